@@ -38,7 +38,9 @@ STAY_UP = "SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size = 
 
 
 class ClickHouse(Server):
-    def __init__(self, *, timezone: str = "UTC", tls: bool = False, config: str = "", profile: str = "") -> None:
+    def __init__(
+        self, *, timezone: str = "UTC", tls: bool = False, tcp: bool = False, config: str = "", profile: str = ""
+    ) -> None:
         """`config` and `profile` are XML, for the server's and for the users' default settings."""
         library = cache_folder() / "clickhouse/libchdb.so"
         if not library.exists():
@@ -50,6 +52,10 @@ class ClickHouse(Server):
             self.certificate, key = make_certificate(self.folder)
             config += TLS_CONFIG.format(port=self.tls_port, certificate=self.certificate, key=key)
             listen += "SYSTEM START LISTEN HTTPS;"
+        if tcp:
+            self.tcp_port = free_port()
+            config += f"<tcp_port>{self.tcp_port}</tcp_port>"
+            listen += "SYSTEM START LISTEN TCP;"
         (self.folder / "config.xml").write_text(CONFIG.format(folder=self.folder, extra=config))
         (self.folder / "users.xml").write_text(
             USERS.format(profile=profile, user=USER, reader=READ_ONLY_USER, password=PASSWORD)

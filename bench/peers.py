@@ -1,0 +1,88 @@
+"""The peers that come from PyPI: their environments, and how each is run."""
+
+import ctypes
+import fcntl
+import json
+import os
+import socket
+import struct
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from measure import Measurement, measure
+from rig import Job, Rig
+from testbed.clickhouse import PASSWORD, USER
+from testbed.process import HOST, cache_folder, run
+
+REQUIREMENTS = {
+    "apitap": ["apitap==0.63.0"],
+    "quickhouse": ["quickhouse==0.21.0"],
+    # Later wheels of ingestr, and Sling's own wheel, hold only a downloader.
+    "ingestr": ["ingestr==1.0.50"],
+    "Sling": ["sling-linux-amd64==1.4.11"],
+    "DBHose": ["pgpack-dumper==0.3.5.4", "native-dumper==0.3.5.3"],
+}
+NO_TELEMETRY = {"INGESTR_DISABLE_TELEMETRY": "true", "DISABLE_TELEMETRY": "true", "SLING_DISABLE_TELEMETRY": "true"}
+
+CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+
+
+def home(peer: str) -> Path:
+    return cache_folder() / "peers" / peer.lower()
+
+
+def install(peer: str) -> None:
+    wanted, receipt = "\n".join(REQUIREMENTS[peer]), home(peer) / "requirements.txt"
+    if receipt.exists() and receipt.read_text() == wanted:
+        return
+    print(f"installing {peer} into {home(peer)}", file=sys.stderr)
+    run([sys.executable, "-m", "venv", "--clear", home(peer)])
+    run([home(peer) / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *REQUIREMENTS[peer]])
+    receipt.write_text(wanted)
+
+
+def leave_the_network() -> None:
+    """Moves this process, and all that it starts later, into a network namespace that has only loopback."""
+    user, group = os.geteuid(), os.getegid()
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET | (CLONE_NEWUSER if user else 0)):
+        raise OSError(ctypes.get_errno(), "cannot make a network namespace; run as root, or leave Sling out")
+    if user:
+        for name, text in {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}.items():
+            Path("/proc/self", name).write_text(text)
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
+def run_program(rig: Rig, *command: str | Path) -> Measurement:
+    # Some keep their settings and logs in the user's home.
+    return measure(rig, list(map(str, command)), environment={**NO_TELEMETRY, "HOME": str(rig.scratch)})
+
+
+def call_library(peer: str, rig: Rig, job: Job) -> Measurement:
+    """Wall and CPU time are those of the call, without Python's start and the imports. The peak is the process's."""
+    timings = rig.scratch / "timings.json"
+    tables = rig.url(job.source), rig.url(job.target), job.source.name, job.target.name
+    whole = run_program(
+        rig, home(peer) / "bin/python", Path(__file__).with_name("call_library.py"), peer, timings, *tables
+    )
+    wall_seconds, cpu_seconds = json.loads(timings.read_text())
+    return replace(whole, wall_seconds=wall_seconds, mover_cpu_seconds=cpu_seconds)
+
+
+def tcp_url(rig: Rig, job: Job) -> str:
+    return f"clickhouse://{USER}:{PASSWORD}@{HOST}:{rig.clickhouse.tcp_port}/{job.target.database}"
+
+
+def ingestr(rig: Rig, job: Job) -> Measurement:
+    source = f"--source-uri={rig.url(job.source)}?sslmode=disable", f"--source-table={job.source.name}"
+    target = f"--dest-uri={tcp_url(rig, job)}", f"--dest-table={job.target.database}.{job.table}"
+    return run_program(rig, home("ingestr") / "bin/ingestr", "ingest", *source, *target, "--yes")
+
+
+def sling(rig: Rig, job: Job) -> Measurement:
+    program = next(home("Sling").glob("lib/*/site-packages/sling_linux_amd64/bin/sling-linux-amd64"))
+    source = "--src-conn", f"{rig.url(job.source)}?sslmode=disable", "--src-stream", job.source.name
+    target = "--tgt-conn", tcp_url(rig, job), "--tgt-object", f"{job.target.database}.{job.table}"
+    return run_program(rig, program, "run", *source, *target, "--mode", "full-refresh")

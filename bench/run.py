@@ -1,0 +1,126 @@
+"""Races headrace against its peers and the floor, on throw-away servers. Prints Markdown."""
+
+import argparse
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Collection
+from itertools import product
+from pathlib import Path
+
+import peers
+import report
+from content import PROOF_ROWS, ContentCheck, prove_that_the_check_can_fail
+from measure import MoverError
+from movers import FAST_PEERS, FLOOR, HEADRACE, SLOW_PEERS, Mover, headrace
+from race import progress, race, run_once
+from rig import POSTGRES_SETTINGS, ROUTES, TABLES, Job, Rig
+from testbed import ClickHouse, Postgres, ServerError
+from testbed.process import run
+
+Races = list[tuple[Job, list[Mover]]]
+# Even a tenth of them must be more than the rows on which the content check is proved.
+FEWEST_ROWS = 100 * PROOF_ROWS
+
+
+def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = text.split(",")
+        if not set(names) <= set(choices):
+            raise argparse.ArgumentTypeError(f"choose from {','.join(choices)}")
+        return names
+
+    return parse
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--rows", type=int, default=5_000_000, help="of orders; lineitem has half, events a fifth (%(default)s)")
+    add("--rounds", type=int, default=5, help="timed runs of each mover (%(default)s)")
+    add("--routes", type=some_of(ROUTES), default=",".join(ROUTES), help="some of %(default)s")
+    add("--tables", type=some_of(TABLES), default=",".join(TABLES), help="some of %(default)s")
+    add("--movers", default="", help="only those whose name holds one of these words, such as headrace,floor")
+    add("--peers", choices=["fast", "all"], default="fast", help="all adds the slow ones, at a tenth of the rows")
+    add("--headrace", type=Path, default=Path(__file__).parent.parent / "build/headrace", help="the command to time")
+    options = parser.parse_args()
+    if options.rows < FEWEST_ROWS or options.rounds < 1:
+        parser.error(f"--rows must be at least {FEWEST_ROWS}, and --rounds at least 1")
+    options.headrace = options.headrace.resolve()
+    return options
+
+
+def plan_races(options: argparse.Namespace) -> Races:
+    words = options.movers.lower().split(",")
+
+    def chosen(*movers: Mover) -> list[Mover]:
+        return [mover for mover in movers if any(word in mover.name.lower() for word in words)]
+
+    ours, again = headrace(options.headrace), headrace(options.headrace, f"{HEADRACE} again")
+    races: Races = []
+    for route, table in product(options.routes, options.tables):
+        if fast := chosen(ours, FLOOR, again, *FAST_PEERS[route]):
+            races.append((Job(route, table, options.rows), fast))
+        if options.peers == "all" and (slow := chosen(*SLOW_PEERS.get(route, []))):
+            races.append((Job(route, table, options.rows // 10), chosen(ours) + slow))
+    return races
+
+
+def prepare_movers(names: set[str], program: Path) -> list[str]:
+    """Installs what is missing, and returns the versions."""
+    versions = [run([program, "--version"])] if HEADRACE in names else []
+    for peer in filter(names.__contains__, peers.REQUIREMENTS):
+        peers.install(peer)
+        versions += [requirement.replace("==", " ") for requirement in peers.REQUIREMENTS[peer]]
+    # Sling's switch covers its telemetry, but not its search for a newer release.
+    if "Sling" in names:
+        peers.leave_the_network()
+    return versions
+
+
+def benchmark(options: argparse.Namespace) -> None:
+    races = plan_races(options)
+    names = {mover.name for _, movers in races for mover in movers}
+    if not names:
+        sys.exit(f"bench: no mover on these routes matches --movers {options.movers}")
+    versions = prepare_movers(names, options.headrace)
+    memory_sizes = [options.rows // 10, options.rows] if HEADRACE in names else []
+
+    with (
+        Postgres(POSTGRES_SETTINGS) as postgres,
+        ClickHouse(tcp=options.peers == "all") as clickhouse,
+        tempfile.TemporaryDirectory(prefix="headrace-bench-") as scratch,
+    ):
+        rig = Rig(postgres, clickhouse, Path(scratch))
+        report.print_header(rig, versions, options.rows, options.rounds)
+        prove_that_the_check_can_fail(rig)
+        for rows in sorted({*memory_sizes, *(job.rows for job, _ in races)}):
+            progress(f"loading the tables at {rows:,} rows")
+            rig.load_sources(rows)
+
+        check = ContentCheck(rig)
+        for job, movers in races:
+            report.print_race(rig, job, race(rig, check, job, movers, options.rounds))
+        if memory_sizes:
+            two_workers = headrace(options.headrace, HEADRACE, "--jobs", "2")
+            peaks = {}
+            for route, table in product(options.routes, options.tables):
+                progress(f"{route} {table}: memory with two workers")
+                runs = (run_once(rig, check, Job(route, table, rows), two_workers) for rows in memory_sizes)
+                peaks[route, table] = [measurement.peak_megabytes for measurement, _ in runs]
+            report.print_peaks(peaks)
+
+
+def main() -> None:
+    # The servers are stopped on the way out, which SIGTERM's default action would skip.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        benchmark(parse_options())
+    except (MoverError, ServerError, OSError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+if __name__ == "__main__":
+    main()
