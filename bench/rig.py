@@ -121,7 +121,8 @@ class Rig:
             query = f"SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = '{place.name}'::regclass"
             return self.sql(place, f"{query} AND contype = 'p'")
         query = f"SELECT sorting_key FROM system.tables WHERE database = '{place.database}'"
-        return self.sql(place, f"{query} AND name = '{place.table}'")
+        # A key of one column keeps the brackets that it was written with.
+        return self.sql(place, f"{query} AND name = '{place.table}'").strip("()")
 
     def pull_from_postgres(self, source: Place, target: Place) -> str:
         """The statement with which ClickHouse fetches a table itself."""
