@@ -1,0 +1,107 @@
+/* headrace moves tables between databases. Make a job, set its options, run it, read its report.
+ *
+ * A job belongs to one thread at a time; only hr_job_cancel may be called while it runs. Different jobs may run at
+ * once. All text is UTF-8. */
+#ifndef HEADRACE_H
+#define HEADRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HR_API __attribute__((visibility("default")))
+
+/* The first five are also the command's exit statuses. */
+typedef enum hr_status {
+    HR_OK = 0,
+    HR_ERR_SERVER = 1, /* a server or the system failed */
+    HR_ERR_USAGE = 2,  /* the job is wrong: an option, an address, a name */
+    HR_ERR_DATA = 3,   /* a value or a type does not fit the target */
+    HR_ERR_CHECK = 4,  /* a check failed, or the tables differ */
+    HR_ERR_CANCELLED = 5,
+} hr_status;
+
+/* Owned by the caller, and filled in by a call that fails. */
+typedef struct hr_error {
+    hr_status status;
+    bool transient;     /* the same job may succeed later: a connection broke, a lock was busy */
+    char message[2048]; /* one line with the cause and the likely mend; never a password */
+} hr_error;
+
+typedef enum hr_command {
+    HR_COPY = 1 << 0,    /* move the rows */
+    HR_PLAN = 1 << 1,    /* say what HR_COPY would do; changes nothing */
+    HR_INSPECT = 1 << 2, /* list the source's tables, or describe some */
+    HR_DIFF = 1 << 3,    /* compare the tables' content; fails with HR_ERR_CHECK when it differs */
+} hr_command;
+
+typedef enum hr_level { HR_LEVEL_DEBUG, HR_LEVEL_INFO, HR_LEVEL_WARNING } hr_level;
+
+typedef enum hr_report_format { HR_REPORT_TEXT, HR_REPORT_JSON } hr_report_format;
+
+/* Later versions may add fields at the end of the structures that the library hands out. */
+typedef struct hr_progress {
+    const char *phase; /* "loading", "finishing", "comparing" or "publishing" */
+    uint64_t rows;
+    uint64_t bytes;         /* as read from the source */
+    uint64_t expected_rows; /* an estimate; 0 when there is none */
+    double seconds;
+} hr_progress;
+
+typedef struct hr_totals {
+    uint64_t rows_read;
+    uint64_t rows_written;
+    uint64_t rows_rejected;
+    uint64_t bytes_read;
+    double seconds;
+} hr_totals;
+
+typedef struct hr_option {
+    const char *name;     /* the flag without its dashes */
+    const char *argument; /* what the help calls its value; NULL for a switch */
+    const char *help;
+    unsigned commands; /* the hr_command bits of the commands that take it */
+    bool repeatable;
+} hr_option;
+
+typedef struct hr_job hr_job;
+
+HR_API const char *hr_version(void);
+
+/* The options that hr_job_set knows, in the order of the help; NULL past the last. */
+HR_API const hr_option *hr_option_at(size_t index);
+
+/* source and target are URLs; target is NULL for HR_INSPECT. They are copied, and examined when the job runs. */
+HR_API hr_job *hr_job_new(const char *source, const char *target);
+HR_API void hr_job_free(hr_job *job);
+
+/* Sets an option by its name, in which _ may stand for -. A switch takes "true", "false", or NULL for true. */
+HR_API hr_status hr_job_set(hr_job *job, const char *name, const char *value, hr_error *err);
+
+/* Messages may come from any of the job's threads, one at a time. Progress comes from the thread that runs the job,
+ * about ten times a second. Neither pointer outlives the call. */
+typedef void hr_message_handler(void *user, hr_level level, const char *message);
+typedef void hr_progress_handler(void *user, const hr_progress *progress);
+HR_API void hr_job_on_message(hr_job *job, hr_message_handler *handler, void *user);
+HR_API void hr_job_on_progress(hr_job *job, hr_progress_handler *handler, void *user);
+
+/* Blocks until the command is done. A job may be run again. */
+HR_API hr_status hr_job_run(hr_job *job, hr_command command, hr_error *err);
+
+/* Makes this and every later run of the job clean up and fail with HR_ERR_CANCELLED. A publish that has begun is
+ * completed. Safe in any thread and in a signal handler. */
+HR_API void hr_job_cancel(hr_job *job);
+
+/* About the last run, whether it succeeded or not. Both last until the job is run again or freed. */
+HR_API const hr_totals *hr_job_totals(const hr_job *job);
+HR_API const char *hr_job_report(const hr_job *job, hr_report_format format);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

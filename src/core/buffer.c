@@ -1,0 +1,46 @@
+#include "core/buffer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void hr_buffer_grow(hr_buffer *buffer, size_t extra)
+{
+    enum { SMALLEST = 64 };
+    size_t needed = HR_MAX(buffer->size + extra, SMALLEST);
+    buffer->capacity = HR_MAX(needed, buffer->capacity + buffer->capacity / 2);
+    buffer->data = hr_realloc(buffer->data, buffer->capacity + HR_SLACK);
+}
+
+void hr_buffer_cleanup(hr_buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (hr_buffer){0};
+}
+
+void hr_buffer_vprintf(hr_buffer *buffer, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    char *end = (char *)hr_buffer_reserve(buffer, 1);
+    size_t room = buffer->capacity - buffer->size;
+    size_t size = (size_t)vsnprintf(end, room, format, arguments);
+    if (size >= room)
+        vsnprintf((char *)hr_buffer_reserve(buffer, size + 1), size + 1, format, again);
+    va_end(again);
+    buffer->size += size;
+}
+
+void hr_buffer_printf(hr_buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    hr_buffer_vprintf(buffer, format, arguments);
+    va_end(arguments);
+}
+
+void hr_buffer_drop(hr_buffer *buffer, size_t size)
+{
+    buffer->size -= size;
+    if (size && buffer->size)
+        memmove(buffer->data, buffer->data + size, buffer->size);
+}

@@ -1,0 +1,65 @@
+#include "core/context.h"
+
+#include <poll.h>
+#include <time.h>
+
+#include "core/buffer.h"
+#include "core/utf8.h"
+
+void hr_log(const hr_context *context, hr_level level, const char *format, ...)
+{
+    hr_messenger *messenger = context->messenger;
+    if (!messenger || !messenger->handler)
+        return;
+    HR_AUTO(hr_buffer) text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    hr_buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+
+    char line[8192];
+    hr_utf8_one_line(line, sizeof line, (const char *)text.data, text.size);
+    pthread_mutex_lock(&messenger->lock);
+    messenger->handler(messenger->user, level, line);
+    pthread_mutex_unlock(&messenger->lock);
+}
+
+double hr_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+hr_status hr_context_check(const hr_context *context, hr_error *err)
+{
+    for (; context; context = context->parent)
+        if (context->stop && atomic_load_explicit(context->stop, memory_order_relaxed))
+            return hr_fail(err, HR_ERR_CANCELLED, "interrupted");
+    return HR_OK;
+}
+
+hr_status hr_context_check_wait(const hr_context *context, const char *server, double silent_since, hr_error *err)
+{
+    HR_TRY(hr_context_check(context, err));
+    if (context->timeout > 0 && hr_now() - silent_since > context->timeout)
+        return hr_fail(err, HR_ERR_SERVER, "timed out: %s did not answer for %g s; raise --timeout if it needs longer",
+                       server, context->timeout);
+    return HR_OK;
+}
+
+hr_status hr_context_sleep(const hr_context *context, double seconds, hr_error *err)
+{
+    double until = hr_now() + seconds;
+    while (seconds > 0) {
+        HR_TRY(hr_context_check(context, err));
+        poll(NULL, 0, (int)HR_MIN(seconds * 1000 + 1, HR_TICK_MILLISECONDS));
+        seconds = until - hr_now();
+    }
+    return HR_OK;
+}
+
+hr_context hr_context_unstoppable(const hr_context *context, double timeout)
+{
+    return (hr_context){.messenger = context->messenger, .timeout = timeout};
+}

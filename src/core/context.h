@@ -1,0 +1,40 @@
+/* What a running job lends to everything under it: the way to talk to the user, and the reasons to stop waiting. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "core/error.h"
+
+/* No wait for a server lasts longer than this without a look at the context. */
+enum { HR_TICK_MILLISECONDS = 100 };
+
+typedef struct hr_messenger {
+    hr_message_handler *handler;
+    void *user;
+    pthread_mutex_t lock;
+} hr_messenger;
+
+typedef struct hr_context {
+    const struct hr_context *parent; /* stops this one too */
+    const atomic_bool *stop;         /* may be NULL */
+    hr_messenger *messenger;         /* may be NULL */
+    double timeout;                  /* the seconds for which a server may be silent; 0 for ever */
+} hr_context;
+
+void hr_log(const hr_context *context, hr_level level, const char *format, ...) HR_PRINTF(3, 4);
+
+/* Seconds on a clock that never jumps. */
+double hr_now(void);
+
+/* Fails once the work should stop. */
+hr_status hr_context_check(const hr_context *context, hr_error *err) HR_MUST_CHECK;
+
+/* Also fails when `server` has said nothing since `silent_since` for longer than the timeout. */
+hr_status hr_context_check_wait(const hr_context *context, const char *server, double silent_since, hr_error *err)
+    HR_MUST_CHECK;
+
+hr_status hr_context_sleep(const hr_context *context, double seconds, hr_error *err) HR_MUST_CHECK;
+
+/* For work that no signal may cut short: a publish, or cleaning up. */
+hr_context hr_context_unstoppable(const hr_context *context, double timeout);
