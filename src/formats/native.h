@@ -1,0 +1,47 @@
+/* ClickHouse's Native format, as HTTP carries it: blocks of columns, back to back, with no end marker. */
+#pragma once
+
+#include "core/column.h"
+#include "formats/native_type.h"
+
+enum {
+    HR_NATIVE_DICTIONARY_VERSION = 1,
+    HR_NATIVE_DICTIONARY_IN_BLOCK = 0x600, /* plus the logarithm of the width of an index */
+    HR_NATIVE_JSON_AS_STRING = 1,
+    HR_NATIVE_NULL_VARIANT = 255,
+};
+
+typedef struct hr_native_column {
+    const char *name;
+    const char *type_name;
+    const hr_native_type *type;
+    /* The column's values hold one block's bytes as they came, and have no offsets. */
+    bool opaque;
+} hr_native_column;
+
+typedef struct hr_native_layout {
+    const hr_native_column *columns;
+    size_t count;
+} hr_native_layout;
+
+/* Starts zeroed but for the first two fields, once for each stream. */
+typedef struct hr_native_decoder {
+    hr_native_layout layout;
+    size_t max_row_bytes;
+
+    bool in_block;
+    size_t next_column;
+    size_t wanted; /* no call makes progress until input is this long */
+    bool types_checked;
+    hr_column dictionary;
+} hr_native_decoder;
+
+void hr_native_decoder_cleanup(hr_native_decoder *decoder);
+
+/* Takes whole columns from the start of input, and moves input past them. It stops at the end of a block, sets
+ * *complete, and the batch then holds that block. Input lies in an hr_buffer. */
+hr_status hr_native_decode(hr_native_decoder *decoder, hr_span *input, hr_batch *batch, bool *complete, hr_error *err)
+    HR_MUST_CHECK;
+
+/* Appends the batch as one block. Every value already fits its column's type, so this cannot fail. */
+void hr_native_encode(const hr_native_layout *layout, const hr_batch *batch, hr_buffer *out);
