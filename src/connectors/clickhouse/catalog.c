@@ -1,0 +1,151 @@
+#include "connectors/clickhouse/catalog.h"
+
+hr_status hr_ch_list_tables(hr_ch_client *client, const char *condition, hr_tables *tables, hr_error *err)
+{
+    enum { DATABASE, NAME, ROWS, BYTES, ENGINE, ENGINE_FULL, SORTING_KEY, PARTITION_KEY, VIEWS, HAS_TTL };
+    hr_rows rows;
+    HR_TRY(hr_ch_query(client,
+                       hr_format(client->arena,
+                                 "SELECT database, name, total_rows, coalesce(total_bytes_uncompressed, total_bytes), "
+                                 "engine, engine_full, sorting_key, partition_key, "
+                                 "arrayStringConcat(dependencies_table, ', '), position(engine_full, ' TTL ') > 0 "
+                                 "FROM system.tables WHERE %s ORDER BY database, name",
+                                 condition),
+                       &rows, err));
+    HR_EACH_ROW (row, &rows) {
+        hr_ch_table *detail = HR_NEW(client->arena, hr_ch_table, 1);
+        *detail = (hr_ch_table){row[ENGINE],        row[ENGINE_FULL], row[SORTING_KEY],
+                                row[PARTITION_KEY], row[VIEWS],       hr_cell_true(row[HAS_TTL])};
+        hr_table *table = HR_PUSH(client->arena, tables);
+        *table = (hr_table){.kind = row[ENGINE],
+                            .rows = hr_cell_count(row[ROWS]),
+                            .bytes = hr_cell_count(row[BYTES]),
+                            .detail = detail};
+        hr_sql_name_table(client->arena, &hr_ch_dialect, row[DATABASE], row[NAME], table);
+    }
+    return HR_OK;
+}
+
+const char *hr_ch_name_condition(hr_ch_client *client, const hr_table_name *name)
+{
+    const char *database = hr_ch_literal(client, name->schema ? name->schema : client->database);
+    return hr_format(client->arena, "database = %s AND name = %s", database, hr_ch_literal(client, name->name));
+}
+
+/* DESCRIBE indents the members of a tuple, unless a setting that not every user may change says otherwise. */
+static const char *on_one_line(hr_arena *arena, const char *declared)
+{
+    char *line = hr_arena_alloc(arena, strlen(declared) + 1), *end = line;
+    while (*declared) {
+        if (*declared != '\n') {
+            *end++ = *declared++;
+            continue;
+        }
+        declared += strspn(declared, "\n ");
+        if (end > line && end[-1] == ',')
+            *end++ = ' ';
+    }
+    return line;
+}
+
+hr_status hr_ch_make_field(hr_ch_client *client, const char *name, const char *declared, hr_field *field, hr_error *err)
+{
+    hr_native_parsed *parsed = HR_NEW(client->arena, hr_native_parsed, 1);
+    declared = on_one_line(client->arena, declared);
+    *field = (hr_field){.name = name, .declared = declared, .detail = parsed};
+    if (hr_native_parse_type(client->arena, declared, client->years, parsed, err) != HR_OK)
+        return hr_error_prepend(err, "column \"%s\": ", name);
+    field->type = parsed->type->core;
+    field->signature = parsed->has_nothing ? NULL : declared;
+    return HR_OK;
+}
+
+hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err)
+{
+    enum { NAME, TYPE, DEFAULT_KIND };
+    hr_rows rows;
+    HR_TRY(hr_ch_query(client, hr_format(client->arena, "DESCRIBE TABLE %s", table->relation), &rows, err));
+    HR_EACH_ROW (row, &rows) {
+        hr_field *field = HR_PUSH(client->arena, &table->fields);
+        HR_TRY(hr_ch_make_field(client, row[NAME], row[TYPE], field, err));
+        const char *kind = rows.width > DEFAULT_KIND ? row[DEFAULT_KIND] : "";
+        field->computed = hr_text_equal(kind, "MATERIALIZED") || hr_text_equal(kind, "ALIAS");
+        field->implicit = field->computed || hr_text_equal(kind, "EPHEMERAL");
+    }
+    const hr_ch_table *detail = table->detail;
+    hr_texts key = hr_split(client->arena, detail ? detail->sorting_key : "", ',');
+    HR_EACH (expression, &key) {
+        const char *name =
+            (const char *)hr_native_unescape(client->arena, hr_span_of(hr_unquote(client->arena, *expression))).data;
+        if (!hr_fields_find(&table->fields, name))
+            break;
+        *HR_PUSH(client->arena, &table->key) = name;
+    }
+    return HR_OK;
+}
+
+static const char *declare_value(hr_ch_client *client, const hr_type *type)
+{
+    hr_arena *arena = client->arena;
+    int scale = HR_MAX(type->scale, 0), precision = HR_MAX(type->precision - type->scale, 0) + scale;
+    switch (type->kind) {
+    case HR_BOOL:
+        return "Bool";
+    case HR_INTEGER:
+        return hr_format(arena, "%sInt%zu", type->is_unsigned ? "U" : "", 8 * type->width);
+    case HR_FLOAT:
+        return hr_format(arena, "Float%zu", 8 * type->width);
+    case HR_DECIMAL:
+    case HR_NUMBER:
+        if (!type->precision)
+            return "Decimal(76, 38)";
+        return precision <= HR_WIDE_DIGITS ? hr_format(arena, "Decimal(%d, %d)", precision, scale) : "String";
+    case HR_DATE:
+        return "Date32";
+    case HR_TIME:
+        return client->has_time64 ? hr_format(arena, "Time64(%d)", HR_MAX(scale, 6)) : "String";
+    case HR_TIMESTAMP:
+        return hr_format(arena, "DateTime64(%d, 'UTC')", HR_MAX(scale, 6));
+    case HR_UUID:
+        return "UUID";
+    default:
+        return "String";
+    }
+}
+
+const char *hr_ch_declare(hr_ch_client *client, const hr_type *type)
+{
+    if (type->kind == HR_LIST)
+        return hr_format(client->arena, "Array(%s)", hr_ch_declare(client, hr_type_child(type, 0)));
+    const char *declared = declare_value(client, type);
+    if (type->nullable)
+        declared = hr_format(client->arena, "Nullable(%s)", declared);
+    /* Not an Enum, which would refuse the labels that the source's type gains later. */
+    return type->labels.count ? hr_format(client->arena, "LowCardinality(%s)", declared) : declared;
+}
+
+bool hr_ch_is_merge_tree(const hr_ch_table *table)
+{
+    return strstr(table->engine, "MergeTree") != NULL;
+}
+
+bool hr_ch_collapses(const hr_ch_table *table)
+{
+    static const char *const families[] = {"Replacing",   "Collapsing", "Summing",
+                                           "Aggregating", "Coalescing", "Graphite"};
+    for (size_t i = 0; i < HR_COUNT(families); i++)
+        if (strstr(table->engine, families[i]))
+            return true;
+    return false;
+}
+
+hr_native_layout hr_ch_layout(hr_arena *arena, const hr_fields *fields)
+{
+    hr_native_column *columns = HR_NEW(arena, hr_native_column, fields->count);
+    for (size_t i = 0; i < fields->count; i++) {
+        const hr_field *field = &fields->items[i];
+        const hr_native_parsed *parsed = field->detail;
+        columns[i] = (hr_native_column){field->name, parsed->wire_name, parsed->type, field->form == HR_FORM_OPAQUE};
+    }
+    return (hr_native_layout){columns, fields->count};
+}

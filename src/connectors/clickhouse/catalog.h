@@ -1,0 +1,37 @@
+/* ClickHouse's tables and types, as ours. */
+#pragma once
+
+#include "connectors/clickhouse/client.h"
+#include "formats/native.h"
+
+/* The detail of a table. */
+typedef struct hr_ch_table {
+    const char *engine, *engine_full;
+    const char *sorting_key, *partition_key;
+    const char *views; /* the materialized views that it feeds; "" when there are none */
+    bool has_ttl;
+} hr_ch_table;
+
+/* Adds the tables of system.tables that meet the condition. */
+hr_status hr_ch_list_tables(hr_ch_client *client, const char *condition, hr_tables *tables, hr_error *err)
+    HR_MUST_CHECK;
+
+/* The condition for a name, or for a pattern. */
+const char *hr_ch_name_condition(hr_ch_client *client, const hr_table_name *name);
+
+/* Fills in the fields and the key of a table or a query. */
+hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err) HR_MUST_CHECK;
+
+/* The field's detail is an hr_native_parsed. */
+hr_status hr_ch_make_field(hr_ch_client *client, const char *name, const char *declared, hr_field *field, hr_error *err)
+    HR_MUST_CHECK;
+
+/* The type that holds every value of a core type. */
+const char *hr_ch_declare(hr_ch_client *client, const hr_type *type);
+
+bool hr_ch_is_merge_tree(const hr_ch_table *table);
+
+/* Whether merges leave fewer rows than were inserted. */
+bool hr_ch_collapses(const hr_ch_table *table);
+
+hr_native_layout hr_ch_layout(hr_arena *arena, const hr_fields *fields);

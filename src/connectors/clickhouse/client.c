@@ -1,0 +1,248 @@
+#include "connectors/clickhouse/client.h"
+
+#include <stdlib.h>
+
+#include "connectors/clickhouse/errors.h"
+#include "connectors/url.h"
+
+const hr_dialect hr_ch_dialect = {.name_quote = '`', .backslash_escapes = true};
+
+/* A user's profile can cut any result short without an error, ours from the catalog included. */
+static const hr_ch_setting whole_answers[] = {
+    {"limit", "0", true},
+    {"offset", "0", true},
+    {"result_overflow_mode", "throw", true},
+    {"read_overflow_mode", "throw", true},
+    {"read_overflow_mode_leaf", "throw", true},
+    {"timeout_overflow_mode", "throw", true},
+    {"timeout_overflow_mode_leaf", "throw", true},
+    {"group_by_overflow_mode", "throw", true},
+    {"sort_overflow_mode", "throw", true},
+    {"distinct_overflow_mode", "throw", true},
+    {"set_overflow_mode", "throw", true},
+    {"join_overflow_mode", "throw", true},
+    {"transfer_overflow_mode", "throw", true},
+    {"skip_unavailable_shards", "0", true},
+    {"use_query_cache", "0", false},
+    {"send_progress_in_http_headers", "0", false},
+    {"http_write_exception_in_output_format", "0", false},
+    {"print_pretty_type_names", "0", false},
+    {"max_query_size", "16777216", false},
+    {0},
+};
+
+const char *hr_ch_name(hr_ch_client *client, const char *name)
+{
+    return hr_sql_name(client->arena, &hr_ch_dialect, name);
+}
+
+const char *hr_ch_literal(hr_ch_client *client, const char *text)
+{
+    return hr_sql_literal(client->arena, &hr_ch_dialect, text);
+}
+
+const char *hr_ch_new_query(hr_ch_client *client, hr_arena *arena, const char *parameters)
+{
+    client->queries_open++;
+    return hr_format(arena, "/?query_id=%s%u%s%s", client->query_prefix, client->queries_started++, client->parameters,
+                     parameters);
+}
+
+bool hr_ch_reply_failed(const hr_http *http)
+{
+    return hr_http_answered(http) &&
+           (hr_http_status(http) != 200 || hr_http_header(http, "X-ClickHouse-Exception-Code"));
+}
+
+hr_status hr_ch_finish(hr_ch_client *client, hr_http *http, hr_buffer *body, hr_error *err)
+{
+    enum { LONGEST_REPLY = 256 << 20 };
+    hr_status status = HR_OK;
+    bool ended = false;
+    while (status == HR_OK && !ended && body->size < LONGEST_REPLY)
+        status = hr_http_receive(http, body, HR_IDLE_SECONDS, &ended, err);
+    hr_span reply = hr_buffer_span(body);
+    bool failed = hr_ch_reply_failed(http) || hr_ch_find_exception(http, reply);
+    if (status != HR_ERR_CANCELLED && (failed || status != HR_OK) &&
+        hr_ch_explain_exception(client, http, reply, err)) {
+        client->queries_open--;
+        return err->status;
+    }
+    if (status != HR_OK && (!failed || status == HR_ERR_CANCELLED))
+        return status;
+    if (failed || !ended || !hr_http_header(http, "X-ClickHouse-Query-Id"))
+        return hr_fail(err, HR_ERR_SERVER, "%s answered with status %ld, and not as ClickHouse does (%.200s); %s",
+                       client->server.label, hr_http_status(http), hr_buffer_text(body), client->server.tls_hint);
+    client->queries_open--;
+    return HR_OK;
+}
+
+static void split_rows(hr_arena *arena, hr_span text, hr_rows *rows)
+{
+    *rows = (hr_rows){0};
+    for (size_t start = 0, at = 0; at < text.size; at++) {
+        if (text.data[at] != '\t' && text.data[at] != '\n')
+            continue;
+        hr_span cell = {text.data + start, at - start};
+        *HR_PUSH(arena, &rows->cells) =
+            hr_span_is(cell, "\\N") ? NULL : (const char *)hr_native_unescape(arena, cell).data;
+        rows->count += text.data[at] == '\n';
+        start = at + 1;
+    }
+    rows->width = rows->count ? rows->cells.count / rows->count : 0;
+}
+
+hr_status hr_ch_query(hr_ch_client *client, const char *sql, hr_rows *rows, hr_error *err)
+{
+    hr_log(&client->context, HR_LEVEL_DEBUG, "%s: %s", client->endpoint.role, sql);
+    const char *path = hr_ch_new_query(client, client->arena, "&wait_end_of_query=1&default_format=TabSeparated");
+    hr_http_post(client->http, path, sql, HR_CODEC_NONE);
+    HR_AUTO(hr_buffer) body = {0};
+    HR_TRY(hr_ch_finish(client, client->http, &body, err));
+    if (rows)
+        split_rows(client->arena, hr_buffer_span(&body), rows);
+    return HR_OK;
+}
+
+hr_status hr_ch_query_row(hr_ch_client *client, const char *sql, const char *const **row, hr_error *err)
+{
+    hr_rows rows;
+    HR_TRY(hr_ch_query(client, sql, &rows, err));
+    *row = rows.cells.items;
+    return rows.count == 1 ? HR_OK : hr_fail(err, HR_ERR_SERVER, "%s gave no row for: %s", client->server.label, sql);
+}
+
+static hr_status apply_url_parameter(hr_ch_client *client, const char *name, const char *value, hr_error *err)
+{
+    static const char *const tls_checks[] = {
+        [HR_TLS_VERIFY_FULL] = "verify-full", [HR_TLS_VERIFY_CA] = "verify-ca", [HR_TLS_UNVERIFIED] = "require"};
+    bool is_tls = hr_text_starts(client->server.origin, "https");
+    if (hr_text_starts(name, "ssl") && !is_tls)
+        return hr_fail(err, HR_ERR_USAGE, "%s needs TLS; start the %s URL with clickhouses://", name,
+                       client->endpoint.role);
+    if (hr_text_equal(name, "sslmode")) {
+        for (size_t check = 0; check < HR_COUNT(tls_checks); check++)
+            if (hr_text_equal(value, tls_checks[check])) {
+                client->server.tls_check = (hr_tls_check)check;
+                return HR_OK;
+            }
+        return hr_fail(err, HR_ERR_USAGE, "sslmode for ClickHouse is verify-full, verify-ca or require, not \"%s\"",
+                       value);
+    }
+    if (hr_text_equal(name, "sslrootcert"))
+        client->server.root_certificate = value;
+    else if (hr_text_equal(name, "user"))
+        client->server.user = value;
+    else if (hr_text_equal(name, "password"))
+        client->server.password = value;
+    else
+        client->parameters =
+            hr_format(client->arena, "%s%s", client->parameters, hr_url_parameter(client->arena, name, value));
+    return HR_OK;
+}
+
+static hr_status read_url(hr_ch_client *client, hr_error *err)
+{
+    hr_arena *arena = client->arena;
+    hr_url url;
+    HR_TRY(hr_url_parse(arena, client->endpoint.url, client->endpoint.role, &url, err));
+    bool is_tls = hr_text_equal(url.scheme, "clickhouses");
+    const char *address = hr_format(arena, "%s:%s", url.host, url.port ? url.port : is_tls ? "8443" : "8123");
+    client->server = (hr_http_server){
+        .label = hr_format(arena, "ClickHouse at %s", address),
+        .origin = hr_format(arena, "%s://%s", is_tls ? "https" : "http", address),
+        .user = url.user ? url.user : "default",
+        .password = url.password ? url.password : "",
+        .root_certificate = getenv("SSL_CERT_FILE"),
+        .tls_hint = "use clickhouse:// with the HTTP port (8123), or clickhouses:// with the HTTPS port (8443)",
+    };
+    client->parameters = url.path ? hr_url_parameter(arena, "database", url.path) : "";
+    for (size_t i = 0; i < url.names.count; i++)
+        HR_TRY(apply_url_parameter(client, url.names.items[i], url.values.items[i], err));
+    if (client->endpoint.password)
+        client->server.password = client->endpoint.password;
+    return HR_OK;
+}
+
+/* A server refuses a request that names a setting which it does not know, or which this user may not change. */
+hr_status hr_ch_apply_settings(hr_ch_client *client, const hr_ch_setting *settings, hr_error *err)
+{
+    hr_arena *arena = client->arena;
+    hr_texts wanted = {0};
+    for (const hr_ch_setting *setting = settings; setting->name; setting++)
+        hr_texts_add(arena, &wanted, "('%s', '%s')", setting->name, setting->value);
+    const char *const *differing;
+    HR_TRY(hr_ch_query_row(
+        client,
+        hr_format(arena,
+                  "SELECT toString(groupArrayIf(name, NOT readonly)), toString(groupArrayIf(name, readonly)) "
+                  "FROM system.settings WHERE arrayExists(s -> s.1 = name AND s.2 != value, [%s])",
+                  hr_join(arena, &wanted, ", ")),
+        &differing, err));
+    for (const hr_ch_setting *setting = settings; setting->name; setting++) {
+        const char *quoted = hr_ch_literal(client, setting->name);
+        if (strstr(differing[0], quoted))
+            client->parameters =
+                hr_format(arena, "%s%s", client->parameters, hr_url_parameter(arena, setting->name, setting->value));
+        else if (setting->vital && strstr(differing[1], quoted))
+            return hr_fail(
+                err, HR_ERR_SERVER,
+                "%s: rows could be lost unless %s is %s, and user \"%s\" may not change it; change the user's profile",
+                client->server.label, setting->name, setting->value, client->server.user);
+    }
+    return HR_OK;
+}
+
+static hr_status learn_server(hr_ch_client *client, hr_error *err)
+{
+    const char *const *facts;
+    HR_TRY(
+        hr_ch_query_row(client,
+                        "SELECT currentDatabase(), toYear(toDate32OrZero('1500-01-01')) = 1500, "
+                        "toYear(toDateTime64OrZero('1500-01-01 00:00:00', 0, 'UTC')) = 1500, "
+                        "(SELECT count() FROM system.settings WHERE name = 'enable_time_time64_type' AND value = '1')",
+                        &facts, err));
+    client->database = facts[0];
+    client->years = (hr_native_years){hr_cell_true(facts[1]), hr_cell_true(facts[2])};
+    client->has_time64 = hr_cell_true(facts[3]);
+    client->compression = client->endpoint.compression;
+    if (client->compression.codec == HR_CODEC_AUTO)
+        client->compression.codec = hr_http_peer_is_local(client->http) ? HR_CODEC_NONE : HR_CODEC_ZSTD;
+    hr_log(&client->context, HR_LEVEL_DEBUG, "%s: compression is %s", client->endpoint.role,
+           hr_codec_name(client->compression.codec));
+    return HR_OK;
+}
+
+hr_status hr_ch_open(hr_ch_client *client, const hr_endpoint *endpoint, const hr_ch_setting *settings, hr_error *err)
+{
+    client->endpoint = *endpoint;
+    client->arena = endpoint->arena;
+    client->context = *endpoint->context;
+    client->query_prefix = hr_format(client->arena, "headrace-%s-", hr_random_word(client->arena));
+    HR_TRY(read_url(client, err));
+    client->http = hr_http_new(&client->server, &client->context);
+    HR_TRY(hr_ch_apply_settings(client, whole_answers, err));
+    HR_TRY(hr_ch_apply_settings(client, settings, err));
+    return learn_server(client, err);
+}
+
+/* A query outlives its connection. */
+void hr_ch_wind_down(hr_ch_client *client)
+{
+    client->context = hr_context_unstoppable(&client->context, HR_CLEANUP_SECONDS);
+    if (!client->database || !client->queries_open)
+        return;
+    hr_error err;
+    const char *kill =
+        hr_format(client->arena, "KILL QUERY WHERE startsWith(query_id, '%s') SYNC", client->query_prefix);
+    client->query_prefix = hr_format(client->arena, "headrace-%s-", hr_random_word(client->arena));
+    if (hr_ch_query(client, kill, NULL, &err) != HR_OK)
+        hr_log(&client->context, HR_LEVEL_DEBUG, "cannot kill our queries: %s", err.message);
+    client->queries_open = 0;
+}
+
+void hr_ch_close(hr_ch_client *client)
+{
+    hr_ch_wind_down(client);
+    hr_http_free(client->http);
+}

@@ -1,0 +1,59 @@
+/* Statements and their answers over ClickHouse's HTTP interface. */
+#pragma once
+
+#include "connectors/connector.h"
+#include "connectors/http.h"
+#include "connectors/sql.h"
+#include "formats/native_type.h"
+
+extern const hr_dialect hr_ch_dialect;
+
+typedef struct hr_ch_setting {
+    const char *name, *value;
+    bool vital; /* rows could be lost under another value */
+} hr_ch_setting;
+
+/* One server, as the source or the sink of one job. Workers read it, and change only the two atomics. */
+typedef struct hr_ch_client {
+    hr_endpoint endpoint;
+    hr_arena *arena;
+    hr_context context; /* of `http`, the connection of the job's own thread */
+    hr_http *http;
+
+    hr_http_server server;
+    const char *database;
+    const char *parameters; /* for every request */
+    hr_compression compression;
+    hr_native_years years;
+    bool has_time64;
+
+    const char *query_prefix; /* of the id of each query that we start */
+    atomic_uint queries_started;
+    atomic_int queries_open; /* their end was not seen, so they may still run */
+} hr_ch_client;
+
+/* Of `settings`, which ends with a NULL name, each is applied if the server has it and lets this user change it. */
+hr_status hr_ch_apply_settings(hr_ch_client *client, const hr_ch_setting *settings, hr_error *err) HR_MUST_CHECK;
+
+hr_status hr_ch_open(hr_ch_client *client, const hr_endpoint *endpoint, const hr_ch_setting *settings, hr_error *err)
+    HR_MUST_CHECK;
+
+/* Prepares for cleaning up: kills the queries that may still run, and from here on no signal stops a statement. */
+void hr_ch_wind_down(hr_ch_client *client);
+void hr_ch_close(hr_ch_client *client);
+
+/* rows may be NULL. */
+hr_status hr_ch_query(hr_ch_client *client, const char *sql, hr_rows *rows, hr_error *err) HR_MUST_CHECK;
+hr_status hr_ch_query_row(hr_ch_client *client, const char *sql, const char *const **row, hr_error *err) HR_MUST_CHECK;
+
+/* The path of a new query's request, with these parameters too. The query counts as open until hr_ch_finish. */
+const char *hr_ch_new_query(hr_ch_client *client, hr_arena *arena, const char *parameters);
+
+/* Receives the rest of a reply, and fails unless the server reports success in every way that it has. */
+hr_status hr_ch_finish(hr_ch_client *client, hr_http *http, hr_buffer *body, hr_error *err) HR_MUST_CHECK;
+
+/* Whether the reply's status or headers announce an error. */
+bool hr_ch_reply_failed(const hr_http *http);
+
+const char *hr_ch_name(hr_ch_client *client, const char *name);
+const char *hr_ch_literal(hr_ch_client *client, const char *text);

@@ -1,0 +1,9 @@
+/* One worker's SELECT: the reader functions of hr_source_ops. The source is an hr_ch_client. */
+#pragma once
+
+#include "connectors/connector.h"
+
+hr_status hr_ch_reader_open(void *source, size_t worker, const hr_context *context, void **reader, hr_error *err);
+hr_status hr_ch_reader_start(void *handle, const hr_reading *reading, const char *slice, hr_error *err);
+hr_status hr_ch_reader_read(void *handle, hr_batch *batch, hr_read_result *result, hr_error *err);
+void hr_ch_reader_close(void *handle);

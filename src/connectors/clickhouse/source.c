@@ -1,0 +1,226 @@
+/* What to read from ClickHouse, and in which slices. */
+#include <stdlib.h>
+
+#include "connectors/clickhouse/catalog.h"
+#include "connectors/clickhouse/clickhouse.h"
+#include "connectors/clickhouse/reader.h"
+
+static const hr_ch_setting reading_settings[] = {
+    /* A block is a batch, so these bound our memory. */
+    {"max_block_size", "8192", false},
+    {"preferred_block_size_bytes", "500000", false},
+    {"cancel_http_readonly_queries_on_client_close", "1", false},
+    {"enable_http_compression", "1", false},
+    {"output_format_native_encode_types_in_binary_format", "0", true},
+    {"output_format_native_write_json_as_string", "0", false},
+    {"output_format_native_use_flattened_dynamic_and_json_serialization", "0", false},
+    /* For toJSONString. */
+    {"output_format_json_quote_64bit_integers", "0", false},
+    {"output_format_json_quote_denormals", "1", false},
+    {"output_format_json_escape_forward_slashes", "0", false},
+    {"date_time_output_format", "iso", false},
+    {0},
+};
+
+static hr_status source_open(const hr_endpoint *endpoint, void **source, hr_error *err)
+{
+    hr_ch_client *client = *source = hr_alloc(sizeof *client);
+    HR_TRY(hr_ch_open(client, endpoint, reading_settings, err));
+    if (client->compression.codec == HR_CODEC_NONE)
+        return HR_OK;
+    /* Despite its name, this is the level of every codec. */
+    const char *level = hr_format(client->arena, "%d", HR_MAX(client->compression.level, 1));
+    return hr_ch_apply_settings(client, (const hr_ch_setting[]){{"http_zlib_compression_level", level, false}, {0}},
+                                err);
+}
+
+static void source_close(void *source)
+{
+    if (source)
+        hr_ch_close(source);
+    free(source);
+}
+
+static const char *pattern_condition(hr_ch_client *client, const char *schema_pattern, const char *name_pattern)
+{
+    return hr_format(
+        client->arena,
+        "%s AND name LIKE %s AND NOT startsWith(name, '" HR_OWN_PREFIX "') AND NOT startsWith(name, '.inner')",
+        schema_pattern
+            ? hr_format(client->arena, "database LIKE %s AND lower(database) NOT IN ('system', 'information_schema')",
+                        hr_ch_literal(client, schema_pattern))
+            : "database = currentDatabase()",
+        hr_ch_literal(client, name_pattern));
+}
+
+static hr_status source_find(void *source, const char *text, hr_tables *tables, hr_error *err)
+{
+    hr_ch_client *client = source;
+    if (!text)
+        return hr_ch_list_tables(client, pattern_condition(client, NULL, "%"), tables, err);
+    hr_table_name name;
+    HR_TRY(hr_sql_parse_name(client->arena, &hr_ch_dialect, text, &name, err));
+    const char *condition = hr_ch_name_condition(client, &name);
+    if (name.has_wildcard)
+        condition = hr_format(client->arena, "%s AND NOT endsWith(engine, 'View')",
+                              pattern_condition(client, name.schema_pattern, name.name_pattern));
+    size_t before = tables->count;
+    HR_TRY(hr_ch_list_tables(client, condition, tables, err));
+    if (tables->count > before)
+        return HR_OK;
+    hr_tables all = {0};
+    HR_TRY(hr_ch_list_tables(client, pattern_condition(client, "%", "%"), &all, err));
+    return hr_sql_fail_no_table(client->arena, client->endpoint.role, text, &name, &all, err);
+}
+
+static bool has_no_fixed_layout(const hr_field *field)
+{
+    const hr_native_parsed *parsed = field->detail;
+    return parsed->has_dynamic || parsed->has_json;
+}
+
+static hr_status source_describe(void *source, hr_tables *tables, hr_error *err)
+{
+    hr_ch_client *client = source;
+    HR_EACH (table, tables) {
+        HR_TRY(hr_ch_describe(client, table, err));
+        HR_EACH (field, &table->fields) {
+            if (!has_no_fixed_layout(field))
+                continue;
+            hr_type *document = hr_type_new(client->arena, HR_JSON);
+            document->nullable = field->type->nullable;
+            field->type = document;
+            field->form = HR_FORM_TEXT;
+        }
+    }
+    return HR_OK;
+}
+
+/* Also gives the field the detail of what then arrives. The columns get no aliases, which WHERE would see. */
+static hr_status select_expression(hr_ch_client *client, hr_field *field, const char **expression, hr_error *err)
+{
+    const hr_native_parsed *parsed = field->detail;
+    const char *name = *expression = hr_ch_name(client, field->name);
+    if (field->form == HR_FORM_TEXT) {
+        hr_field text;
+        const char *declared = field->type->nullable ? "Nullable(String)" : "String";
+        HR_TRY(hr_ch_make_field(client, field->name, declared, &text, err));
+        field->detail = text.detail;
+        *expression = hr_format(client->arena, "CAST(%s AS %s)",
+                                field->type->nullable
+                                    ? hr_format(client->arena, "if(%s IS NULL, NULL, toJSONString(%s))", name, name)
+                                    : hr_format(client->arena, "toJSONString(%s)", name),
+                                declared);
+    } else if (!hr_text_equal(parsed->wire_name, field->declared)) {
+        *expression = hr_format(client->arena, "CAST(%s, %s)", name, hr_ch_literal(client, parsed->wire_name));
+    }
+    return HR_OK;
+}
+
+/* The bounds come from a sample, which costs one pass over the key alone. They are sorted as they will be read back. */
+static hr_status key_ranges(hr_ch_client *client, const hr_reading *reading, const char *key, size_t wanted,
+                            hr_texts *conditions, hr_error *err)
+{
+    enum { SAMPLES_A_SLICE = 4096 };
+    hr_arena *arena = client->arena;
+    hr_rows rows;
+    HR_TRY(hr_ch_query(
+        client,
+        hr_format(arena,
+                  "SELECT hex(toString(sample[intDiv(length(sample) * arrayJoin(range(1, %zu)), %zu) + 1])), type "
+                  "FROM (SELECT toTypeName(any(key)) AS type, "
+                  "arraySort(arrayMap(x -> CAST(toString(x), type), groupArraySample(%zu)(key))) AS sample "
+                  "FROM (SELECT assumeNotNull(%s) AS key FROM %s%s)) WHERE notEmpty(sample)",
+                  wanted, wanted, HR_MIN(wanted, 64) * SAMPLES_A_SLICE, key, reading->table->relation,
+                  hr_sql_where(arena, reading->where, hr_format(arena, "%s = %s", key, key))),
+        &rows, err));
+    hr_texts bounds = {0};
+    HR_EACH_ROW (row, &rows)
+        hr_texts_add(arena, &bounds, "CAST(unhex('%s'), %s)", row[0], hr_ch_literal(client, row[1]));
+    *conditions = hr_sql_ranges(arena, key, &bounds);
+    return HR_OK;
+}
+
+static bool has_total_order(const hr_field *field)
+{
+    return field && field->form != HR_FORM_TEXT && field->type->kind != HR_FLOAT && field->type->kind != HR_INTERVAL &&
+           !hr_type_is_nested(field->type) && !field->type->labels.count;
+}
+
+/* Never by part: a merge retires a part's name, and its rows would then be missed without an error. */
+static hr_status choose_conditions(hr_ch_client *client, const hr_reading *reading, size_t wanted, hr_texts *conditions,
+                                   hr_error *err)
+{
+    const hr_table *table = reading->table;
+    const hr_ch_table *detail = table->detail;
+    *conditions = hr_sql_ranges(client->arena, "", &(hr_texts){0});
+    if (reading->split_by && !has_total_order(reading->split_by))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--split-by needs a column of integers, decimals, times or text, and \"%s\" is %s",
+                       reading->split_by->name, reading->split_by->declared);
+    if (wanted == 1)
+        return HR_OK;
+    if (reading->split_by)
+        return key_ranges(client, reading, hr_ch_name(client, reading->split_by->name), wanted, conditions, err);
+    if (!detail || !hr_ch_is_merge_tree(detail))
+        return HR_OK;
+
+    /* FINAL must see all versions of a key, and they may lie in different partitions. */
+    if (*detail->partition_key && !reading->final) {
+        hr_rows rows;
+        HR_TRY(hr_ch_query(client,
+                           hr_format(client->arena,
+                                     "SELECT _partition_id FROM %s GROUP BY _partition_id ORDER BY count() DESC",
+                                     table->relation),
+                           &rows, err));
+        hr_texts partitions = {0};
+        HR_EACH_ROW (row, &rows)
+            *HR_PUSH(client->arena, &partitions) = hr_ch_literal(client, row[0]);
+        *conditions = hr_sql_groups(client->arena, "_partition_id", &partitions, wanted);
+    }
+    if (conditions->count < wanted && table->key.count &&
+        has_total_order(hr_fields_find(&table->fields, table->key.items[0])))
+        return key_ranges(client, reading, hr_ch_name(client, table->key.items[0]), wanted, conditions, err);
+    return HR_OK;
+}
+
+static hr_status source_slice(void *source, hr_reading *reading, size_t wanted, hr_error *err)
+{
+    hr_ch_client *client = source;
+    hr_arena *arena = client->arena;
+    const hr_table *table = reading->table;
+    const hr_ch_table *detail = table->detail;
+    bool collapses = detail && hr_ch_collapses(detail);
+    if (collapses && !reading->final)
+        hr_texts_add(
+            arena, &reading->remarks.warnings,
+            "%s is a %s, so rows that have not been merged yet are read as they are; --final reads the merged rows",
+            table->label, detail->engine);
+
+    hr_texts expressions = {0}, conditions;
+    HR_EACH (field, &reading->fields)
+        HR_TRY(select_expression(client, field, HR_PUSH(arena, &expressions), err));
+    HR_TRY(choose_conditions(client, reading, wanted, &conditions, err));
+    /* The setting, unlike the keyword, reaches the tables inside a view or a query. */
+    bool by_keyword = reading->final && collapses;
+    HR_EACH (condition, &conditions)
+        hr_texts_add(arena, &reading->slices, "SELECT %s FROM %s%s%s%s", hr_join(arena, &expressions, ", "),
+                     table->relation, by_keyword ? " FINAL" : "", hr_sql_where(arena, reading->where, *condition),
+                     reading->final && !collapses && !(detail && hr_ch_is_merge_tree(detail)) ? " SETTINGS final = 1"
+                                                                                              : "");
+    if (!reading->where)
+        return HR_OK;
+    return hr_ch_query(client, hr_format(arena, "DESCRIBE (%s)", reading->slices.items[0]), NULL, err);
+}
+
+const hr_source_ops hr_clickhouse_source = {
+    .open = source_open,
+    .find = source_find,
+    .describe = source_describe,
+    .slice = source_slice,
+    .close = source_close,
+    .open_reader = hr_ch_reader_open,
+    .start = hr_ch_reader_start,
+    .read = hr_ch_reader_read,
+    .close_reader = hr_ch_reader_close,
+};

@@ -1,0 +1,111 @@
+/* A connector is a constant table of functions. The contract stands here, so that implementations need not repeat it.
+ *
+ * Sources and sinks are used by the job's own thread; a reader or a writer by one worker. Every wait for a server
+ * heeds the context that its handle was opened with. Each close accepts NULL and a half-opened handle, and is due
+ * whether or not its open succeeded. */
+#pragma once
+
+#include "connectors/sql.h"
+#include "core/column.h"
+#include "core/context.h"
+#include "formats/compression.h"
+
+typedef enum hr_isolation { HR_REPEATABLE_READ, HR_SERIALIZABLE, HR_READ_COMMITTED } hr_isolation;
+
+typedef struct hr_endpoint {
+    const char *url;
+    const char *role;     /* "source" or "target", for messages */
+    const char *password; /* overrides the URL's; may be NULL */
+    const char *password_variable;
+    const char *timezone;
+    hr_compression compression;
+    hr_isolation isolation;
+    size_t max_row_bytes;
+    const hr_context *context;
+    hr_arena *arena; /* the plan's: what the source or sink hands out lives here */
+} hr_endpoint;
+
+typedef enum hr_read_result {
+    HR_READ_BATCH,
+    HR_READ_IDLE, /* nothing came for a second */
+    HR_READ_END,  /* the server has confirmed that the slice is complete */
+} hr_read_result;
+
+typedef struct hr_source_ops {
+    hr_status (*open)(const hr_endpoint *endpoint, void **source, hr_error *err);
+    /* Adds the tables that a user's name or pattern stands for, without their fields. NULL stands for all. */
+    hr_status (*find)(void *source, const char *name, hr_tables *tables, hr_error *err);
+    /* Fixes the moment at which these tables and queries are read, where the database can, and fills in their fields.
+     */
+    hr_status (*describe)(void *source, hr_tables *tables, hr_error *err);
+    /* Cuts a reading into about `wanted` slices. */
+    hr_status (*slice)(void *source, hr_reading *reading, size_t wanted, hr_error *err);
+    /* Lets go of all that the source holds on its server, queries that still run included. */
+    void (*close)(void *source);
+
+    /* Worker 0 may borrow the source's own connection, which is idle while workers run. */
+    hr_status (*open_reader)(void *source, size_t worker, const hr_context *context, void **reader, hr_error *err);
+    hr_status (*start)(void *reader, const hr_reading *reading, const char *slice, hr_error *err);
+    /* The batch is the same for all calls of a slice, and the caller changes it only after HR_READ_BATCH. */
+    hr_status (*read)(void *reader, hr_batch *batch, hr_read_result *result, hr_error *err);
+    void (*close_reader)(void *reader);
+} hr_source_ops;
+
+/* What a new column should be like. */
+typedef struct hr_column_wish {
+    const char *name;
+    const hr_field *source;
+    bool same_family;
+    bool nullable;        /* even if the source is not */
+    const char *declared; /* the user's choice of type, or NULL */
+} hr_column_wish;
+
+typedef struct hr_sink_ops {
+    size_t longest_name; /* of a column, in bytes; 0 for any */
+
+    hr_status (*open)(const hr_endpoint *endpoint, void **sink, hr_error *err);
+    /* Looks the target up. `into` is the user's name for it; where that is NULL or ends in *, `name` completes it. */
+    hr_status (*describe)(void *sink, const char *into, const char *name, hr_writing *writing, hr_error *err);
+    hr_status (*design_column)(void *sink, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks,
+                               hr_error *err);
+    /* Chooses the stage and the statements. Up to here, nothing on the server has changed. */
+    hr_status (*prepare)(void *sink, hr_writing *writing, hr_error *err);
+
+    hr_status (*create_stage)(void *sink, hr_writing *writing, hr_error *err);
+    /* After the last commit: readies the stage, and fails unless it holds this many rows. */
+    hr_status (*finish_stage)(void *sink, hr_writing *writing, uint64_t rows, hr_error *err);
+    /* Makes the staged rows the targets'. A failure says what, if anything, has changed. */
+    hr_status (*publish)(void *sink, hr_writing *const *writings, size_t count, hr_error *err);
+    /* Ends the writers' queries, and drops every stage that is left. */
+    void (*close)(void *sink);
+
+    hr_status (*open_writer)(void *sink, const hr_context *context, void **writer, hr_error *err);
+    /* Borrows the batch, whose values fit the writing's fields. All writes up to a commit are for one writing. */
+    hr_status (*write)(void *writer, const hr_writing *writing, const hr_batch *batch, hr_error *err);
+    /* Returns once the server has confirmed every row written. Also called whenever the source falls silent. */
+    hr_status (*commit)(void *writer, hr_error *err);
+    void (*close_writer)(void *writer);
+} hr_sink_ops;
+
+enum {
+    HR_CAN_FINAL = 1 << 0,       /* the source has engines that collapse rows */
+    HR_CAN_ISOLATE = 1 << 1,     /* the source has transactions */
+    HR_CAN_PUBLISH_ALL = 1 << 2, /* the sink publishes several tables in one step */
+};
+
+typedef struct hr_connector {
+    const char *const *schemes; /* ends with NULL */
+    unsigned capabilities;      /* HR_CAN_* bits */
+    const hr_dialect *dialect;
+    const hr_source_ops *source;
+    const hr_sink_ops *sink;
+} hr_connector;
+
+/* By the URL's scheme. Two endpoints are of one family when they have the same connector. */
+hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **connector, hr_error *err) HR_MUST_CHECK;
+
+/* A reader reports HR_READ_IDLE after this long, and hands over a batch that is not full. */
+static const double HR_IDLE_SECONDS = 1;
+
+/* How long cleaning up may wait for a server. */
+static const double HR_CLEANUP_SECONDS = 15;

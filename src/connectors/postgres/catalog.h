@@ -1,0 +1,20 @@
+/* PostgreSQL's tables, as ours. */
+#pragma once
+
+#include "connectors/postgres/types.h"
+
+/* The table's OID as an expression. A name is looked up anew each time, so this follows a swap. */
+const char *hr_pg_regclass(hr_pg *pg, const hr_table *table);
+
+/* Adds the tables and views that meet a condition on pg_class c and pg_namespace n. */
+hr_status hr_pg_list_tables(hr_pg *pg, const char *condition, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
+
+/* The condition for a name without wildcards, as the search path resolves it. */
+const char *hr_pg_name_condition(hr_pg *pg, const hr_table_name *name);
+
+/* Fills in the fields and the primary key. */
+hr_status hr_pg_describe_table(hr_pg_catalog *catalog, hr_table *table, hr_error *err) HR_MUST_CHECK;
+hr_status hr_pg_describe_query(hr_pg_catalog *catalog, hr_table *table, hr_error *err) HR_MUST_CHECK;
+
+/* "WITH RECURSIVE tree(oid) AS (...) ": a table and all that inherit from it, partitions included. */
+const char *hr_pg_tree(hr_pg *pg, const char *root);

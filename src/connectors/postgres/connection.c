@@ -1,0 +1,348 @@
+#include "connectors/postgres/connection.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <time.h>
+
+const hr_dialect hr_pg_dialect = {.name_quote = '"', .folds_names = true};
+
+const char *hr_pg_name(hr_pg *pg, const char *name)
+{
+    return hr_sql_name(pg->arena, &hr_pg_dialect, name);
+}
+
+const char *hr_pg_literal(hr_pg *pg, const char *text)
+{
+    return hr_sql_literal(pg->arena, &hr_pg_dialect, text);
+}
+
+static void on_notice(void *user, const char *message)
+{
+    const hr_pg *pg = user;
+    hr_log(pg->context, HR_LEVEL_DEBUG, "%s: %s", pg->endpoint.role, message);
+}
+
+static hr_status fail_to_connect(const hr_pg *pg, hr_error *err)
+{
+    const char *cause = PQerrorMessage(pg->conn), *fatal = strstr(cause, "FATAL:  ");
+    cause = fatal ? fatal + strlen("FATAL:  ") : cause;
+    cause = hr_arena_copy(pg->arena, cause, strcspn(cause, "\n"));
+    bool unreachable =
+        strstr(cause, "Connection refused") || strstr(cause, "timeout expired") || strstr(cause, "No such file");
+    bool no_database = strstr(cause, "database \"") && strstr(cause, "does not exist");
+    const char *mend = "";
+    if (PQconnectionNeedsPassword(pg->conn) || strstr(cause, "authentication failed"))
+        mend = hr_format(pg->arena, "; check the user and the password in the URL, in %s or in ~/.pgpass",
+                         pg->endpoint.password_variable);
+    else if (unreachable)
+        mend = "; check the host and the port, and that the server runs";
+    else if (strstr(cause, "host name"))
+        mend = "; check the host's name";
+    else if (strstr(cause, "certificate"))
+        mend = "; name its CA's certificate with ?sslrootcert=FILE in the URL";
+    else if (no_database)
+        mend = "; check the database's name in the URL";
+    else if (strstr(cause, "invalid response") || strstr(cause, "expected authentication request"))
+        mend = "; check that this is PostgreSQL's port";
+    hr_error_set(err, no_database ? HR_ERR_USAGE : HR_ERR_SERVER, "cannot connect to %s: %s%s", pg->label, cause, mend);
+    return unreachable ? hr_error_transient(err) : err->status;
+}
+
+/* libpq's own message quotes the URL, password and all. */
+static hr_status check_url(const hr_pg *pg, const char *url, hr_error *err)
+{
+    char *problem = NULL;
+    PQconninfoOption *options = PQconninfoParse(url, &problem);
+    hr_status status = HR_OK;
+    if (!options) {
+        const char *cause = problem ? problem : "";
+        size_t shown =
+            hr_text_starts(cause, "invalid URI query parameter") ? strcspn(cause, "\n") : strcspn(cause, ":\"\n");
+        status =
+            hr_fail(err, HR_ERR_USAGE,
+                    "the %s URL is not valid (%.*s); its form is postgres://user:password@host:port/database, with "
+                    "special characters percent-encoded",
+                    pg->endpoint.role, (int)shown, cause);
+    }
+    PQconninfoFree(options);
+    PQfreemem(problem);
+    return status;
+}
+
+static hr_status connect_to_server(hr_pg *pg, hr_error *err)
+{
+    enum { CONNECT_SECONDS = 10 };
+    const char *url = hr_format(pg->arena, "postgresql%s", strstr(pg->endpoint.url, "://"));
+    HR_TRY(check_url(pg, url, err));
+    double timeout = pg->context->timeout;
+    int seconds = timeout > 0 && timeout < CONNECT_SECONDS ? (int)timeout + 1 : CONNECT_SECONDS;
+    /* The URL overrides what stands before it, and what stands after it overrides the URL. */
+    const char *const names[] = {
+        "connect_timeout", "fallback_application_name", "dbname", "client_encoding", "password", NULL};
+    const char *const values[] = {getenv("PGCONNECT_TIMEOUT") ? NULL : hr_format(pg->arena, "%d", seconds),
+                                  "headrace",
+                                  url,
+                                  "UTF8",
+                                  pg->endpoint.password,
+                                  NULL};
+    pg->conn = hr_allocated(PQconnectdbParams(names, values, 1));
+    const char *host = PQhost(pg->conn), *port = PQport(pg->conn);
+    pg->label =
+        host && *host ? hr_format(pg->arena, "PostgreSQL at %s:%s", host, port && *port ? port : "5432") : "PostgreSQL";
+    HR_TRY(hr_context_check(pg->context, err));
+    if (PQstatus(pg->conn) != CONNECTION_OK || PQsetnonblocking(pg->conn, 1) != 0)
+        return fail_to_connect(pg, err);
+    PQsetNoticeProcessor(pg->conn, on_notice, pg);
+    return HR_OK;
+}
+
+/* "PostgreSQL 9.4.26 (Greenplum Database 6.24.3 build ...". Forks change the words, but keep the catalog. */
+static hr_status learn_server(hr_pg *pg, hr_error *err)
+{
+    enum { VERSION, HAS_SEGMENTS, IS_STANDBY };
+    const char *const *facts;
+    HR_TRY(hr_pg_query_row(
+        pg,
+        "SELECT version(), EXISTS (SELECT 1 FROM pg_catalog.pg_class WHERE relname = 'gp_distribution_policy' "
+        "AND relnamespace = 11), pg_is_in_recovery()",
+        &facts, err));
+    pg->version = PQserverVersion(pg->conn);
+    pg->is_greenplum = hr_cell_true(facts[HAS_SEGMENTS]) || strstr(facts[VERSION], "Greenplum") ||
+                       strstr(facts[VERSION], "Cloudberry");
+    pg->shares_snapshots = pg->version >= HR_PG_10 || !hr_cell_true(facts[IS_STANDBY]);
+    if (!pg->is_greenplum)
+        return HR_OK;
+
+    char *rest;
+    long major = strtol(facts[VERSION] + strcspn(facts[VERSION], "0123456789"), &rest, 10);
+    pg->version = (int)(major * 10000 + (major < 10 ? strtol(rest + 1, NULL, 10) * 100 : 0));
+    /* In earlier releases of 6, a shared snapshot missed the segments, or showed the wrong rows there. */
+    const char *six = strstr(rest, " 6.");
+    if (pg->version < HR_PG_12)
+        pg->shares_snapshots = six && strtol(six + strlen(" 6."), NULL, 10) >= 24;
+    pg->label = hr_format(pg->arena, "Greenplum%s", pg->label + strlen("PostgreSQL"));
+    return HR_OK;
+}
+
+hr_status hr_pg_open(hr_pg *pg, const hr_endpoint *endpoint, hr_error *err)
+{
+    *pg = (hr_pg){.endpoint = *endpoint, .context = endpoint->context, .arena = endpoint->arena};
+    HR_TRY(connect_to_server(pg, err));
+    return learn_server(pg, err);
+}
+
+hr_status hr_pg_open_twin(hr_pg *pg, const hr_pg *first, const hr_context *context, hr_arena *arena, hr_error *err)
+{
+    *pg = (hr_pg){first->endpoint, context, arena, .version = first->version, .is_greenplum = first->is_greenplum};
+    return connect_to_server(pg, err);
+}
+
+static void *send_cancel(void *request)
+{
+    char ignored[256];
+    PQcancel(request, ignored, sizeof ignored);
+    PQfreeCancel(request);
+    return NULL;
+}
+
+/* PQcancel has no timeout, and the server may be the reason that we are leaving. */
+static void cancel_statement(PGconn *conn)
+{
+    enum { CANCEL_SECONDS = 3 };
+    PGcancel *request = PQgetCancel(conn);
+    pthread_t thread;
+    if (!request || pthread_create(&thread, NULL, send_cancel, request) != 0) {
+        PQfreeCancel(request);
+        return;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CANCEL_SECONDS;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
+        pthread_detach(thread);
+}
+
+void hr_pg_close(hr_pg *pg)
+{
+    if (pg->busy)
+        cancel_statement(pg->conn);
+    PQfinish(pg->conn);
+    pg->conn = NULL;
+    pg->busy = false;
+}
+
+hr_status hr_pg_fail_connection(const hr_pg *pg, const char *cause, hr_error *err)
+{
+    cause = cause ? cause : PQerrorMessage(pg->conn);
+    hr_error_set(err, HR_ERR_SERVER, "the connection to %s broke: %.*s", pg->label, (int)strcspn(cause, "\n"), cause);
+    return hr_error_transient(err);
+}
+
+hr_status hr_pg_fail_report(const hr_pg *pg, const hr_pg_report *report, hr_error *err)
+{
+    const char *state = report->state ? report->state : "";
+    bool bad_value = hr_text_starts(state, "22") || hr_text_starts(state, "23");
+    bool bad_statement = (hr_text_starts(state, "42") && !hr_text_equal(state, "42501")) ||
+                         hr_text_starts(state, "3F") || hr_text_starts(state, "0A");
+    hr_status status = bad_statement                                             ? HR_ERR_USAGE
+                       : bad_value && hr_text_equal(pg->endpoint.role, "target") ? HR_ERR_DATA
+                                                                                 : HR_ERR_SERVER;
+    hr_error_set(err, status, "%s: %s", pg->label, report->message ? report->message : "an error with no message");
+    if (report->detail)
+        hr_error_append(err, "; %.400s", report->detail);
+    if (report->hint)
+        hr_error_append(err, "; %.400s", report->hint);
+    const char *column = bad_value && report->where ? strstr(report->where, ", column ") : NULL;
+    if (column)
+        hr_error_append(err, " (%.200s)", column + strlen(", "));
+    if (report->message && strstr(report->message, "would be affected by row-level security"))
+        hr_error_append(err, "; read as a user who may see all rows, or take the visible ones with --query");
+    /* A lost connection, a shutdown, a busy lock, a deadlock. */
+    bool transient = hr_text_starts(state, "08") || hr_text_starts(state, "57P") || hr_text_equal(state, "55P03") ||
+                     hr_text_equal(state, "40P01");
+    return transient ? hr_error_transient(err) : status;
+}
+
+hr_status hr_pg_wait(hr_pg *pg, short events, int milliseconds, double silent_since, hr_error *err)
+{
+    HR_TRY(hr_context_check_wait(pg->context, pg->label, silent_since, err));
+    poll(&(struct pollfd){.fd = PQsocket(pg->conn), .events = events}, 1, milliseconds);
+    return HR_OK;
+}
+
+hr_status hr_pg_flush(hr_pg *pg, hr_error *err)
+{
+    double since = hr_now();
+    for (int unsent = PQflush(pg->conn); unsent; unsent = PQflush(pg->conn)) {
+        if (unsent < 0)
+            return hr_pg_fail_connection(pg, NULL, err);
+        HR_TRY(hr_pg_wait(pg, POLLIN | POLLOUT, HR_TICK_MILLISECONDS, since, err));
+    }
+    return HR_OK;
+}
+
+static hr_status sent(hr_pg *pg, int success, hr_error *err)
+{
+    pg->busy = true;
+    return success ? hr_pg_flush(pg, err) : hr_pg_fail_connection(pg, NULL, err);
+}
+
+hr_status hr_pg_send(hr_pg *pg, const char *sql, hr_error *err)
+{
+    hr_log(pg->context, HR_LEVEL_DEBUG, "%s: %s", pg->endpoint.role, sql);
+    return sent(pg, PQsendQuery(pg->conn, sql), err);
+}
+
+static hr_status await_result(hr_pg *pg, PGresult **result, hr_error *err)
+{
+    for (double since = hr_now(); PQisBusy(pg->conn);) {
+        HR_TRY(hr_pg_wait(pg, POLLIN, HR_TICK_MILLISECONDS, since, err));
+        if (!PQconsumeInput(pg->conn))
+            break;
+    }
+    *result = PQgetResult(pg->conn);
+    pg->busy = *result != NULL;
+    return HR_OK;
+}
+
+hr_status hr_pg_next_result(hr_pg *pg, PGresult **result, hr_error *err)
+{
+    *result = NULL;
+    HR_TRY(await_result(pg, result, err));
+    if (!*result || PQresultStatus(*result) != PGRES_FATAL_ERROR)
+        return HR_OK;
+
+    HR_AUTO(PGresult) *failure = *result;
+    *result = NULL;
+    /* The connection is of use again once the server is ready. */
+    while (pg->busy && PQstatus(pg->conn) == CONNECTION_OK) {
+        HR_AUTO(PGresult) *ignored = NULL;
+        HR_TRY(await_result(pg, &ignored, err));
+    }
+    hr_pg_report report = {
+        PQresultErrorField(failure, PG_DIAG_SQLSTATE), PQresultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY),
+        PQresultErrorField(failure, PG_DIAG_MESSAGE_DETAIL), PQresultErrorField(failure, PG_DIAG_MESSAGE_HINT),
+        PQresultErrorField(failure, PG_DIAG_CONTEXT)};
+    return report.state ? hr_pg_fail_report(pg, &report, err)
+                        : hr_pg_fail_connection(pg, PQresultErrorMessage(failure), err);
+}
+
+static void keep_rows(hr_arena *arena, const PGresult *result, hr_rows *rows)
+{
+    *rows = (hr_rows){.count = (size_t)PQntuples(result), .width = (size_t)PQnfields(result)};
+    for (int row = 0; row < PQntuples(result); row++)
+        for (int column = 0; column < PQnfields(result); column++)
+            *HR_PUSH(arena, &rows->cells) =
+                PQgetisnull(result, row, column) ? NULL : hr_text_copy(arena, PQgetvalue(result, row, column));
+}
+
+hr_status hr_pg_finish(hr_pg *pg, hr_rows *rows, hr_error *err)
+{
+    if (rows)
+        *rows = (hr_rows){0};
+    for (;;) {
+        HR_AUTO(PGresult) *result = NULL;
+        HR_TRY(hr_pg_next_result(pg, &result, err));
+        if (!result)
+            return HR_OK;
+        if (PQresultStatus(result) != PGRES_COMMAND_OK && PQresultStatus(result) != PGRES_TUPLES_OK)
+            return hr_fail(err, HR_ERR_SERVER, "%s gave an unexpected answer: %s", pg->label,
+                           PQresStatus(PQresultStatus(result)));
+        pg->last_count = hr_cell_count(PQcmdTuples(result));
+        if (rows && PQnfields(result))
+            keep_rows(pg->arena, result, rows);
+    }
+}
+
+hr_status hr_pg_query(hr_pg *pg, const char *sql, hr_rows *rows, hr_error *err)
+{
+    HR_TRY(hr_pg_send(pg, sql, err));
+    return hr_pg_finish(pg, rows, err);
+}
+
+hr_status hr_pg_query_row(hr_pg *pg, const char *sql, const char *const **row, hr_error *err)
+{
+    hr_rows rows;
+    HR_TRY(hr_pg_query(pg, sql, &rows, err));
+    *row = rows.cells.items;
+    return rows.count == 1 ? HR_OK : hr_fail(err, HR_ERR_SERVER, "%s gave no row for: %s", pg->label, sql);
+}
+
+hr_status hr_pg_query_column(hr_pg *pg, const char *sql, hr_texts *column, hr_error *err)
+{
+    hr_rows rows;
+    HR_TRY(hr_pg_query(pg, sql, &rows, err));
+    HR_EACH_ROW (row, &rows)
+        *HR_PUSH(pg->arena, column) = row[0];
+    return HR_OK;
+}
+
+hr_status hr_pg_begin(hr_pg *pg, const char *modes, const char *first, hr_error *err)
+{
+    /* A load is one long statement, and the transaction that holds its snapshot sits idle meanwhile. */
+    return hr_pg_query(pg,
+                       hr_format(pg->arena, "BEGIN%s%s; %s%sSET LOCAL statement_timeout = 0%s%s", *modes ? " " : "",
+                                 modes, first ? first : "", first ? "; " : "",
+                                 pg->version >= HR_PG_9_6 ? "; SET LOCAL idle_in_transaction_session_timeout = 0" : "",
+                                 pg->version >= HR_PG_17 ? "; SET LOCAL transaction_timeout = 0" : ""),
+                       NULL, err);
+}
+
+const char *hr_pg_text_settings(hr_pg *pg)
+{
+    return hr_format(pg->arena,
+                     "SET LOCAL TimeZone = %s; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = postgres; "
+                     "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex",
+                     hr_pg_literal(pg, pg->endpoint.timezone ? pg->endpoint.timezone : "UTC"));
+}
+
+hr_status hr_pg_describe_statement(hr_pg *pg, const char *sql, PGresult **description, hr_error *err)
+{
+    hr_log(pg->context, HR_LEVEL_DEBUG, "%s: describing %s", pg->endpoint.role, sql);
+    HR_TRY(sent(pg, PQsendPrepare(pg->conn, "", sql, 0, NULL), err));
+    HR_TRY(hr_pg_finish(pg, NULL, err));
+    HR_TRY(sent(pg, PQsendDescribePrepared(pg->conn, ""), err));
+    HR_TRY(hr_pg_next_result(pg, description, err));
+    return hr_pg_finish(pg, NULL, err);
+}

@@ -1,0 +1,89 @@
+/* A libpq connection whose every wait heeds the job's context.
+ *
+ * Behind a pooler in transaction mode, the next transaction may reach another backend. So nothing here outlasts one:
+ * settings are LOCAL, and there are no named statements and no temporary tables. */
+#pragma once
+
+#include <libpq-fe.h>
+
+#include "connectors/connector.h"
+#include "connectors/sql.h"
+
+extern const hr_dialect hr_pg_dialect;
+
+/* As in server_version_num. */
+enum {
+    HR_PG_9_5 = 90500,
+    HR_PG_9_6 = 90600,
+    HR_PG_10 = 100000,
+    HR_PG_11 = 110000,
+    HR_PG_12 = 120000,
+    HR_PG_14 = 140000,
+    HR_PG_17 = 170000
+};
+
+typedef struct hr_pg {
+    hr_endpoint endpoint;
+    const hr_context *context;
+    hr_arena *arena;
+    PGconn *conn;
+    const char *label; /* "PostgreSQL at host:port" */
+
+    int version;
+    bool is_greenplum; /* or one of its descendants */
+    bool shares_snapshots;
+
+    bool busy;           /* a statement may be running */
+    uint64_t last_count; /* the rows that the last statement reported */
+} hr_pg;
+
+static inline void PGresult_cleanup(PGresult **result)
+{
+    PQclear(*result);
+}
+
+/* Connects, and finds out what the server is. */
+hr_status hr_pg_open(hr_pg *pg, const hr_endpoint *endpoint, hr_error *err) HR_MUST_CHECK;
+
+/* Another connection to the server of `first`, for a thread with an arena of its own. */
+hr_status hr_pg_open_twin(hr_pg *pg, const hr_pg *first, const hr_context *context, hr_arena *arena, hr_error *err)
+    HR_MUST_CHECK;
+
+/* Cancels a statement that is still running. Closing twice does no harm. */
+void hr_pg_close(hr_pg *pg);
+
+/* Runs one statement or several. rows, if not NULL, gets the last result that has any columns. */
+hr_status hr_pg_query(hr_pg *pg, const char *sql, hr_rows *rows, hr_error *err) HR_MUST_CHECK;
+hr_status hr_pg_query_row(hr_pg *pg, const char *sql, const char *const **row, hr_error *err) HR_MUST_CHECK;
+hr_status hr_pg_query_column(hr_pg *pg, const char *sql, hr_texts *column, hr_error *err) HR_MUST_CHECK;
+
+/* Starts a transaction with the settings that ours need, and with `first` as its first statement, if not NULL. */
+hr_status hr_pg_begin(hr_pg *pg, const char *modes, const char *first, hr_error *err) HR_MUST_CHECK;
+
+/* Settings under which the text of a value does not depend on the server's or the user's own. */
+const char *hr_pg_text_settings(hr_pg *pg);
+
+/* The columns of one statement, which does not run. It must be inside a transaction. */
+hr_status hr_pg_describe_statement(hr_pg *pg, const char *sql, PGresult **description, hr_error *err) HR_MUST_CHECK;
+
+/* The steps of hr_pg_query, for COPY. hr_pg_next_result fails for an error, and gives NULL after the last result. */
+hr_status hr_pg_send(hr_pg *pg, const char *sql, hr_error *err) HR_MUST_CHECK;
+hr_status hr_pg_flush(hr_pg *pg, hr_error *err) HR_MUST_CHECK;
+hr_status hr_pg_next_result(hr_pg *pg, PGresult **result, hr_error *err) HR_MUST_CHECK;
+hr_status hr_pg_finish(hr_pg *pg, hr_rows *rows, hr_error *err) HR_MUST_CHECK;
+
+/* Waits for poll's events on the socket, or for a few milliseconds. Fails when the context says so. */
+hr_status hr_pg_wait(hr_pg *pg, short events, int milliseconds, double silent_since, hr_error *err) HR_MUST_CHECK;
+
+/* The fields of an error from the server. Any may be NULL. */
+typedef struct hr_pg_report {
+    const char *state, *message, *detail, *hint, *where;
+} hr_pg_report;
+
+hr_status hr_pg_fail_report(const hr_pg *pg, const hr_pg_report *report, hr_error *err);
+
+/* cause is NULL for libpq's own. */
+hr_status hr_pg_fail_connection(const hr_pg *pg, const char *cause, hr_error *err);
+
+const char *hr_pg_name(hr_pg *pg, const char *name);
+const char *hr_pg_literal(hr_pg *pg, const char *text);

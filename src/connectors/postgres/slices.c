@@ -1,0 +1,187 @@
+/* Cuts a table into statements that give each row once under one snapshot. */
+#include <inttypes.h>
+
+#include "connectors/postgres/source.h"
+
+/* Small leaves share a slice, up to a number that still plans quickly. */
+enum { MOST_LEAVES_A_SLICE = 100 };
+
+typedef struct slicer {
+    hr_pg *pg;
+    hr_reading *reading;
+    const char *columns;
+    size_t wanted;
+} slicer;
+
+static const char *select_from(const slicer *self, const char *relation, const char *condition)
+{
+    hr_pg *pg = self->pg;
+    return hr_format(pg->arena, "SELECT %s FROM %s%s", self->columns, hr_pg_from(pg, self->reading->table, relation),
+                     hr_sql_where(pg->arena, self->reading->where, condition));
+}
+
+static hr_status add_slices(const slicer *self, const char *relation, hr_texts conditions)
+{
+    HR_EACH (condition, &conditions) {
+        const char *slice = select_from(self, relation, *condition);
+        *HR_PUSH(self->pg->arena, &self->reading->slices) = slice;
+    }
+    return HR_OK;
+}
+
+static hr_status one_slice(const slicer *self)
+{
+    return add_slices(self, self->reading->table->relation, (hr_texts){(const char *[]){NULL}, 1});
+}
+
+/* The last range is open, so a size that is out of date costs balance and no rows. */
+static hr_texts page_ranges(hr_arena *arena, uint64_t pages, uint64_t count)
+{
+    hr_texts conditions = {0};
+    count = HR_MAX(HR_MIN(count, pages), 1);
+    for (uint64_t i = 0; i < count; i++) {
+        hr_texts bounds = {0};
+        if (i)
+            hr_texts_add(arena, &bounds, "ctid >= '(%" PRIu64 ",0)'", pages * i / count);
+        if (i + 1 < count)
+            hr_texts_add(arena, &bounds, "ctid < '(%" PRIu64 ",0)'", pages * (i + 1) / count);
+        *HR_PUSH(arena, &conditions) = bounds.count ? hr_join(arena, &bounds, " AND ") : NULL;
+    }
+    return conditions;
+}
+
+/* A ctid is unique within a leaf only, so each large leaf gets ranges of its own. */
+static hr_status by_leaves(const slicer *self, const hr_pg_storage *storage)
+{
+    hr_arena *arena = self->pg->arena;
+    uint64_t total = 1, gathered_pages = 0;
+    HR_EACH (leaf, &storage->leaves)
+        total += leaf->pages;
+    uint64_t share = (total + self->wanted - 1) / self->wanted;
+    hr_texts gathered = {0};
+    HR_EACH (leaf, &storage->leaves) {
+        uint64_t ranges = (leaf->pages + share / 2) / share;
+        /* Before 14, a range of ctids scans the whole table. */
+        if (ranges > 1 && leaf->has_pages && self->pg->version >= HR_PG_14) {
+            add_slices(self, leaf->relation, page_ranges(arena, leaf->pages, ranges));
+        } else {
+            const char *whole = select_from(self, leaf->relation, NULL);
+            *HR_PUSH(arena, &gathered) = whole;
+            gathered_pages += leaf->pages;
+        }
+        bool is_last = leaf == &storage->leaves.items[storage->leaves.count - 1];
+        if (gathered.count && (is_last || 4 * gathered_pages >= 3 * share || gathered.count == MOST_LEAVES_A_SLICE)) {
+            hr_texts_add(arena, &self->reading->slices, "%s", hr_join(arena, &gathered, " UNION ALL "));
+            gathered.count = gathered_pages = 0;
+        }
+    }
+    return HR_OK;
+}
+
+/* Integers and times are cut evenly between their ends, which an index finds at once. Other types take a sort. */
+static const char *bounds_query(const slicer *self, const hr_field *field)
+{
+    hr_pg *pg = self->pg;
+    hr_arena *arena = pg->arena;
+    const hr_pg_type *type = field->detail;
+    const char *key = hr_pg_name(pg, field->name),
+               *from = hr_pg_from(pg, self->reading->table, self->reading->table->relation);
+    bool is_integer = type->core && type->core->kind == HR_INTEGER && !type->core->is_unsigned;
+    bool is_moment = type->core && hr_type_is_moment(type->core);
+    const char *where =
+        hr_sql_where(arena, self->reading->where, is_moment ? hr_format(arena, "isfinite(%s)", key) : NULL);
+    if (!is_integer && !is_moment)
+        return hr_format(
+            arena,
+            "SELECT unnest(percentile_disc(ARRAY(SELECT i::float8 / %zu FROM generate_series(1, %zu) AS i)) "
+            "WITHIN GROUP (ORDER BY %s))::text FROM %s%s",
+            self->wanted, self->wanted - 1, key, from, where);
+    const char *bound = is_integer ? "trunc(low + (high::numeric - low) * i / n)"
+                        : type->core->kind == HR_DATE
+                            ? "low + ((high - low)::bigint * i / n)::int"
+                            : "low + extract(epoch FROM high - low) * i / n * interval '1 second'";
+    return hr_format(arena,
+                     "SELECT (%s)::text FROM (SELECT min(%s) AS low, max(%s) AS high, %zu AS n FROM %s%s) AS ends, "
+                     "generate_series(1, %zu) AS i WHERE low < high ORDER BY i",
+                     bound, key, key, self->wanted, from, where, self->wanted - 1);
+}
+
+/* Bounds and ranges compare under the column's own collation, so no row falls between two ranges or into both. */
+static hr_status by_key(const slicer *self, const hr_field *field, hr_error *err)
+{
+    hr_pg *pg = self->pg;
+    hr_texts bounds = {0};
+    if (hr_pg_query_column(pg, bounds_query(self, field), &bounds, err) != HR_OK)
+        return hr_error_prepend(err, "cannot split by \"%s\": ", field->name);
+    HR_EACH (bound, &bounds)
+        *bound = hr_pg_literal(pg, *bound);
+    return add_slices(self, self->reading->table->relation,
+                      hr_sql_ranges(pg->arena, hr_pg_name(pg, field->name), &bounds));
+}
+
+/* Never by ctid, which repeats across segments. A replicated table, or one on the coordinator, has no segment's number.
+ */
+static hr_status by_segments(const slicer *self, hr_error *err)
+{
+    hr_pg *pg = self->pg;
+    hr_texts segments = {0};
+    HR_TRY(hr_pg_query_column(
+        pg,
+        hr_format(pg->arena,
+                  "SELECT content FROM gp_segment_configuration WHERE role = 'p' AND content >= 0 AND EXISTS "
+                  "(SELECT 1 FROM gp_distribution_policy WHERE localoid = %s AND policytype = 'p') ORDER BY 1",
+                  hr_pg_regclass(pg, self->reading->table)),
+        &segments, err));
+    return add_slices(self, self->reading->table->relation,
+                      hr_sql_groups(pg->arena, "gp_segment_id", &segments, self->wanted));
+}
+
+static hr_status choose_slices(const slicer *self, hr_error *err)
+{
+    hr_pg *pg = self->pg;
+    const hr_table *table = self->reading->table;
+    const hr_pg_storage *storage = table->detail;
+    if (self->wanted == 1)
+        return one_slice(self);
+    if (self->reading->split_by)
+        return by_key(self, self->reading->split_by, err);
+    if (!storage || !storage->leaves.count)
+        return one_slice(self);
+    if (pg->is_greenplum)
+        return storage->all_are_local ? by_segments(self, err) : one_slice(self);
+
+    bool all_have_pages = pg->version >= HR_PG_14;
+    HR_EACH (leaf, &storage->leaves)
+        all_have_pages &= leaf->has_pages;
+    if (storage->leaves_are_readable && (all_have_pages || storage->leaves.count > 1))
+        return by_leaves(self, storage);
+    /* Through the parent, a range takes those pages of every leaf. */
+    if (all_have_pages)
+        return add_slices(self, table->relation, page_ranges(pg->arena, storage->leaves.items[0].pages, self->wanted));
+    const hr_field *key = table->key.count ? hr_fields_find(&table->fields, table->key.items[0]) : NULL;
+    return key && key->type->kind == HR_INTEGER ? by_key(self, key, err) : one_slice(self);
+}
+
+hr_status hr_pg_slice(void *handle, hr_reading *reading, size_t wanted, hr_error *err)
+{
+    hr_pg_source *source = handle;
+    hr_pg *pg = &source->catalog.pg;
+    hr_texts columns = {0};
+    HR_EACH (field, &reading->fields) {
+        const char *carrier = hr_pg_carrier(field);
+        hr_texts_add(pg->arena, &columns, "%s%s%s", hr_pg_name(pg, field->name), carrier ? "::" : "",
+                     carrier ? carrier : "");
+    }
+    if (wanted > 1 && !source->snapshot)
+        hr_texts_add(pg->arena, &reading->remarks.notes,
+                     "it is read as one stream, because workers cannot share a snapshot %s",
+                     pg->shares_snapshots ? "under --isolation read-committed" : "on this server");
+    slicer self = {pg, reading, hr_join(pg->arena, &columns, ", "), source->snapshot ? wanted : 1};
+
+    /* The server's opinion on the columns, the --where and our privileges, before anything is staged. */
+    const char *whole = select_from(&self, reading->table->relation, NULL);
+    HR_AUTO(PGresult) *ignored = NULL;
+    HR_TRY(hr_pg_describe_statement(pg, whole, &ignored, err));
+    HR_TRY(hr_pg_query(pg, hr_format(pg->arena, "%s LIMIT 0", whole), NULL, err));
+    return choose_slices(&self, err);
+}

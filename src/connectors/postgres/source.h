@@ -1,0 +1,34 @@
+/* The leader: the connection that holds the locks and the snapshot under which all slices are read. */
+#pragma once
+
+#include "connectors/postgres/catalog.h"
+
+typedef struct hr_pg_source {
+    hr_pg_catalog catalog;
+    const char *snapshot; /* NULL where others cannot share it */
+    const char *setup;    /* what a transaction runs before it reads */
+    hr_texts probes;      /* statements that lock all that the slices will read, and return nothing */
+} hr_pg_source;
+
+/* A table that holds rows of the one being read: itself, a partition, or one that inherits from it. */
+typedef struct hr_pg_leaf {
+    const char *relation;
+    uint64_t pages;
+    bool has_pages; /* a heap, whose rows a range of ctids finds */
+} hr_pg_leaf;
+
+/* The detail of a table that is read. */
+typedef struct hr_pg_storage {
+    HR_LIST(hr_pg_leaf) leaves;
+    bool leaves_are_readable; /* each by its own name, with no policy in the way */
+    bool all_are_local;       /* none is foreign or external */
+} hr_pg_storage;
+
+/* The slice function of hr_source_ops. */
+hr_status hr_pg_slice(void *handle, hr_reading *reading, size_t wanted, hr_error *err);
+
+/* Starts a worker's transaction under the leader's snapshot. */
+hr_status hr_pg_join(const hr_pg_source *source, hr_pg *worker, hr_error *err) HR_MUST_CHECK;
+
+/* The table or query with the name by which the user's --where may refer to it. */
+const char *hr_pg_from(hr_pg *pg, const hr_table *table, const char *relation);

@@ -1,0 +1,49 @@
+/* PostgreSQL's types, as ours. */
+#pragma once
+
+#include "connectors/postgres/connection.h"
+#include "formats/pgcopy.h"
+
+/* The detail of a field. */
+typedef struct hr_pg_type {
+    Oid oid;
+    int modifier;
+    const char *declared;   /* with its modifier */
+    const char *unmodified; /* without */
+
+    const hr_type *core; /* NULL where there is no counterpart */
+    bool as_numeric;     /* the core type is that of a cast to numeric */
+    Oid element_oid;
+
+    /* Domains are seen through, and user types go by their structure: their names and OIDs differ between databases. */
+    const char *signature;
+    bool has_binary_form;
+    bool embeds_user_oids;
+    bool is_pseudo; /* such as record: no column can have it */
+    bool not_null;
+    bool rounds_input; /* its modifier silently rounds what the server parses */
+} hr_pg_type;
+
+/* A connection, and the types that it has looked up. */
+typedef struct hr_pg_catalog {
+    hr_pg pg;
+    HR_LIST(const hr_pg_type *) types;
+} hr_pg_catalog;
+
+hr_status hr_pg_find_type(hr_pg_catalog *catalog, Oid oid, int modifier, const hr_pg_type **type, hr_error *err)
+    HR_MUST_CHECK;
+
+/* By its name in SQL; NULL when the database has none such. */
+hr_status hr_pg_find_declared(hr_pg_catalog *catalog, const char *declared, const hr_pg_type **type, hr_error *err)
+    HR_MUST_CHECK;
+
+/* dimensions are those that an array was declared with, which bind none of its values. */
+hr_field hr_pg_make_field(hr_pg *pg, const char *name, const hr_pg_type *type, bool nullable, int dimensions);
+
+/* The type that holds every value of a core type. */
+const char *hr_pg_declare(hr_arena *arena, const hr_type *type);
+
+/* "text" or "numeric" for a field whose values are cast on the server; otherwise NULL. */
+const char *hr_pg_carrier(const hr_field *field);
+
+hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields);

@@ -1,0 +1,104 @@
+#include "connectors/postgres/writer.h"
+
+#include <stdlib.h>
+
+#include "connectors/postgres/sink.h"
+
+enum {
+    /* libpq copies what it is given, and moves what is left after each partial write. */
+    PIECE_BYTES = 128 << 10,
+    /* libpq shows an error only at the end of a COPY, so none runs for long. */
+    BYTES_A_COPY = 128 << 20,
+};
+
+typedef struct writer {
+    hr_pg pg;
+    hr_arena arena;
+    hr_buffer bytes;
+
+    /* The COPY under way, if it has rows. */
+    uint64_t rows, sent_bytes;
+    hr_pgcopy_layout layout;
+    hr_arena copy_arena;
+} writer;
+
+hr_status hr_pg_writer_open(void *sink, const hr_context *context, void **handle, hr_error *err)
+{
+    writer *self = *handle = hr_alloc(sizeof *self);
+    HR_TRY(hr_pg_open_twin(&self->pg, &((hr_pg_sink *)sink)->catalog.pg, context, &self->arena, err));
+    self->pg.arena = &self->copy_arena;
+    return HR_OK;
+}
+
+void hr_pg_writer_close(void *handle)
+{
+    writer *self = handle;
+    if (!self)
+        return;
+    hr_pg_close(&self->pg);
+    hr_buffer_cleanup(&self->bytes);
+    hr_arena_cleanup(&self->copy_arena);
+    hr_arena_cleanup(&self->arena);
+    free(self);
+}
+
+static hr_status begin_copy(writer *self, const hr_writing *writing, hr_error *err)
+{
+    hr_pg *pg = &self->pg;
+    hr_arena_cleanup(pg->arena);
+    self->layout = hr_pg_layout(pg->arena, &writing->fields);
+    self->sent_bytes = 0;
+    HR_AUTO(PGresult) *started = NULL;
+    HR_TRY(hr_pg_begin(pg, HR_PG_WRITING, NULL, err));
+    HR_TRY(hr_pg_send(pg,
+                      hr_format(pg->arena, "COPY %s (%s) FROM STDIN (FORMAT binary)",
+                                ((const hr_pg_load *)writing->detail)->inbox,
+                                hr_sql_field_names(pg->arena, &hr_pg_dialect, &writing->fields)),
+                      err));
+    HR_TRY(hr_pg_next_result(pg, &started, err));
+    hr_pgcopy_encode_header(&self->bytes);
+    return PQresultStatus(started) == PGRES_COPY_IN
+               ? HR_OK
+               : hr_fail(err, HR_ERR_SERVER, "%s did not start the COPY", pg->label);
+}
+
+static hr_status send_bytes(writer *self, hr_error *err)
+{
+    for (size_t at = 0; at < self->bytes.size; at += PIECE_BYTES) {
+        if (PQputCopyData(self->pg.conn, (const char *)self->bytes.data + at,
+                          (int)HR_MIN(self->bytes.size - at, PIECE_BYTES)) != 1)
+            return hr_pg_fail_connection(&self->pg, NULL, err);
+        HR_TRY(hr_pg_flush(&self->pg, err));
+    }
+    self->sent_bytes += self->bytes.size;
+    self->bytes.size = 0;
+    return HR_OK;
+}
+
+hr_status hr_pg_writer_write(void *handle, const hr_writing *writing, const hr_batch *batch, hr_error *err)
+{
+    writer *self = handle;
+    if (!self->rows)
+        HR_TRY(begin_copy(self, writing, err));
+    self->rows += batch->rows;
+    hr_pgcopy_encode(&self->layout, batch, &self->bytes);
+    HR_TRY(send_bytes(self, err));
+    return self->sent_bytes < BYTES_A_COPY ? HR_OK : hr_pg_writer_commit(self, err);
+}
+
+hr_status hr_pg_writer_commit(void *handle, hr_error *err)
+{
+    writer *self = handle;
+    hr_pg *pg = &self->pg;
+    if (!self->rows)
+        return HR_OK;
+    hr_pgcopy_encode_trailer(&self->bytes);
+    HR_TRY(send_bytes(self, err));
+    if (PQputCopyEnd(pg->conn, NULL) != 1)
+        return hr_pg_fail_connection(pg, NULL, err);
+    HR_TRY(hr_pg_flush(pg, err));
+    HR_TRY(hr_pg_finish(pg, NULL, err));
+    HR_TRY(hr_sql_confirm_rows("in the COPY", self->rows, pg->last_count, err));
+    self->rows = 0;
+    return hr_pg_query(pg, "COMMIT", NULL, err);
+}

@@ -1,0 +1,76 @@
+/* The SQL that is the same in every database, over the little in which they differ. */
+#pragma once
+
+#include "connectors/table.h"
+
+typedef struct hr_dialect {
+    char name_quote;
+    bool backslash_escapes; /* in quoted names, and in literals without a prefix */
+    bool folds_names;       /* to lower case, unless they are quoted */
+} hr_dialect;
+
+const char *hr_sql_name(hr_arena *arena, const hr_dialect *dialect, const char *name);
+const char *hr_sql_literal(hr_arena *arena, const hr_dialect *dialect, const char *text);
+const char *hr_sql_names(hr_arena *arena, const hr_dialect *dialect, const hr_texts *names);
+const char *hr_sql_field_names(hr_arena *arena, const hr_dialect *dialect, const hr_fields *fields);
+
+/* Sets the table's schema, name, label and relation. */
+void hr_sql_name_table(hr_arena *arena, const hr_dialect *dialect, const char *schema, const char *name,
+                       hr_table *table);
+
+/* A table's name as a user wrote it. Each part comes bare, and as a pattern for LIKE in which * has become %. */
+typedef struct hr_table_name {
+    const char *schema, *schema_pattern; /* NULL where none was given */
+    const char *name, *name_pattern;
+    bool has_wildcard;
+} hr_table_name;
+
+hr_status hr_sql_parse_name(hr_arena *arena, const hr_dialect *dialect, const char *text, hr_table_name *out,
+                            hr_error *err) HR_MUST_CHECK;
+
+/* The same for the `into` and `name` of a sink's describe. */
+hr_status hr_sql_parse_target(hr_arena *arena, const hr_dialect *dialect, const char *into, const char *name,
+                              hr_table_name *out, hr_error *err) HR_MUST_CHECK;
+
+/* Fails for a name that found no table, and suggests one of `all`. */
+hr_status hr_sql_fail_no_table(hr_arena *arena, const char *role, const char *text, const hr_table_name *name,
+                               const hr_tables *all, hr_error *err);
+
+/* The user's query, fit to follow FROM. */
+const char *hr_sql_subquery(hr_arena *arena, const char *query);
+
+/* " WHERE (a) AND (b)" for those of the two that are not NULL, or "". */
+const char *hr_sql_where(hr_arena *arena, const char *users, const char *ours);
+
+/* Conditions that cut an expression's values at ascending bounds, NULL included. With no bounds, one NULL condition. */
+hr_texts hr_sql_ranges(hr_arena *arena, const char *expression, const hr_texts *bounds);
+
+/* Conditions that share out known values in up to `wanted` groups. The last takes all values that no other names. */
+hr_texts hr_sql_groups(hr_arena *arena, const char *expression, const hr_texts *values, size_t wanted);
+
+/* A new name, which no other run will choose. Every such table of ours starts with HR_OWN_PREFIX. */
+#define HR_OWN_PREFIX "_headrace_"
+const char *hr_sql_stage_name(hr_arena *arena);
+const char *hr_random_word(hr_arena *arena);
+
+/* A query's result, as text. NULL is NULL. */
+typedef struct hr_rows {
+    size_t count, width;
+    hr_texts cells;
+} hr_rows;
+
+static inline const char *const *hr_row(const hr_rows *rows, size_t index)
+{
+    return rows->cells.items + index * rows->width;
+}
+
+#define HR_EACH_ROW(row, rows)                                                                                         \
+    for (const char *const *row = (rows)->cells.items; /* NOLINT(bugprone-macro-parentheses) */                        \
+         (row) && (row) < hr_row(rows, (rows)->count); (row) += (rows)->width)
+
+/* 0 for NULL and for a negative number. */
+uint64_t hr_cell_count(const char *cell);
+int64_t hr_cell_integer(const char *cell);
+bool hr_cell_true(const char *cell);
+
+hr_status hr_sql_confirm_rows(const char *where, uint64_t sent, uint64_t confirmed, hr_error *err) HR_MUST_CHECK;

@@ -1,0 +1,42 @@
+#include "connectors/table.h"
+
+#include <strings.h>
+
+const hr_field *hr_fields_find(const hr_fields *fields, const char *name)
+{
+    HR_EACH (field, fields)
+        if (hr_text_equal(field->name, name))
+            return field;
+    return NULL;
+}
+
+const hr_field *hr_fields_match(const hr_fields *fields, const char *name)
+{
+    const hr_field *match = hr_fields_find(fields, name);
+    if (match)
+        return match;
+    HR_EACH (field, fields) {
+        if (strcasecmp(field->name, name) != 0)
+            continue;
+        if (match)
+            return NULL;
+        match = field;
+    }
+    return match;
+}
+
+hr_texts hr_fields_names(hr_arena *arena, const hr_fields *fields)
+{
+    hr_texts names = {0};
+    HR_EACH (field, fields)
+        *HR_PUSH(arena, &names) = field->name;
+    return names;
+}
+
+void hr_field_set_form(hr_arena *arena, hr_field *field, hr_form form)
+{
+    hr_type *type = form == HR_FORM_TEXT ? hr_type_clean_text(arena) : hr_type_new(arena, HR_OPAQUE);
+    type->nullable = field->type->nullable;
+    field->type = type;
+    field->form = form;
+}

@@ -1,0 +1,68 @@
+#include "connectors/url.h"
+
+#include <curl/curl.h>
+
+static const char *kept(hr_arena *arena, char *from_curl)
+{
+    const char *copy = from_curl && *from_curl ? hr_text_copy(arena, from_curl) : NULL;
+    curl_free(from_curl);
+    return copy;
+}
+
+static const char *decoded(hr_arena *arena, const char *text, size_t size)
+{
+    return size ? kept(arena, curl_easy_unescape(NULL, text, (int)size, NULL)) : NULL;
+}
+
+static const char *raw_part(hr_arena *arena, CURLU *parsed, CURLUPart which)
+{
+    char *text = NULL;
+    curl_url_get(parsed, which, &text, 0);
+    return kept(arena, text);
+}
+
+static const char *decoded_part(hr_arena *arena, CURLU *parsed, CURLUPart which)
+{
+    const char *text = raw_part(arena, parsed, which);
+    return text ? decoded(arena, text, strlen(text)) : NULL;
+}
+
+hr_status hr_url_parse(hr_arena *arena, const char *text, const char *role, hr_url *url, hr_error *err)
+{
+    CURLU *parsed = hr_allocated(curl_url());
+    CURLUcode code = curl_url_set(parsed, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME);
+    const char *path = decoded_part(arena, parsed, CURLUPART_PATH), *query = raw_part(arena, parsed, CURLUPART_QUERY);
+    *url = (hr_url){
+        .scheme = raw_part(arena, parsed, CURLUPART_SCHEME),
+        .user = decoded_part(arena, parsed, CURLUPART_USER),
+        .password = decoded_part(arena, parsed, CURLUPART_PASSWORD),
+        .host = raw_part(arena, parsed, CURLUPART_HOST),
+        .port = raw_part(arena, parsed, CURLUPART_PORT),
+        .path = path && path[1] ? path + 1 : NULL,
+    };
+    bool has_fragment = raw_part(arena, parsed, CURLUPART_FRAGMENT);
+    curl_url_cleanup(parsed);
+    if (code || has_fragment || (query && strchr(query, '@') && !url->user))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "the %s URL is not valid (%s); its form is scheme://user:password@host:port/database, with "
+                       "special characters percent-encoded",
+                       role, code ? curl_url_strerror(code) : "a stray # or @");
+
+    while (query && *query) {
+        size_t size = strcspn(query, "&"), name_size = strcspn(query, "=&");
+        const char *name = decoded(arena, query, name_size);
+        const char *value = decoded(arena, query + name_size + 1, size - HR_MIN(size, name_size + 1));
+        if (name) {
+            *HR_PUSH(arena, &url->names) = name;
+            *HR_PUSH(arena, &url->values) = value ? value : "";
+        }
+        query += size + (query[size] == '&');
+    }
+    return HR_OK;
+}
+
+const char *hr_url_parameter(hr_arena *arena, const char *name, const char *value)
+{
+    const char *escaped = kept(arena, curl_easy_escape(NULL, value, 0));
+    return hr_format(arena, "&%s=%s", kept(arena, curl_easy_escape(NULL, name, 0)), escaped ? escaped : "");
+}

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/text.h"
+
+/* The parts of scheme://user:password@host:port/path?name=value, decoded. Those not given are NULL. */
+typedef struct hr_url {
+    const char *scheme, *user, *password, *host, *port, *path;
+    hr_texts names, values;
+} hr_url;
+
+/* The message never repeats the URL, which may hold a password. */
+hr_status hr_url_parse(hr_arena *arena, const char *text, const char *role, hr_url *url, hr_error *err) HR_MUST_CHECK;
+
+/* "&name=value", escaped. */
+const char *hr_url_parameter(hr_arena *arena, const char *name, const char *value);
