@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.22)
+project(headrace VERSION 0.1.0 DESCRIPTION "Moves tables between databases, exactly and all at once" LANGUAGES C CXX)
+
+option(HEADRACE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(HEADRACE_UNIT_TESTS "Build the unit tests" OFF)
+
+include(GNUInstallDirs)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The row loops cross files: a reader calls the decoder for each row.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+
+add_compile_options(-g -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-missing-field-initializers)
+if(HEADRACE_SANITIZE)
+    add_compile_options(-O1 -Werror -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq libcurl liblz4 libzstd libxxhash)
+find_library(CCTZ cctz REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+     src/core/*.c src/core/*.cpp src/formats/*.c src/connectors/*.c src/engine/*.c src/jobs/*.c)
+add_library(objects OBJECT ${library_sources})
+target_include_directories(objects PUBLIC include src)
+target_compile_definitions(objects PUBLIC _GNU_SOURCE HR_VERSION="${PROJECT_VERSION}")
+target_link_libraries(objects PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${CCTZ} Threads::Threads m)
+
+add_library(library SHARED)
+target_link_libraries(library PRIVATE objects)
+target_link_options(library PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/exports.map")
+set_target_properties(library PROPERTIES OUTPUT_NAME headrace VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE CXX)
+
+# The command holds the library's code itself, so it runs wherever it is put.
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(headrace ${command_sources})
+target_link_libraries(headrace PRIVATE objects)
+
+file(RELATIVE_PATH PREFIX_FROM_PKGCONFIG /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+configure_file(src/headrace.pc.in headrace.pc @ONLY)
+install(TARGETS headrace library)
+install(FILES include/headrace.h TYPE INCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/headrace.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(HEADRACE_UNIT_TESTS)
+    enable_testing()
+    pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+    file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+    foreach(source ${unit_tests})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source} tests/unit/support.c)
+        target_link_libraries(${name} PRIVATE objects PkgConfig::CMOCKA)
+        add_test(NAME ${name} COMMAND ${name})
+    endforeach()
+    # Only so that the compiler's warnings and the linter reach the example.
+    add_library(example OBJECT examples/copy_table.c)
+    target_include_directories(example PRIVATE include)
+endif()

@@ -1,0 +1,51 @@
+PREFIX ?= /usr/local
+PEERS ?= fast
+TOOLS := $(shell tools/setup cache)/venv/bin
+C_FILES = $(shell find include src tests examples -name '*.[ch]' -o -name '*.cpp')
+
+.PHONY: all sanitized demo test lint format bench install clean
+
+all:
+	@tools/setup build
+	@test -f build/build.ninja || cmake -S . -B build -G Ninja --log-level=WARNING -DCMAKE_INSTALL_LIBDIR=lib
+	@cmake --build build
+
+sanitized:
+	@tools/setup build dev
+	@test -f build/sanitized/build.ninja || cmake -S . -B build/sanitized -G Ninja --log-level=WARNING \
+		-DCMAKE_BUILD_TYPE=Debug -DHEADRACE_SANITIZE=ON -DHEADRACE_UNIT_TESTS=ON
+	@cmake --build build/sanitized
+
+demo: all
+	@tools/setup servers
+	@tools/demo
+
+test: all sanitized
+	@tools/setup servers test-servers
+	ctest --test-dir build/sanitized --output-on-failure
+	$(TOOLS)/pytest -q $(PYTEST_ARGS)
+
+# The sanitized build is the one with -Werror, and it has every C file.
+lint: sanitized
+	@$(TOOLS)/clang-format --dry-run -Werror $(C_FILES)
+	@printf '%s\n' $(filter-out %.h,$(C_FILES)) | xargs -P "$$(nproc)" -n 8 $(TOOLS)/clang-tidy --quiet -p build/sanitized
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/mypy
+
+format:
+	@tools/setup dev
+	@$(TOOLS)/clang-format -i $(C_FILES)
+	$(TOOLS)/ruff format
+
+bench: all
+	@tools/setup servers
+	PYTHONPATH=tools python3 bench/run.py --peers $(PEERS) $(BENCH_ARGS)
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || ldconfig
+
+clean:
+	@tools/servers stop
+	rm -rf build

@@ -1,0 +1,83 @@
+#include "cli/help.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { HELP_COLUMN = 31, PAGE_WIDTH = 100 };
+
+static const char addresses[] =
+    "Addresses:\n"
+    "  postgres://user:password@host:5432/database     any libpq URL; also postgresql:// and greenplum://\n"
+    "  clickhouse://user:password@host:8123/database   over HTTP; clickhouses:// for HTTPS\n"
+    "  HEADRACE_SOURCE_PASSWORD and HEADRACE_TARGET_PASSWORD keep passwords off the command line.\n";
+
+static const char exit_statuses[] =
+    "Exit status:\n"
+    "  0 done, 1 a server or the system failed, 2 wrong usage, 3 data refused,\n"
+    "  4 a check failed or diff found a difference, 128 + the signal when interrupted.\n";
+
+static const struct {
+    const char *usage, *purpose, *examples;
+} commands[] = {
+    [HR_COPY] = {"copy SOURCE TARGET [options]", "move one table, or several, and publish them all at once",
+                 "  headrace copy postgres://me@db/shop clickhouse://ch/analytics --table orders --mode replace\n"
+                 "  headrace copy postgres://me@db/shop clickhouse://ch/analytics --into totals --mode append \\\n"
+                 "      --query 'select day, sum(amount) as amount from orders group by day'\n"
+                 "  headrace copy postgres://me@db/shop postgres://me@copy/shop --table 'sales.*' --into 'sales.*'\n"},
+    [HR_PLAN] = {"plan SOURCE TARGET [options]", "say what copy would do, and where a value may not fit",
+                 "  headrace plan postgres://me@db/shop clickhouse://ch/analytics --table orders --mode replace\n"},
+    [HR_INSPECT] = {"inspect SOURCE [--table NAME]", "list the tables, or show one's columns, key and size",
+                    "  headrace inspect postgres://me@db/shop --table orders\n"},
+    [HR_DIFF] = {"diff SOURCE TARGET [options]", "compare the content of two tables, across databases",
+                 "  headrace diff postgres://me@db/shop clickhouse://ch/analytics --table orders --key id\n"},
+};
+
+static void print_option(const char *name, const char *argument, const char *help, const char *remark)
+{
+    int column = printf("  --%s %s", name, argument ? argument : "");
+    char text[512];
+    snprintf(text, sizeof text, "%s%s", help, remark);
+    for (const char *word = text; *word;) {
+        int length = (int)strcspn(word, " ");
+        if (column + 1 + length > PAGE_WIDTH) {
+            putchar('\n');
+            column = 0;
+        }
+        column += printf("%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "", length, word);
+        word += length + (word[length] == ' ');
+    }
+    putchar('\n');
+}
+
+static void print_options(unsigned for_commands)
+{
+    puts("Options:");
+    const hr_option *option;
+    for (size_t i = 0; (option = hr_option_at(i)); i++)
+        if (option->commands & for_commands)
+            print_option(option->name, option->argument, option->help, option->repeatable ? " (repeatable)" : "");
+    print_option("json", NULL, "print the result as one JSON object on standard output", "");
+    print_option("quiet", NULL, "print no progress, no summary and no warnings", "");
+    print_option("verbose", NULL, "also print each statement that is sent", "");
+}
+
+void print_overview(void)
+{
+    puts("headrace moves tables between databases, checks them, and publishes them all at once.\n\nUsage:");
+    for (size_t command = HR_COPY; command <= HR_DIFF; command *= 2)
+        printf("  headrace %-31s %s\n", commands[command].usage, commands[command].purpose);
+    printf("  headrace %-31s %s\n  headrace --version\n\n%s\n", "COMMAND --help", "show the options of one command",
+           addresses);
+    print_options(~0U);
+    puts("\nExamples:");
+    for (size_t command = HR_COPY; command <= HR_DIFF; command *= 2)
+        fputs(commands[command].examples, stdout);
+    printf("\n%s", exit_statuses);
+}
+
+void print_command_help(hr_command command)
+{
+    printf("Usage: headrace %s\n  %s\n\n%s\n", commands[command].usage, commands[command].purpose, addresses);
+    print_options(command);
+    printf("\nExamples:\n%s\n%s", commands[command].examples, exit_statuses);
+}

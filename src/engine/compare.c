@@ -1,0 +1,309 @@
+#include "engine/compare.h"
+
+#include <stdlib.h>
+
+#include "core/value_format.h"
+#include "core/value_hash.h"
+#include "engine/scan.h"
+
+enum {
+    BUCKET_BITS = 12,
+    BUCKETS = 1 << BUCKET_BITS,
+    MOST_EXAMPLES = 10,
+    FEW_ROWS = 8,              /* a bucket with no more than these is not divided further */
+    MOST_FETCHED_A_SIDE = 100, /* for keys that repeat */
+};
+
+typedef struct bucket {
+    atomic_uint_fast64_t balance; /* the source's row hashes, less the target's */
+    atomic_uint_fast64_t rows;
+} bucket;
+
+typedef struct fetched_row {
+    uint64_t key_hash, hash;
+    uint64_t *hashes;
+    const char **values;
+    bool matched;
+} fetched_row;
+
+/* One reading of both sides. It looks only at the keys whose hashes start with one of the prefixes. */
+typedef struct pass {
+    hr_run *run;
+    hr_comparison *comparison;
+    size_t workers[HR_SIDES];
+    hr_side side;
+    uint64_t prefixes[MOST_EXAMPLES];
+    size_t prefix_count;
+    int prefix_bits;
+    bool fetches;
+
+    pthread_mutex_t lock;           /* over the fetched rows */
+    atomic_uint_fast64_t *balances; /* of each column, then of the key, then of whole rows */
+    bucket *buckets;                /* BUCKETS for each prefix */
+    HR_LIST(fetched_row) fetched[HR_SIDES];
+    hr_arena arena;
+} pass;
+
+typedef struct digester {
+    pass *pass;
+    hr_caster caster;
+    hr_buffer hashes;  /* of a batch, column after column */
+    hr_buffer refused; /* the text of each value that no cast could carry, in the same order */
+    hr_buffer sums, text;
+    hr_arena arena;
+} digester;
+
+hr_status hr_comparison_add(hr_run *run, hr_comparison *comparison, const hr_field *source, const hr_field *target,
+                            hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    hr_field from = *source, to = *target;
+    bool same_family = comparison->sources[HR_SOURCE_SIDE]->connector == comparison->sources[HR_TARGET_SIDE]->connector;
+    bool same_type = same_family && from.signature && hr_text_equal(from.signature, to.signature);
+    hr_agree_on_form(arena, &from, &to, same_family, false);
+    /* The target's type decides, as in a copy. But documents are compared as documents, wherever they are kept. */
+    const hr_type *common = to.type;
+    if (from.type->kind == HR_JSON && to.type->kind == HR_TEXT)
+        common = hr_type_with_nulls(arena, hr_type_new(arena, HR_JSON), true);
+    const hr_cast *cast = same_type ? NULL : hr_cast_choose(arena, from.type, common, &run->rules);
+    if (!cast && !same_type)
+        return hr_fail(err, HR_ERR_CHECK,
+                       "column \"%s\" is %s in the source and %s in the target, and those have no value in common",
+                       from.name, from.declared, to.declared);
+    *HR_PUSH(arena, &comparison->casts[HR_SOURCE_SIDE]) = cast;
+    *HR_PUSH(arena, &comparison->casts[HR_TARGET_SIDE]) =
+        common == to.type ? NULL : hr_cast_choose(arena, to.type, common, &run->rules);
+    *HR_PUSH(arena, &comparison->types) = common;
+    *HR_PUSH(arena, &comparison->readings[HR_SOURCE_SIDE].fields) = from;
+    *HR_PUSH(arena, &comparison->readings[HR_TARGET_SIDE].fields) = to;
+    return HR_OK;
+}
+
+static hr_status digester_open(void *shared, const hr_context *context, void **state, hr_error *err)
+{
+    (void)context;
+    (void)err;
+    digester *self = *state = hr_alloc(sizeof *self);
+    self->pass = shared;
+    self->caster.rules = self->pass->run->rules;
+    return HR_OK;
+}
+
+static void digester_close(void *state)
+{
+    digester *self = state;
+    hr_caster_cleanup(&self->caster);
+    hr_buffer_cleanup(&self->hashes);
+    hr_buffer_cleanup(&self->refused);
+    hr_buffer_cleanup(&self->sums);
+    hr_buffer_cleanup(&self->text);
+    hr_arena_cleanup(&self->arena);
+    free(self);
+}
+
+static void *zeroed(hr_buffer *buffer, size_t size)
+{
+    buffer->size = 0;
+    hr_buffer_fill(buffer, 0, size);
+    return buffer->data;
+}
+
+/* A value that does not fit the other side's type equals none of its values. */
+static void hash_column(digester *self, size_t index, hr_column *column, uint64_t *hashes, const char **refused)
+{
+    const hr_comparison *comparison = self->pass->comparison;
+    const hr_cast *cast = comparison->casts[self->pass->side].items[index];
+    if (cast)
+        hr_cast_column(&self->caster, cast, column);
+    for (size_t row = 0; row < column->length; row++)
+        hashes[row] = hr_value_hash(&self->caster.parser, comparison->types.items[index], column, row);
+    if (!cast)
+        return;
+    HR_EACH (refusal, &self->caster.refusals) {
+        hashes[refusal->row] = hr_hash_pair(hashes[refusal->row], 1 + (uint64_t)self->pass->side);
+        refused[refusal->row] = self->pass->fetches ? hr_text_copy(&self->arena, refusal->value) : NULL;
+    }
+}
+
+static void fetch_row(digester *self, const hr_batch *batch, size_t row, fetched_row found)
+{
+    pass *shared = self->pass;
+    const uint64_t *hashes = (const void *)self->hashes.data;
+    const char *const *refused = (const char *const *)(const void *)self->refused.data;
+    pthread_mutex_lock(&shared->lock);
+    if (shared->fetched[shared->side].count < MOST_FETCHED_A_SIDE) {
+        found.hashes = HR_NEW(&shared->arena, uint64_t, batch->column_count);
+        found.values = HR_NEW(&shared->arena, const char *, batch->column_count);
+        for (size_t i = 0, cell = row; i < batch->column_count; i++, cell += batch->rows) {
+            self->text.size = 0;
+            if (refused[cell])
+                hr_buffer_puts(&self->text, refused[cell]);
+            else
+                hr_value_show(&self->text, shared->comparison->types.items[i], &batch->columns[i], row);
+            found.hashes[i] = hashes[cell];
+            found.values[i] = hr_text_from(&shared->arena, &self->text);
+        }
+        *HR_PUSH(&shared->arena, &shared->fetched[shared->side]) = found;
+    }
+    pthread_mutex_unlock(&shared->lock);
+}
+
+static uint64_t signed_for(hr_side side, uint64_t hash)
+{
+    return side == HR_SOURCE_SIDE ? hash : -hash;
+}
+
+static void file_row(digester *self, const hr_batch *batch, size_t row, fetched_row found)
+{
+    pass *shared = self->pass;
+    uint64_t prefix = found.key_hash & ((UINT64_C(1) << shared->prefix_bits) - 1);
+    for (size_t i = 0; i < shared->prefix_count; i++) {
+        if (shared->prefixes[i] != prefix)
+            continue;
+        if (shared->fetches) {
+            fetch_row(self, batch, row, found);
+            return;
+        }
+        bucket *home = &shared->buckets[i * BUCKETS + (found.key_hash >> shared->prefix_bits) % BUCKETS];
+        home->balance += signed_for(shared->side, found.hash);
+        home->rows++;
+    }
+}
+
+static hr_status digester_take(void *state, size_t reading, hr_batch *batch, hr_error *err)
+{
+    (void)reading;
+    (void)err;
+    digester *self = state;
+    const hr_comparison *comparison = self->pass->comparison;
+    size_t columns = batch->column_count, rows = batch->rows;
+    uint64_t *hashes = zeroed(&self->hashes, columns * rows * sizeof *hashes),
+             *sums = zeroed(&self->sums, (columns + 2) * sizeof *sums);
+    const char **refused = (const char **)zeroed(&self->refused, columns * rows * sizeof *refused);
+    hr_arena_cleanup(&self->arena);
+    for (size_t i = 0; i < columns; i++)
+        hash_column(self, i, &batch->columns[i], hashes + i * rows, refused + i * rows);
+
+    for (size_t row = 0; row < rows; row++) {
+        fetched_row found = {0};
+        HR_EACH (column, &comparison->key)
+            found.key_hash = hr_hash_pair(found.key_hash, hashes[*column * rows + row]);
+        for (size_t i = 0; i < columns; i++) {
+            /* Tied to its key, a value that moved to another row is a difference in its column. */
+            sums[i] += hr_hash_pair(found.key_hash, hashes[i * rows + row]);
+            found.hash = hr_hash_pair(found.hash, hashes[i * rows + row]);
+        }
+        sums[columns] += found.key_hash;
+        sums[columns + 1] += found.hash;
+        if (comparison->key.count)
+            file_row(self, batch, row, found);
+    }
+    for (size_t i = 0; i < columns + 2; i++)
+        self->pass->balances[i] += signed_for(self->pass->side, sums[i]);
+    return HR_OK;
+}
+
+static hr_status read_both_sides(pass *self, hr_error *err)
+{
+    static const hr_consumer consumer = {digester_open, digester_take, NULL, digester_close};
+    hr_comparison *comparison = self->comparison;
+    self->balances = HR_NEW(&self->arena, atomic_uint_fast64_t, comparison->types.count + 2);
+    self->buckets = HR_NEW(&self->arena, bucket, self->prefix_count * BUCKETS);
+    for (self->side = HR_SOURCE_SIDE; self->side <= HR_TARGET_SIDE; self->side++) {
+        hr_readings readings = {(hr_reading *[]){&comparison->readings[self->side]}, 1};
+        if (!comparison->readings[self->side].slices.count)
+            HR_TRY(hr_slice_readings(self->run, comparison->sources[self->side], &readings, &self->workers[self->side],
+                                     err));
+        hr_scan scan = {
+            comparison->sources[self->side], &readings, self->workers[self->side], &consumer, self, "comparing"};
+        HR_TRY(hr_scan_run(self->run, &scan, err));
+        if (!self->prefix_bits)
+            comparison->rows[self->side] = self->run->progress.rows;
+    }
+    return HR_OK;
+}
+
+/* Makes the first buckets that differ the next pass's prefixes. */
+static void narrow(pass *self)
+{
+    uint64_t prefixes[MOST_EXAMPLES] = {0};
+    size_t count = 0;
+    bool all_small = true;
+    for (size_t i = 0; i < self->prefix_count * BUCKETS && count < MOST_EXAMPLES; i++) {
+        if (!self->buckets[i].balance)
+            continue;
+        prefixes[count++] = self->prefixes[i / BUCKETS] | (uint64_t)(i % BUCKETS) << self->prefix_bits;
+        all_small &= self->buckets[i].rows <= FEW_ROWS;
+    }
+    memcpy(self->prefixes, prefixes, sizeof prefixes);
+    self->prefix_count = count;
+    self->prefix_bits += BUCKET_BITS;
+    self->fetches = all_small || self->prefix_bits >= 3 * BUCKET_BITS;
+}
+
+static fetched_row *find_unmatched(pass *self, const fetched_row *like, bool whole_row)
+{
+    HR_EACH (row, &self->fetched[HR_TARGET_SIDE])
+        if (!row->matched && row->key_hash == like->key_hash && (!whole_row || row->hash == like->hash)) {
+            row->matched = true;
+            return row;
+        }
+    return NULL;
+}
+
+static void add_example(pass *self, const fetched_row *source, const fetched_row *target)
+{
+    hr_arena *arena = &self->run->arena;
+    size_t columns = self->comparison->types.count;
+    if (self->comparison->examples.count == MOST_EXAMPLES)
+        return;
+    hr_example *example = HR_PUSH(arena, &self->comparison->examples);
+    bool *differs = HR_NEW(arena, bool, columns);
+    const fetched_row *rows[HR_SIDES] = {source, target};
+    for (size_t side = 0; side < HR_SIDES; side++) {
+        const char **values = rows[side] ? HR_NEW(arena, const char *, columns) : NULL;
+        for (size_t i = 0; values && i < columns; i++) {
+            values[i] = hr_text_copy(arena, rows[side]->values[i]);
+            differs[i] = source && target && source->hashes[i] != target->hashes[i];
+        }
+        example->values[side] = values;
+    }
+    example->differs = differs;
+}
+
+static hr_status find_examples(pass *self, hr_error *err)
+{
+    while (!self->fetches) {
+        narrow(self);
+        HR_TRY(read_both_sides(self, err));
+    }
+    HR_EACH (row, &self->fetched[HR_SOURCE_SIDE])
+        row->matched = find_unmatched(self, row, true) != NULL;
+    HR_EACH (row, &self->fetched[HR_SOURCE_SIDE])
+        if (!row->matched)
+            add_example(self, row, find_unmatched(self, row, false));
+    HR_EACH (row, &self->fetched[HR_TARGET_SIDE])
+        if (!row->matched)
+            add_example(self, NULL, row);
+    return HR_OK;
+}
+
+static void pass_cleanup(pass *self)
+{
+    hr_arena_cleanup(&self->arena);
+}
+
+hr_status hr_compare(hr_run *run, hr_comparison *comparison, hr_error *err)
+{
+    size_t columns = comparison->types.count;
+    HR_AUTO(pass) self = {run, comparison, .prefix_count = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    HR_TRY(read_both_sides(&self, err));
+    for (size_t i = 0; i < columns; i++)
+        if (self.balances[i])
+            *HR_PUSH(&run->arena, &comparison->differing_columns) =
+                comparison->readings[HR_SOURCE_SIDE].fields.items[i].name;
+    comparison->keys_differ = self.balances[columns] != 0;
+    comparison->same =
+        !self.balances[columns + 1] && comparison->rows[HR_SOURCE_SIDE] == comparison->rows[HR_TARGET_SIDE];
+    return comparison->same || !comparison->key.count ? HR_OK : find_examples(&self, err);
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "engine/plan.h"
+
+/* Reads, casts and writes every slice into its stage, and notes each transfer's rows and losses. */
+hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_copy_plan *plan, hr_error *err)
+    HR_MUST_CHECK;

@@ -1,0 +1,200 @@
+#include "engine/selection.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/bounds.h"
+#include "core/utf8.h"
+
+enum {
+    MOST_DEFAULT_WORKERS = 8, /* each takes a connection on both servers */
+    FEWEST_BYTES_A_WORKER = 8 << 20,
+    MOST_BYTES_A_SLICE = 1 << 30, /* so that no worker is left alone with much */
+};
+
+static int compare_sizes(const void *a, const void *b)
+{
+    const hr_table *x = a, *y = b;
+    return x->bytes != y->bytes ? (x->bytes < y->bytes) - (x->bytes > y->bytes) : strcmp(x->label, y->label);
+}
+
+static hr_status find_tables(hr_run *run, const hr_source *source, hr_tables *tables, hr_error *err)
+{
+    hr_tables found = {0};
+    hr_texts relations = {0};
+    HR_EACH (name, &run->request->tables)
+        HR_TRY(source->connector->source->find(source->handle, *name, &found, err));
+    HR_EACH (table, &found) {
+        if (hr_texts_contain(&relations, table->relation))
+            continue;
+        *HR_PUSH(&run->arena, &relations) = table->relation;
+        *HR_PUSH(&run->arena, tables) = *table;
+    }
+    return HR_OK;
+}
+
+hr_status hr_select_tables(hr_run *run, const hr_source *source, hr_tables *tables, hr_error *err)
+{
+    const char *query = run->request->query;
+    if (query)
+        *HR_PUSH(&run->arena, tables) =
+            (hr_table){.label = "the query", .kind = "query", .relation = hr_sql_subquery(&run->arena, query)};
+    HR_TRY(find_tables(run, source, tables, err));
+    HR_TRY(source->connector->source->describe(source->handle, tables, err));
+    HR_EACH (table, tables) {
+        if (table->fields.count > HR_MAX_COLUMNS)
+            return hr_fail(err, HR_ERR_DATA, "%s has %zu columns, past the limit of %d", table->label,
+                           table->fields.count, HR_MAX_COLUMNS);
+        HR_EACH (field, &table->fields)
+            if (hr_fields_find(&table->fields, field->name) != field)
+                return hr_fail(err, HR_ERR_USAGE, "%s has two columns named \"%s\"; give one another name with AS",
+                               table->label, field->name);
+    }
+    if (tables->count > 1)
+        qsort(tables->items, tables->count, sizeof *tables->items, compare_sizes);
+    return HR_OK;
+}
+
+hr_status hr_select_field(hr_run *run, const hr_fields *fields, const char *word, const char *option,
+                          const hr_field **field, hr_error *err)
+{
+    const char *name = hr_unquote(&run->arena, word);
+    *field = hr_fields_match(fields, name);
+    if (*field)
+        return HR_OK;
+    hr_texts names = hr_fields_names(&run->arena, fields);
+    const char *suggestion = hr_suggest(&run->arena, name, &names);
+    return hr_fail(err, HR_ERR_USAGE, "%s: there is no column \"%s\"%s", option, name,
+                   *suggestion
+                       ? suggestion
+                       : hr_format(&run->arena, "; the columns are %.500s", hr_join(&run->arena, &names, ", ")));
+}
+
+static hr_status choose_columns(hr_run *run, hr_reading *reading, hr_texts *names, hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    hr_texts choices = hr_split(arena, run->request->columns, ',');
+    HR_EACH (choice, &choices) {
+        hr_texts parts = hr_split(arena, *choice, ':');
+        if (parts.count > 2 || !*parts.items[0] || !*parts.items[parts.count - 1])
+            return hr_fail(err, HR_ERR_USAGE, "--columns: \"%s\" is neither name nor name:new_name", *choice);
+        const hr_field *field;
+        HR_TRY(hr_select_field(run, &reading->table->fields, parts.items[0], "--columns", &field, err));
+        *HR_PUSH(arena, &reading->fields) = *field;
+        *HR_PUSH(arena, names) = parts.count == 2 ? hr_unquote(arena, parts.items[1]) : field->name;
+    }
+    return HR_OK;
+}
+
+static hr_status shorten_names(hr_run *run, hr_reading *reading, size_t longest, hr_texts *names, hr_error *err)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        if (longest && strlen(name) > longest) {
+            names->items[i] = hr_arena_copy(&run->arena, name, hr_utf8_prefix(name, strlen(name), longest));
+            hr_texts_add(&run->arena, &reading->remarks.warnings,
+                         "the target keeps %zu bytes of a name, so column \"%s\" is \"%s\" there", longest, name,
+                         names->items[i]);
+        }
+        for (size_t other = 0; other < i; other++)
+            if (hr_text_equal(names->items[other], names->items[i]))
+                return hr_fail(err, HR_ERR_USAGE,
+                               "columns \"%s\" and \"%s\" would both be \"%s\" in the target; rename one with "
+                               "--columns name:new_name",
+                               reading->fields.items[other].name, reading->fields.items[i].name, names->items[i]);
+    }
+    return HR_OK;
+}
+
+hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connector *target, hr_reading *reading,
+                            hr_texts *names, hr_error *err)
+{
+    const hr_request *request = run->request;
+    *reading = (hr_reading){.table = table, .where = request->where, .final = request->final};
+    if (request->split_by)
+        HR_TRY(hr_select_field(run, &table->fields, request->split_by, "--split-by", &reading->split_by, err));
+    if (request->columns) {
+        HR_TRY(choose_columns(run, reading, names, err));
+    } else {
+        HR_EACH (field, &table->fields) {
+            if (field->implicit)
+                hr_texts_add(&run->arena, &reading->remarks.notes,
+                             "column \"%s\" is not part of SELECT *, so it is read only if --columns names it",
+                             field->name);
+            else
+                *HR_PUSH(&run->arena, &reading->fields) = *field;
+        }
+        *names = hr_fields_names(&run->arena, &reading->fields);
+    }
+    if (!reading->fields.count)
+        return hr_fail(err, HR_ERR_USAGE, "%s has no columns", table->label);
+    return shorten_names(run, reading, target->sink->longest_name, names, err);
+}
+
+void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool same_family, bool may_be_opaque)
+{
+    bool same_type = same_family && from->signature && hr_text_equal(from->signature, to->signature);
+    if (same_type && may_be_opaque) {
+        hr_field_set_form(arena, from, HR_FORM_OPAQUE);
+        hr_field_set_form(arena, to, HR_FORM_OPAQUE);
+        return;
+    }
+    /* A server's own text keeps what our types cannot, such as an array's bounds. */
+    bool alike = same_type || (same_family && hr_text_equal(from->declared, to->declared));
+    if (from->speaks_text && (alike || to->type->kind == HR_TEXT))
+        hr_field_set_form(arena, from, HR_FORM_TEXT);
+    if (to->speaks_text && from->type->kind == HR_TEXT)
+        hr_field_set_form(arena, to, HR_FORM_TEXT);
+
+    if (from->type->kind != HR_LIST || to->type->kind != HR_LIST)
+        return;
+    if (to->type->is_matrix)
+        to->type = hr_type_with_depth(arena, to->type, hr_type_depth(from->type));
+    else if (from->type->is_matrix)
+        from->type = hr_type_with_depth(arena, from->type, hr_type_depth(to->type));
+}
+
+/* The processors that this process may run on, and that its container's quota pays for. */
+static size_t usable_processors(void)
+{
+    cpu_set_t allowed;
+    size_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+    char line[64] = "";
+    FILE *limit = fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (limit && fgets(line, sizeof line, limit)) {
+        char *rest;
+        size_t quota = strtoul(line, &rest, 10), period = strtoul(rest, NULL, 10);
+        count = quota && period ? HR_MIN(count, (quota + period - 1) / period) : count;
+    }
+    if (limit)
+        fclose(limit);
+    return count;
+}
+
+hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, size_t *workers,
+                            hr_error *err)
+{
+    /* A worker mostly waits for one server or the other, so there are more of them than processors. */
+    size_t jobs = run->request->jobs ? run->request->jobs : HR_MIN(usable_processors() + 1, MOST_DEFAULT_WORKERS);
+    uint64_t total = 0;
+    HR_EACH (reading, readings)
+        total += (*reading)->table->bytes;
+
+    size_t slices = 0;
+    HR_EACH (item, readings) {
+        hr_reading *reading = *item;
+        uint64_t bytes = reading->table->bytes;
+        size_t wanted =
+            total && readings->count > 1 ? (size_t)((double)bytes / (double)total * (double)jobs + 0.999) : jobs;
+        if (!run->request->jobs && (bytes || !reading->split_by))
+            wanted = HR_MIN(wanted, bytes / FEWEST_BYTES_A_WORKER);
+        /* Only ranges of storage are free: each range of a key may cost a scan of the whole. */
+        if (jobs > 1 && !reading->split_by)
+            wanted *= 1 + bytes / jobs / MOST_BYTES_A_SLICE;
+        HR_TRY(source->connector->source->slice(source->handle, reading, HR_MAX(wanted, 1), err));
+        slices += reading->slices.count;
+    }
+    *workers = HR_MIN(jobs, slices);
+    return HR_OK;
+}

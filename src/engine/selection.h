@@ -1,0 +1,25 @@
+/* What a request reads: its tables, their columns, and how many workers share the slices. */
+#pragma once
+
+#include "engine/run.h"
+
+/* The request's tables or its query, described, and largest first. */
+hr_status hr_select_tables(hr_run *run, const hr_source *source, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
+
+/* Applies --columns, --where, --split-by and --final. `names` gets what each field is called in the target, cut to the
+ * length that this connector's database keeps. */
+hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connector *target, hr_reading *reading,
+                            hr_texts *names, hr_error *err) HR_MUST_CHECK;
+
+/* The field that a user's word names. `option` is for the message. */
+hr_status hr_select_field(hr_run *run, const hr_fields *fields, const char *word, const char *option,
+                          const hr_field **field, hr_error *err) HR_MUST_CHECK;
+
+/* Makes the forms of two fields agree. Where the values must be looked at, they do not travel opaque. */
+void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool same_family, bool may_be_opaque);
+
+typedef HR_LIST(hr_reading *) hr_readings;
+
+/* Slices the readings, each by its share of the bytes, and says how many workers they keep busy. */
+hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, size_t *workers,
+                            hr_error *err) HR_MUST_CHECK;

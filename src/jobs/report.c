@@ -1,0 +1,27 @@
+#include "jobs/report.h"
+
+#include "core/json_writer.h"
+
+void hr_report_json(hr_buffer *out, const hr_error *failure, const hr_totals *totals, hr_span members)
+{
+    static const char *const statuses[] = {
+        [HR_OK] = "ok",
+        [HR_ERR_SERVER] = "server_error",
+        [HR_ERR_USAGE] = "usage_error",
+        [HR_ERR_DATA] = "refused",
+        [HR_ERR_CHECK] = "check_failed",
+        [HR_ERR_CANCELLED] = "interrupted",
+    };
+    hr_json_open(out, NULL, '{');
+    hr_json_text(out, "status", statuses[failure ? failure->status : HR_OK]);
+    hr_json_text(out, "error", failure ? failure->message : NULL);
+    hr_json_count(out, "rows_read", totals->rows_read);
+    hr_json_count(out, "rows_written", totals->rows_written);
+    hr_json_count(out, "rows_rejected", totals->rows_rejected);
+    hr_json_count(out, "bytes_read", totals->bytes_read);
+    hr_json_seconds(out, "seconds", totals->seconds);
+    if (members.size)
+        hr_json_key(out, NULL);
+    hr_buffer_append(out, members.data, members.size);
+    hr_buffer_puts(out, "}\n");
+}
