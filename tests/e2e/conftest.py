@@ -1,0 +1,64 @@
+"""Real servers for the whole run, and a database of its own on them for each test.
+
+HEADRACE names the command under test; by default it is build/headrace.
+"""
+
+import os
+
+import pytest
+from support import clickhouse_database, postgres_database
+
+from testbed import ClickHouse, Postgres
+
+# Far from UTC and from each other, so that a result which depends on a server's zone is a wrong one.
+POSTGRES_SETTINGS = {"fsync": "off", "timezone": "America/Los_Angeles", "datestyle": "SQL, DMY"}
+CLICKHOUSE_ZONE = "Asia/Kathmandu"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres(POSTGRES_SETTINGS, tls=True) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def clickhouse():
+    with ClickHouse(timezone=CLICKHOUSE_ZONE, tls=True) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_url(request):
+    """Where the PostgreSQL suite runs: HEADRACE_TEST_GREENPLUM, or our own server without encryption."""
+    return os.environ.get("HEADRACE_TEST_GREENPLUM") or request.getfixturevalue("postgres").url() + "?sslmode=disable"
+
+
+@pytest.fixture
+def pg(postgres_url):
+    with postgres_database(postgres_url) as database:
+        yield database
+
+
+@pytest.fixture
+def pg2(postgres_url):
+    with postgres_database(postgres_url) as database:
+        yield database
+
+
+@pytest.fixture
+def ch(clickhouse):
+    with clickhouse_database(clickhouse) as database:
+        yield database
+
+
+@pytest.fixture
+def ch2(clickhouse):
+    with clickhouse_database(clickhouse) as database:
+        yield database
+
+
+def pytest_collection_modifyitems(items):
+    if os.environ.get("HEADRACE_TEST_GREENPLUM"):
+        for item in items:
+            if item.get_closest_marker("postgres_only"):
+                item.add_marker(pytest.mark.skip(reason="needs a feature that Greenplum lacks"))
