@@ -40,11 +40,12 @@ static inline __attribute__((always_inline)) hr_status decode_fixed(const hr_typ
                                                                     hr_error *err)
 {
     uint8_t *slot = hr_buffer_extend(&out->values, in.count * width);
+    const hr_type unaliased = *type; /* the stores cannot touch a copy, so its fields stay in registers */
     bool valid = true;
     for (size_t i = 0; i < in.count; i++, slot += width) {
         hr_span value;
         if (take_field(&in.next[i], &value)) {
-            valid &= read(value, type, slot);
+            valid &= read(value, &unaliased, slot);
         } else {
             memset(slot, 0, width);
             hr_column_set_null(out, out->length + i);
@@ -127,12 +128,13 @@ static inline bool read_inet(hr_span value, const hr_type *type, uint8_t *slot)
 static inline bool read_decimal(hr_span value, const hr_type *type, uint8_t *slot)
 {
     int64_t small;
+    if (hr_pg_numeric_to_small_decimal(value, type->scale, &small) && small >= type->min && small <= type->max) {
+        hr_store64(slot, (uint64_t)small);
+        hr_store64(slot + 8, (uint64_t)(small >> 63));
+        return true;
+    }
     hr_int128 decimal = 0;
-    bool valid = true;
-    if (hr_pg_numeric_to_small_decimal(value, type->scale, &small) && small >= type->min && small <= type->max)
-        decimal = small;
-    else
-        valid = hr_pg_numeric_to_decimal(value, type, &decimal);
+    bool valid = hr_pg_numeric_to_decimal(value, type, &decimal);
     memcpy(slot, &decimal, sizeof decimal);
     return valid;
 }

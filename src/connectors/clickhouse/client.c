@@ -170,14 +170,15 @@ hr_status hr_ch_apply_settings(hr_ch_client *client, const hr_ch_setting *settin
     hr_arena *arena = client->arena;
     hr_texts wanted = {0};
     for (const hr_ch_setting *setting = settings; setting->name; setting++)
-        hr_texts_add(arena, &wanted, "('%s', '%s')", setting->name, setting->value);
+        hr_texts_add(arena, &wanted, "('%s', '%s', %d)", setting->name, setting->value, setting->yields);
     const char *const *differing;
     HR_TRY(hr_ch_query_row(
         client,
-        hr_format(arena,
-                  "SELECT toString(groupArrayIf(name, NOT readonly)), toString(groupArrayIf(name, readonly)) "
-                  "FROM system.settings WHERE arrayExists(s -> s.1 = name AND s.2 != value, [%s])",
-                  hr_join(arena, &wanted, ", ")),
+        hr_format(
+            arena,
+            "SELECT toString(groupArrayIf(name, NOT readonly)), toString(groupArrayIf(name, readonly)) "
+            "FROM system.settings WHERE arrayExists(s -> s.1 = name AND s.2 != value AND NOT (s.3 AND changed), [%s])",
+            hr_join(arena, &wanted, ", ")),
         &differing, err));
     for (const hr_ch_setting *setting = settings; setting->name; setting++) {
         const char *quoted = hr_ch_literal(client, setting->name);

@@ -10,7 +10,8 @@ extern const hr_dialect hr_ch_dialect;
 
 typedef struct hr_ch_setting {
     const char *name, *value;
-    bool vital; /* rows could be lost under another value */
+    bool vital;  /* rows could be lost under another value */
+    bool yields; /* a matter of speed, which the user's own value decides */
 } hr_ch_setting;
 
 /* One server, as the source or the sink of one job. Workers read it, and change only the two atomics. */

@@ -29,6 +29,10 @@ static const hr_ch_setting writing_settings[] = {
     {"max_partitions_per_insert_block", "0", false},
     {"max_table_size_to_drop", "0", false},
     {"data_type_default_nullable", "0", false},
+    /* Our workers are the threads. Parts of 64 MB cost the server less to gather than its own of 256, and are still
+       few. */
+    {"max_insert_threads", "1", .yields = true},
+    {"min_insert_block_size_bytes", "67108864", .yields = true},
     /* A twin must be allowed whatever its original was. */
     {"allow_suspicious_low_cardinality_types", "1", false},
     {"allow_suspicious_fixed_string_types", "1", false},
