@@ -317,6 +317,7 @@ static hr_status take_header(hr_pgcopy_decoder *decoder, hr_span *input, hr_erro
     if (input->size >= size) {
         *input = (hr_span){input->data + size, input->size - size};
         decoder->past_header = true;
+        decoder->keeps_rows = hr_pgcopy_keeps_rows(&decoder->layout);
     }
     return HR_OK;
 }
@@ -332,6 +333,16 @@ static inline size_t measure_row(hr_span input, size_t columns)
         size += sizeof length + (size_t)HR_MAX(length, 0);
     }
     return size;
+}
+
+static inline void take_row(hr_pgcopy_decoder *decoder, hr_span row, hr_batch *batch)
+{
+    if (decoder->keeps_rows) {
+        hr_buffer_append(&batch->columns->values, row.data, row.size);
+        batch->rows++;
+    } else {
+        decoder->fields[decoder->waiting++] = row.data + sizeof(int16_t);
+    }
 }
 
 hr_status hr_pgcopy_decode(hr_pgcopy_decoder *decoder, hr_span *input, hr_batch *batch, hr_error *err)
@@ -352,7 +363,7 @@ hr_status hr_pgcopy_decode(hr_pgcopy_decoder *decoder, hr_span *input, hr_batch 
                 return hr_fail_row_size(err, size, decoder->max_row_bytes);
             if (size > input->size)
                 break;
-            decoder->fields[decoder->waiting++] = input->data + sizeof(int16_t);
+            take_row(decoder, (hr_span){input->data, size}, batch);
         }
         *input = (hr_span){input->data + size, input->size - size};
         batch->source_bytes += size;

@@ -127,6 +127,10 @@ static inline void encode_field(const hr_type *type, uint32_t element_oid, const
 
 __attribute__((flatten)) void hr_pgcopy_encode(const hr_pgcopy_layout *layout, const hr_batch *batch, hr_buffer *out)
 {
+    if (hr_pgcopy_keeps_rows(layout)) {
+        hr_buffer_append(out, batch->columns->values.data, batch->columns->values.size);
+        return;
+    }
     for (size_t row = 0; row < batch->rows; row++) {
         put16(out, (uint16_t)layout->count);
         for (size_t i = 0; i < layout->count; i++)
