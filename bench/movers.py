@@ -1,7 +1,7 @@
 """Who races on each route."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -68,10 +68,24 @@ def library(name: str) -> Mover:
     return Mover(name, partial(peers.call_library, name))
 
 
+def apitap_with_key(rig: Rig, job: Job) -> Measurement:
+    """apitap leaves out a primary key of several columns. Building it is part of the job, so its time is added."""
+    key = rig.key(job.target)
+    load = peers.call_library("apitap", rig, job)
+    if rig.key(job.target):
+        return load
+    build = measure(rig, rig.psql(job.target, f"ALTER TABLE {job.target.name} ADD {key}"))
+    return replace(
+        load,
+        wall_seconds=load.wall_seconds + build.wall_seconds,
+        server_cpu_seconds=load.server_cpu_seconds + build.server_cpu_seconds,
+    )
+
+
 FLOOR = Mover("floor", floor, is_peer=False)
 FAST_PEERS = {
     "pg-ch": [library("apitap"), Mover("psql | curl (CSV)", psql_to_curl), Mover("postgresql()", table_function)],
-    "pg-pg": [library("apitap"), Mover("psql | psql (binary)", psql_to_psql)],
+    "pg-pg": [Mover("apitap", apitap_with_key), Mover("psql | psql (binary)", psql_to_psql)],
     "ch-pg": [Mover("curl | psql (CSV)", curl_to_psql)],
     "ch-ch": [Mover("curl | curl (Native)", curl_to_curl)],
 }
