@@ -15,6 +15,7 @@ typedef struct hr_http_server {
     hr_tls_check tls_check;
     const char *root_certificate; /* a file, or NULL for the system's */
     const char *tls_hint;         /* what to say when one side speaks TLS and the other does not */
+    bool is_known;                /* it has answered before, so the port is the right one */
 } hr_http_server;
 
 typedef struct hr_http hr_http;

@@ -1,5 +1,6 @@
 #include "core/cast.h"
 #include "core/text.h"
+#include "core/utf8.h"
 
 static bool is_raw_bytes(const hr_type *type)
 {
@@ -20,11 +21,19 @@ static bool labels_within(const hr_type *from, const hr_type *to)
     return from->labels.count > 0;
 }
 
+static bool is_clean(const hr_type *type)
+{
+    HR_EACH (label, &type->labels)
+        if (memchr(label->text.data, 0, label->text.size) || !hr_utf8_valid(label->text.data, label->text.size))
+            return false;
+    return type->clean || type->labels.count;
+}
+
 static bool bytes_always_fit(const hr_type *from, const hr_type *to)
 {
     if (to->kind == HR_JSON && (from->kind != HR_JSON || (to->json_storage && to->json_storage != from->json_storage)))
         return false;
-    if ((to->clean && !from->clean) || (to->labels.count && !labels_within(from, to)))
+    if ((to->clean && !is_clean(from)) || (to->labels.count && !labels_within(from, to)))
         return false;
     if (!to->length)
         return true;
@@ -60,7 +69,8 @@ static bool same_storage(const hr_type *a, const hr_type *b)
 {
     return a->kind == b->kind && a->width == b->width && a->is_unsigned == b->is_unsigned &&
            a->precision == b->precision && a->scale == b->scale && a->has_specials == b->has_specials &&
-           (!b->inet_version || a->inet_version == b->inet_version) &&
+           (!b->inet_version || a->inet_version == b->inet_version) && (!b->is_network || a->is_network) &&
+           (!b->interval_tick || a->interval_tick == b->interval_tick) &&
            memcmp(&a->interval_unit, &b->interval_unit, sizeof a->interval_unit) == 0;
 }
 
@@ -98,7 +108,8 @@ static bool choose_scalar(hr_cast *cast, const hr_cast_rules *rules)
     const hr_type *from = cast->from, *to = cast->to;
     cast->may_refuse = true;
     if (is_raw_bytes(from) && is_raw_bytes(to)) {
-        cast->method = from->kind == HR_BINARY && from->padded && to->kind != HR_BINARY ? HR_CAST_UNPAD : HR_CAST_BYTES;
+        bool keeps_padding = to->kind == HR_BINARY && (!to->padded || to->length == from->length);
+        cast->method = from->kind == HR_BINARY && from->padded && !keeps_padding ? HR_CAST_UNPAD : HR_CAST_BYTES;
         cast->may_refuse = !bytes_always_fit(from, to);
         cast->keeps_every_value = cast->method == HR_CAST_BYTES && !cast->may_refuse;
     } else if (same_dimension(from, to) && hr_type_is_narrow(from) && hr_type_is_narrow(to)) {

@@ -240,6 +240,8 @@ static hr_misfit from_token(hr_parser *parser, const hr_type *type, const hr_tok
         return HR_FITS;
     case HR_BINARY:
         return token->kind == HR_TOKEN_STRING ? binary_from_hex(type, text_of(token), out) : HR_MISFIT_SHAPE;
+    case HR_FLOAT:
+        return token->kind >= HR_TOKEN_ARRAY ? HR_MISFIT_SHAPE : hr_parse_json_float(parser, type, text_of(token), out);
     default:
         return token->kind >= HR_TOKEN_ARRAY ? HR_MISFIT_SHAPE : hr_value_parse(parser, type, text_of(token), out);
     }

@@ -129,11 +129,11 @@ static bool is_shortest_text(double value, bool single, const hr_digits *digits)
     char text[HR_FLOAT_TEXT_SIZE];
     hr_digits shortest;
     hr_digits_read((hr_span){(const uint8_t *)text, hr_float_shortest(text, value, single)}, &shortest);
-    return (digits->low < 0 || digits->exponent) && hr_digits_equal(digits, &shortest);
+    return hr_digits_equal(digits, &shortest);
 }
 
 static hr_misfit parse_float(hr_parser *parser, const hr_type *type, hr_span text, const hr_digits *digits,
-                             hr_column *out)
+                             bool zeros_are_digits, hr_column *out)
 {
     double value = digits->class == HR_NAN ? NAN : digits->negative ? -INFINITY : INFINITY;
     if (digits->class == HR_FINITE) {
@@ -144,7 +144,8 @@ static hr_misfit parse_float(hr_parser *parser, const hr_type *type, hr_span tex
         value = nearest_float(type, value);
         if (!isfinite(value))
             return beyond(digits);
-        if (!is_shortest_text(value, single, digits) && !hr_float_prints_as(value, text))
+        bool is_integer = zeros_are_digits && digits->low >= 0 && !digits->exponent;
+        if ((is_integer || !is_shortest_text(value, single, digits)) && !hr_float_prints_as(value, text))
             HR_TRY_FIT(hr_round(&parser->rounding));
     }
     append_float(type, value, out);
@@ -166,8 +167,14 @@ hr_misfit hr_parse_number(hr_parser *parser, const hr_type *type, hr_span text, 
     if (!hr_digits_read(type->kind == HR_BOOL ? truth_as_digit(text) : text, &digits))
         return HR_MISFIT_MALFORMED;
     if (type->kind == HR_FLOAT)
-        return parse_float(parser, type, text, &digits, out);
+        return parse_float(parser, type, text, &digits, true, out);
     return (type->kind == HR_NUMBER ? parse_exact : parse_counted)(parser, type, &digits, out);
+}
+
+hr_misfit hr_parse_json_float(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out)
+{
+    hr_digits digits;
+    return hr_digits_read(text, &digits) ? parse_float(parser, type, text, &digits, false, out) : HR_MISFIT_MALFORMED;
 }
 
 bool hr_append_limit(const hr_type *type, bool lowest, hr_column *out)

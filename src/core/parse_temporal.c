@@ -97,8 +97,12 @@ static bool take_time(scanner *in, int hour_digits, hr_int128 *nanoseconds)
     return valid;
 }
 
-hr_misfit hr_append_interval(const hr_type *type, hr_interval value, hr_column *out)
+hr_misfit hr_append_interval(hr_rounding *rounding, const hr_type *type, hr_interval value, hr_column *out)
 {
+    if (type->interval_tick && value.microseconds % type->interval_tick) {
+        HR_TRY_FIT(hr_round(rounding));
+        value.microseconds -= value.microseconds % type->interval_tick;
+    }
     hr_interval unit = type->interval_unit;
     if (unit.microseconds || unit.days || unit.months) {
         /* A day is not always 24 hours long, nor a month 30 days. */
@@ -114,7 +118,7 @@ hr_misfit hr_append_interval(const hr_type *type, hr_interval value, hr_column *
     return HR_FITS;
 }
 
-static hr_misfit parse_interval(scanner *in, const hr_type *type, hr_column *out)
+static hr_misfit parse_interval(hr_parser *parser, scanner *in, const hr_type *type, hr_column *out)
 {
     int64_t months = 0, days = 0, count;
     hr_int128 nanoseconds = 0;
@@ -138,16 +142,18 @@ static hr_misfit parse_interval(scanner *in, const hr_type *type, hr_column *out
         take(in, "s");
     } while (take(in, " "));
     hr_interval value = {(int64_t)(nanoseconds / 1000), (int32_t)days, (int32_t)months};
-    bool exact = (hr_int128)value.microseconds * 1000 == nanoseconds && value.days == days && value.months == months;
-    return exact && in->at == in->end && !in->dropped_digits ? hr_append_interval(type, value, out)
-                                                             : HR_MISFIT_MALFORMED;
+    if (in->at != in->end || value.microseconds != nanoseconds / 1000 || value.days != days || value.months != months)
+        return HR_MISFIT_MALFORMED;
+    if (nanoseconds % 1000 || in->dropped_digits)
+        HR_TRY_FIT(hr_round(&parser->rounding));
+    return hr_append_interval(&parser->rounding, type, value, out);
 }
 
 hr_misfit hr_parse_temporal(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out)
 {
     scanner in = {.at = text.data, .end = text.data + text.size};
     if (type->kind == HR_INTERVAL)
-        return parse_interval(&in, type, out);
+        return parse_interval(parser, &in, type, out);
 
     hr_type parsed = {.kind = HR_TIMESTAMP, .width = 16, .scale = HR_NANOSECOND_SCALE};
     hr_int128 value = 0;

@@ -85,6 +85,8 @@ struct hr_type {
     hr_json_storage json_storage;
 
     uint8_t inet_version;      /* 4 or 6 where only single hosts of that version fit; else 0 */
+    bool is_network;           /* an address with no bits set past its prefix */
+    int64_t interval_tick;     /* where not zero, the microseconds that the clock's part is a multiple of */
     hr_interval interval_unit; /* where not zero, only its multiples fit; with a scale of 9, as nanoseconds */
 
     /* A list whose values choose their own depth, and in return have sides of even length, as in a matrix. */

@@ -93,11 +93,11 @@ static void format_interval(hr_buffer *out, const hr_interval *interval)
     }
 }
 
-static void format_inet(hr_buffer *out, const hr_inet *inet)
+static void format_inet(hr_buffer *out, const hr_type *type, const hr_inet *inet)
 {
     char text[INET6_ADDRSTRLEN];
     hr_buffer_puts(out, inet_ntop(inet->version == 4 ? AF_INET : AF_INET6, inet->address, text, sizeof text));
-    if (inet->prefix_bits != (inet->version == 4 ? 32 : 128))
+    if (type->is_network || inet->prefix_bits != (inet->version == 4 ? 32 : 128))
         hr_buffer_printf(out, "/%d", inet->prefix_bits);
 }
 
@@ -131,7 +131,7 @@ hr_misfit hr_value_format(hr_buffer *out, const hr_type *type, const hr_column *
         format_interval(out, slot);
         break;
     case HR_INET:
-        format_inet(out, slot);
+        format_inet(out, type, slot);
         break;
     case HR_NUMBER:
     case HR_TEXT:

@@ -83,10 +83,18 @@ static bool read_inet(hr_span text, hr_inet *inet)
     return inet_pton(inet->version == 4 ? AF_INET : AF_INET6, address, inet->address) == 1;
 }
 
+static bool has_host_bits(const hr_inet *inet)
+{
+    for (size_t bit = inet->prefix_bits; bit < 8 * sizeof inet->address; bit++)
+        if (inet->address[bit / 8] & 0x80 >> bit % 8)
+            return true;
+    return false;
+}
+
 static hr_misfit parse_inet(const hr_type *type, hr_span text, hr_column *out)
 {
     hr_inet inet = {0};
-    if (!read_inet(text, &inet))
+    if (!read_inet(text, &inet) || (type->is_network && has_host_bits(&inet)))
         return HR_MISFIT_MALFORMED;
     if (type->inet_version == 6 && inet.version == 4) {
         hr_inet mapped = {

@@ -27,13 +27,17 @@ hr_misfit hr_parse_number(hr_parser *parser, const hr_type *type, hr_span text, 
 hr_misfit hr_parse_temporal(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out);
 hr_misfit hr_parse_json(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out);
 
+/* An integer fits a float only if the float is that very number. But jsonb writes 1e30 out with its zeros, so in JSON
+ * they may stand for an exponent. */
+hr_misfit hr_parse_json_float(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out);
+
 /* Whether a text, binary or JSON type keeps these bytes as they are, padding aside. */
 hr_misfit hr_bytes_fit(hr_parser *parser, const hr_type *type, hr_span bytes);
 hr_misfit hr_json_fits(hr_parser *parser, hr_json_storage storage, hr_span text);
 
 /* Append a value that is already in its binary form, if the type has room for it. */
 hr_misfit hr_append_float(hr_rounding *rounding, const hr_type *type, double value, hr_column *out);
-hr_misfit hr_append_interval(const hr_type *type, hr_interval value, hr_column *out);
+hr_misfit hr_append_interval(hr_rounding *rounding, const hr_type *type, hr_interval value, hr_column *out);
 
 /* Appends the type's lowest or highest value; false when it has none. */
 bool hr_append_limit(const hr_type *type, bool lowest, hr_column *out);

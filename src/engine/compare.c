@@ -9,9 +9,11 @@
 enum {
     BUCKET_BITS = 12,
     BUCKETS = 1 << BUCKET_BITS,
+    KEY_BITS = 3 * BUCKET_BITS,
+    ADDRESS_BITS = 5 * BUCKET_BITS,
     MOST_EXAMPLES = 10,
     FEW_ROWS = 8,              /* a bucket with no more than these is not divided further */
-    MOST_FETCHED_A_SIDE = 100, /* for keys that repeat */
+    MOST_FETCHED_A_SIDE = 100, /* reached only by a table that changes between the passes */
 };
 
 typedef struct bucket {
@@ -23,18 +25,25 @@ typedef struct fetched_row {
     uint64_t key_hash, hash;
     uint64_t *hashes;
     const char **values;
-    bool matched;
+    uint64_t copies; /* less those that the other side has matched */
+    bool on_both_sides;
 } fetched_row;
 
-/* One reading of both sides. It looks only at the keys whose hashes start with one of the prefixes. */
+/* The rows whose addresses start with these low bits. */
+typedef struct prefix {
+    uint64_t value;
+    int bits;
+    bool settled; /* divided far enough */
+} prefix;
+
+/* One reading of both sides. It looks only at the rows under one of the prefixes. */
 typedef struct pass {
     hr_run *run;
     hr_comparison *comparison;
     size_t workers[HR_SIDES];
     hr_side side;
-    uint64_t prefixes[MOST_EXAMPLES];
+    prefix prefixes[MOST_EXAMPLES];
     size_t prefix_count;
-    int prefix_bits;
     bool fetches;
 
     pthread_mutex_t lock;           /* over the fetched rows */
@@ -125,13 +134,24 @@ static void hash_column(digester *self, size_t index, hr_column *column, uint64_
     }
 }
 
+static fetched_row *find_copy(pass *self, hr_side side, const fetched_row *like)
+{
+    HR_EACH (row, &self->fetched[side])
+        if (row->hash == like->hash)
+            return row;
+    return NULL;
+}
+
 static void fetch_row(digester *self, const hr_batch *batch, size_t row, fetched_row found)
 {
     pass *shared = self->pass;
     const uint64_t *hashes = (const void *)self->hashes.data;
     const char *const *refused = (const char *const *)(const void *)self->refused.data;
     pthread_mutex_lock(&shared->lock);
-    if (shared->fetched[shared->side].count < MOST_FETCHED_A_SIDE) {
+    fetched_row *known = find_copy(shared, shared->side, &found);
+    if (known) {
+        known->copies++;
+    } else if (shared->fetched[shared->side].count < MOST_FETCHED_A_SIDE) {
         found.hashes = HR_NEW(&shared->arena, uint64_t, batch->column_count);
         found.values = HR_NEW(&shared->arena, const char *, batch->column_count);
         for (size_t i = 0, cell = row; i < batch->column_count; i++, cell += batch->rows) {
@@ -153,18 +173,25 @@ static uint64_t signed_for(hr_side side, uint64_t hash)
     return side == HR_SOURCE_SIDE ? hash : -hash;
 }
 
+static uint64_t low_bits(uint64_t value, int count)
+{
+    return value & ((UINT64_C(1) << count) - 1);
+}
+
 static void file_row(digester *self, const hr_batch *batch, size_t row, fetched_row found)
 {
     pass *shared = self->pass;
-    uint64_t prefix = found.key_hash & ((UINT64_C(1) << shared->prefix_bits) - 1);
+    /* The key comes first, to keep a row beside its changed twin. The rest divides the rows of a key that repeats. */
+    uint64_t address = low_bits(found.key_hash, KEY_BITS) | found.hash << KEY_BITS;
     for (size_t i = 0; i < shared->prefix_count; i++) {
-        if (shared->prefixes[i] != prefix)
+        const prefix *under = &shared->prefixes[i];
+        if (low_bits(address, under->bits) != under->value)
             continue;
         if (shared->fetches) {
             fetch_row(self, batch, row, found);
             return;
         }
-        bucket *home = &shared->buckets[i * BUCKETS + (found.key_hash >> shared->prefix_bits) % BUCKETS];
+        bucket *home = &shared->buckets[i * BUCKETS + (address >> under->bits) % BUCKETS];
         home->balance += signed_for(shared->side, found.hash);
         home->rows++;
     }
@@ -185,7 +212,7 @@ static hr_status digester_take(void *state, size_t reading, hr_batch *batch, hr_
         hash_column(self, i, &batch->columns[i], hashes + i * rows, refused + i * rows);
 
     for (size_t row = 0; row < rows; row++) {
-        fetched_row found = {0};
+        fetched_row found = {.copies = 1};
         HR_EACH (column, &comparison->key)
             found.key_hash = hr_hash_pair(found.key_hash, hashes[*column * rows + row]);
         for (size_t i = 0; i < columns; i++) {
@@ -217,7 +244,7 @@ static hr_status read_both_sides(pass *self, hr_error *err)
         hr_scan scan = {
             comparison->sources[self->side], &readings, self->workers[self->side], &consumer, self, "comparing"};
         HR_TRY(hr_scan_run(self->run, &scan, err));
-        if (!self->prefix_bits)
+        if (!self->prefixes[0].bits)
             comparison->rows[self->side] = self->run->progress.rows;
     }
     return HR_OK;
@@ -226,28 +253,40 @@ static hr_status read_both_sides(pass *self, hr_error *err)
 /* Makes the first buckets that differ the next pass's prefixes. */
 static void narrow(pass *self)
 {
-    uint64_t prefixes[MOST_EXAMPLES] = {0};
+    prefix next[MOST_EXAMPLES] = {0};
     size_t count = 0;
-    bool all_small = true;
-    for (size_t i = 0; i < self->prefix_count * BUCKETS && count < MOST_EXAMPLES; i++) {
-        if (!self->buckets[i].balance)
-            continue;
-        prefixes[count++] = self->prefixes[i / BUCKETS] | (uint64_t)(i % BUCKETS) << self->prefix_bits;
-        all_small &= self->buckets[i].rows <= FEW_ROWS;
+    for (size_t i = 0; i < self->prefix_count && count < MOST_EXAMPLES; i++) {
+        prefix parent = self->prefixes[i];
+        if (parent.settled)
+            next[count++] = parent;
+        for (uint64_t part = 0; !parent.settled && part < BUCKETS && count < MOST_EXAMPLES; part++) {
+            const bucket *child = &self->buckets[i * BUCKETS + part];
+            int bits = parent.bits + BUCKET_BITS;
+            if (child->balance)
+                next[count++] =
+                    (prefix){parent.value | part << parent.bits, bits, child->rows <= FEW_ROWS || bits == ADDRESS_BITS};
+        }
     }
-    memcpy(self->prefixes, prefixes, sizeof prefixes);
+    self->fetches = true;
+    for (size_t i = 0; i < count; i++) {
+        self->prefixes[i] = next[i];
+        self->fetches &= next[i].settled;
+    }
     self->prefix_count = count;
-    self->prefix_bits += BUCKET_BITS;
-    self->fetches = all_small || self->prefix_bits >= 3 * BUCKET_BITS;
 }
 
-static fetched_row *find_unmatched(pass *self, const fetched_row *like, bool whole_row)
+static void cancel_copies(fetched_row *source, fetched_row *target)
+{
+    uint64_t common = HR_MIN(source->copies, target->copies);
+    source->copies -= common;
+    target->copies -= common;
+}
+
+static fetched_row *find_changed_twin(pass *self, const fetched_row *source)
 {
     HR_EACH (row, &self->fetched[HR_TARGET_SIDE])
-        if (!row->matched && row->key_hash == like->key_hash && (!whole_row || row->hash == like->hash)) {
-            row->matched = true;
+        if (row->copies && row->key_hash == source->key_hash)
             return row;
-        }
     return NULL;
 }
 
@@ -269,6 +308,7 @@ static void add_example(pass *self, const fetched_row *source, const fetched_row
         example->values[side] = values;
     }
     example->differs = differs;
+    example->is_surplus_copy = !(source && target) && (source ? source : target)->on_both_sides;
 }
 
 static hr_status find_examples(pass *self, hr_error *err)
@@ -277,13 +317,23 @@ static hr_status find_examples(pass *self, hr_error *err)
         narrow(self);
         HR_TRY(read_both_sides(self, err));
     }
-    HR_EACH (row, &self->fetched[HR_SOURCE_SIDE])
-        row->matched = find_unmatched(self, row, true) != NULL;
-    HR_EACH (row, &self->fetched[HR_SOURCE_SIDE])
-        if (!row->matched)
-            add_example(self, row, find_unmatched(self, row, false));
+    HR_EACH (row, &self->fetched[HR_SOURCE_SIDE]) {
+        fetched_row *copy = find_copy(self, HR_TARGET_SIDE, row);
+        if (copy) {
+            row->on_both_sides = copy->on_both_sides = true;
+            cancel_copies(row, copy);
+        }
+    }
+    HR_EACH (row, &self->fetched[HR_SOURCE_SIDE]) {
+        if (!row->copies)
+            continue;
+        fetched_row *twin = find_changed_twin(self, row);
+        add_example(self, row, twin);
+        if (twin)
+            cancel_copies(row, twin);
+    }
     HR_EACH (row, &self->fetched[HR_TARGET_SIDE])
-        if (!row->matched)
+        if (row->copies)
             add_example(self, NULL, row);
     return HR_OK;
 }

@@ -11,7 +11,8 @@ enum { HR_SIDES = 2 };
 /* A row that only one side has, or a key whose rows differ. Each side has a text for each column, or is NULL. */
 typedef struct hr_example {
     const char *const *values[HR_SIDES];
-    const bool *differs; /* for each column, where both sides have the row */
+    const bool *differs;  /* for each column, where both sides have the row */
+    bool is_surplus_copy; /* the other side has the row too, but fewer times */
 } hr_example;
 
 /* Arrays of two are indexed by hr_side. */

@@ -35,10 +35,10 @@ const char *hr_example_text(hr_arena *arena, const hr_comparison *comparison, co
         if (example->differs[i])
             hr_texts_add(arena, &changes, "%s is %s in the source and %s in the target", column_name(comparison, i),
                          source[i], target[i]);
-    return hr_format(arena, "%s: %s", hr_join(arena, &key, ", "),
-                     !target   ? "only in the source"
-                     : !source ? "only in the target"
-                               : hr_join(arena, &changes, "; "));
+    if (!source || !target)
+        hr_texts_add(arena, &changes, "%s in the %s", example->is_surplus_copy ? "more often" : "only",
+                     source ? "source" : "target");
+    return hr_format(arena, "%s: %s", hr_join(arena, &key, ", "), hr_join(arena, &changes, "; "));
 }
 
 static void report_example(hr_run *run, const hr_comparison *comparison, const hr_example *example)

@@ -34,6 +34,7 @@ typedef struct hr_native_decoder {
     size_t wanted; /* no call makes progress until input is this long */
     bool types_checked;
     hr_column dictionary;
+    size_t mean_row_bytes; /* of the block's columns so far */
 } hr_native_decoder;
 
 void hr_native_decoder_cleanup(hr_native_decoder *decoder);

@@ -208,12 +208,19 @@ static hr_status take_column(hr_native_decoder *decoder, hr_native_cursor *in, s
     const hr_native_column *column = &decoder->layout.columns[decoder->next_column];
     hr_native_take_string(in);
     hr_span announced = hr_native_take_string(in);
-    if (hr_native_cursor_ok(in) && !decoder->types_checked)
+    if (!hr_native_cursor_ok(in))
+        return HR_OK;
+    if (!decoder->types_checked)
         HR_TRY(check_type(column, announced, err));
     const uint8_t *prefix = in->at;
     reader data = {hr_native_measure(in, column->type, rows), &decoder->dictionary, err};
+    /* A block has no row boundaries, but its largest row is no smaller than the mean. */
+    size_t row_bytes = decoder->mean_row_bytes + ((size_t)(in->at - data.at) + in->missing) / HR_MAX(rows, 1);
+    if (row_bytes > decoder->max_row_bytes && !in->damage)
+        in->oversized = HR_MAX(in->oversized, row_bytes);
     if (!hr_native_cursor_ok(in))
         return HR_OK;
+    decoder->mean_row_bytes = row_bytes;
     hr_column_reset(out, column->opaque ? &opaque : column->type->core);
     if (!column->opaque)
         return decode(&data, column->type, rows, out);
@@ -230,7 +237,7 @@ static hr_status take_block_header(hr_native_decoder *decoder, hr_native_cursor 
     if (columns != decoder->layout.count || rows > HR_MAX_BATCH_BYTES)
         return damaged(err, "a block does not have the columns that were expected");
     batch->rows = rows;
-    batch->source_bytes = 0;
+    batch->source_bytes = decoder->mean_row_bytes = 0;
     return HR_OK;
 }
 

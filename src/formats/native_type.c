@@ -65,23 +65,28 @@ static bool take_integer(parser *in, int lowest, int highest, int *out)
     return valid;
 }
 
-/* A bare word, or text in any of the three quotes. Its data is NULL when there is none. */
-static hr_span take_word(parser *in)
+hr_span hr_native_take_word(hr_arena *arena, const char **at)
 {
-    char quote = peek(in);
-    const char *start = in->at;
+    char quote = **at;
+    const char *start = *at;
     if (quote != '\'' && quote != '`' && quote != '"') {
-        while (isalnum((unsigned char)*in->at) || *in->at == '_' || *in->at == '.')
-            in->at++;
-        size_t size = (size_t)(in->at - start);
-        return (hr_span){size ? hr_arena_copy(in->arena, start, size) : NULL, size};
+        while (isalnum((unsigned char)**at) || **at == '_' || **at == '.')
+            ++*at;
+        size_t size = (size_t)(*at - start);
+        return (hr_span){size ? hr_arena_copy(arena, start, size) : NULL, size};
     }
     const char *end = ++start;
     for (; *end != quote; end += *end == '\\' && end[1] ? 2 : 1)
         if (!*end)
             return (hr_span){0};
-    in->at = end + 1;
-    return hr_native_unescape(in->arena, (hr_span){(const uint8_t *)start, (size_t)(end - start)});
+    *at = end + 1;
+    return hr_native_unescape(arena, (hr_span){(const uint8_t *)start, (size_t)(end - start)});
+}
+
+static hr_span take_word(parser *in)
+{
+    peek(in);
+    return hr_native_take_word(in->arena, &in->at);
 }
 
 /* Moves up to the comma or bracket that ends this argument. */

@@ -53,3 +53,6 @@ bool hr_native_same_type(const hr_native_type *a, const hr_native_type *b);
 
 /* Undoes the backslash escapes that ClickHouse uses in names, literals and tab-separated text. */
 hr_span hr_native_unescape(hr_arena *arena, hr_span text);
+
+/* Moves past a bare word, or text in any of the three quotes. The result's data is NULL when there is none. */
+hr_span hr_native_take_word(hr_arena *arena, const char **at);

@@ -259,14 +259,16 @@ hr_status hr_options_set(hr_arena *arena, hr_request *request, const char *name,
         hr_texts_add(arena, &flags, "--%s", spec->public.name);
         if (!same_word(name, spec->public.name))
             continue;
-        if (!value && spec->public.argument)
+        bool missing = !value && spec->public.argument;
+        if (!missing && spec->read(arena, spec, value, (char *)request + spec->offset, err) == HR_OK)
+            return HR_OK;
+        /* An option without its value takes the address that follows, and no message may quote its password. */
+        if (missing || (spec->public.argument && strstr(value, "://")))
             return hr_fail(err, HR_ERR_USAGE, "--%s needs a value: --%s %s", name, name, spec->public.argument);
-        if (spec->read(arena, spec, value, (char *)request + spec->offset, err) != HR_OK)
-            return hr_error_prepend(err, "--%s: ", spec->public.name);
-        return HR_OK;
+        return hr_error_prepend(err, "--%s: ", spec->public.name);
     }
     const char *suggestion = hr_suggest(arena, hr_format(arena, "--%s", name), &flags);
-    return hr_fail(err, HR_ERR_USAGE, "there is no option --%s%s", name,
+    return hr_fail(err, HR_ERR_USAGE, "there is no option --%.*s%s", (int)strcspn(name, ":"), name,
                    *suggestion ? suggestion : "; --help lists them");
 }
 

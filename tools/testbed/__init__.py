@@ -1,7 +1,8 @@
 """Throw-away database servers on loopback, for the tests, the demo and the benchmark."""
 
 from testbed.clickhouse import ClickHouse
-from testbed.postgres import Postgres
+from testbed.pgbouncer import PgBouncer
+from testbed.postgres import Postgres, Standby
 from testbed.process import ServerError
 
-__all__ = ["ClickHouse", "Postgres", "ServerError"]
+__all__ = ["ClickHouse", "PgBouncer", "Postgres", "ServerError", "Standby"]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from testbed.process import HOST, Server, ServerError, make_certificate, run, unprivileged_user
+from testbed.process import HOST, Server, ServerError, cache_folder, make_certificate, run, unprivileged_user
 
 USER = "postgres"
 PASSWORD = "pg-secret"
@@ -18,6 +18,14 @@ def installed_programs() -> Path:
     if not found:
         raise ServerError("PostgreSQL is not installed; run `tools/setup servers`")
     return found[-1].parent
+
+
+def old_programs(version: str) -> Path:
+    """The folder of the programs of PostgreSQL 9.6 or 12."""
+    home = cache_folder() / f"postgresql-{version}"
+    if not (home / "installed").exists():
+        raise ServerError(f"PostgreSQL {version} is not installed; run `tools/setup test-servers`")
+    return home / "bin"
 
 
 def psql(url: str, sql: str) -> str:
@@ -54,3 +62,19 @@ class Postgres(Server):
 
     def sql(self, sql: str, database: str = "postgres") -> str:
         return psql(self.url(database), sql)
+
+
+class Standby(Postgres):
+    """A hot standby that streams from `primary`."""
+
+    def __init__(self, primary: Postgres, settings: Mapping[str, str] | None = None) -> None:
+        self.primary = primary
+        super().__init__(settings, programs=primary.programs)
+
+    def create_data(self) -> None:
+        options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", f"--dbname={self.primary.url()}"]
+        run([self.programs / "pg_basebackup", *options, "--pgdata", self.data], user=self.user)
+
+    def has_replayed(self, position: str) -> bool:
+        """`position` is what pg_current_wal_lsn() gave on the primary."""
+        return self.sql(f"SELECT pg_last_wal_replay_lsn() >= '{position}'") == "t"

@@ -60,9 +60,23 @@ hr_status hr_ch_make_field(hr_ch_client *client, const char *name, const char *d
     return HR_OK;
 }
 
+/* The columns that a sorting key starts with, up to its first expression. */
+static void find_key(hr_arena *arena, const char *at, hr_table *table)
+{
+    for (;; at += strlen(", ")) {
+        const char *name = (const char *)hr_native_take_word(arena, &at).data;
+        if (!name || (*at && !hr_text_starts(at, ", ")) || !hr_fields_find(&table->fields, name))
+            return;
+        *HR_PUSH(arena, &table->key) = name;
+        if (!*at)
+            return;
+    }
+}
+
 hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err)
 {
     enum { NAME, TYPE, DEFAULT_KIND };
+    hr_ch_table *detail = (hr_ch_table *)table->detail;
     hr_rows rows;
     HR_TRY(hr_ch_query(client, hr_format(client->arena, "DESCRIBE TABLE %s", table->relation), &rows, err));
     HR_EACH_ROW (row, &rows) {
@@ -71,16 +85,11 @@ hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err)
         const char *kind = rows.width > DEFAULT_KIND ? row[DEFAULT_KIND] : "";
         field->computed = hr_text_equal(kind, "MATERIALIZED") || hr_text_equal(kind, "ALIAS");
         field->implicit = field->computed || hr_text_equal(kind, "EPHEMERAL");
+        if (detail && (!field->implicit || hr_text_equal(kind, "MATERIALIZED")))
+            *HR_PUSH(client->arena, &detail->stored) = field->name;
     }
-    const hr_ch_table *detail = table->detail;
-    hr_texts key = hr_split(client->arena, detail ? detail->sorting_key : "", ',');
-    HR_EACH (expression, &key) {
-        const char *name =
-            (const char *)hr_native_unescape(client->arena, hr_span_of(hr_unquote(client->arena, *expression))).data;
-        if (!hr_fields_find(&table->fields, name))
-            break;
-        *HR_PUSH(client->arena, &table->key) = name;
-    }
+    if (detail)
+        find_key(client->arena, detail->sorting_key, table);
     return HR_OK;
 }
 

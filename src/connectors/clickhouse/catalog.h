@@ -10,6 +10,7 @@ typedef struct hr_ch_table {
     const char *sorting_key, *partition_key;
     const char *views; /* the materialized views that it feeds; "" when there are none */
     bool has_ttl;
+    hr_texts stored; /* the columns that are neither ALIAS nor EPHEMERAL, once the table is described */
 } hr_ch_table;
 
 /* Adds the tables of system.tables that meet the condition. */

@@ -156,7 +156,8 @@ static hr_status read_url(hr_ch_client *client, hr_error *err)
         .root_certificate = getenv("SSL_CERT_FILE"),
         .tls_hint = "use clickhouse:// with the HTTP port (8123), or clickhouses:// with the HTTPS port (8443)",
     };
-    client->parameters = url.path ? hr_url_parameter(arena, "database", url.path) : "";
+    /* Under a profile's offset, not even the question about the settings would get its answer. */
+    client->parameters = hr_format(arena, "&offset=0%s", url.path ? hr_url_parameter(arena, "database", url.path) : "");
     for (size_t i = 0; i < url.names.count; i++)
         HR_TRY(apply_url_parameter(client, url.names.items[i], url.values.items[i], err));
     if (client->endpoint.password)
@@ -223,6 +224,7 @@ hr_status hr_ch_open(hr_ch_client *client, const hr_endpoint *endpoint, const hr
     HR_TRY(read_url(client, err));
     client->http = hr_http_new(&client->server, &client->context);
     HR_TRY(hr_ch_apply_settings(client, whole_answers, err));
+    client->server.is_known = true;
     HR_TRY(hr_ch_apply_settings(client, settings, err));
     return learn_server(client, err);
 }

@@ -171,8 +171,14 @@ static void prepare_append(hr_ch_client *client, hr_writing *writing)
                 table->label);
         return;
     }
-    /* Only INSERT feeds a materialized view. */
-    hr_texts_add(arena, &writing->publish, "INSERT INTO %s SELECT * FROM %s", table->relation, writing->stage);
+    /* Only INSERT feeds a materialized view. A MATERIALIZED column is copied, since what it was made from may be gone.
+     */
+    hr_texts stored = hr_fields_names(arena, &writing->added);
+    hr_texts_extend(arena, &stored, &detail->stored);
+    const char *columns = hr_sql_names(arena, &hr_ch_dialect, &stored);
+    hr_texts_add(arena, &writing->publish,
+                 "INSERT INTO %s (%s) SETTINGS insert_allow_materialized_columns = 1 SELECT %s FROM %s",
+                 table->relation, columns, columns, writing->stage);
     writing->publishes_at_once = false;
     hr_texts_add(arena, &writing->remarks.warnings, "%s %s, so it is published by an INSERT, which is not one step",
                  table->label,

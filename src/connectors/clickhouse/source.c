@@ -130,8 +130,8 @@ static hr_status key_ranges(hr_ch_client *client, const hr_reading *reading, con
                   "SELECT hex(toString(sample[intDiv(length(sample) * arrayJoin(range(1, %zu)), %zu) + 1])), type "
                   "FROM (SELECT toTypeName(any(key)) AS type, "
                   "arraySort(arrayMap(x -> CAST(toString(x), toTypeName(x)), groupArraySample(%zu)(key))) AS sample "
-                  "FROM (SELECT assumeNotNull(%s) AS key FROM %s%s)) WHERE notEmpty(sample)",
-                  wanted, wanted, HR_MIN(wanted, 64) * SAMPLES_A_SLICE, key, reading->table->relation,
+                  "FROM (SELECT assumeNotNull(%s) AS key FROM (SELECT %s FROM %s%s))) WHERE notEmpty(sample)",
+                  wanted, wanted, HR_MIN(wanted, 64) * SAMPLES_A_SLICE, key, key, reading->table->relation,
                   hr_sql_where(arena, reading->where, hr_format(arena, "%s = %s", key, key))),
         &rows, err));
     hr_texts bounds = {0};

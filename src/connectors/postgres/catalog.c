@@ -5,12 +5,22 @@ const char *hr_pg_regclass(hr_pg *pg, const hr_table *table)
     return hr_format(pg->arena, "%s::regclass", hr_pg_literal(pg, table->relation));
 }
 
-const char *hr_pg_tree(hr_pg *pg, const char *root)
+/* A level at a time: Greenplum 6 may have recursive queries switched off. */
+hr_status hr_pg_find_tree(hr_pg *pg, const hr_table *table, const char **oids, hr_error *err)
 {
-    return hr_format(pg->arena,
-                     "WITH RECURSIVE tree(oid) AS (SELECT %s::oid UNION SELECT inhrelid FROM pg_inherits, tree "
-                     "WHERE inhparent = tree.oid%s) ",
-                     root, pg->version >= HR_PG_14 ? " AND NOT inhdetachpending" : "");
+    const char *parents = *oids = hr_format(pg->arena, "%s::oid", hr_pg_regclass(pg, table));
+    for (;;) {
+        hr_texts children = {0};
+        HR_TRY(hr_pg_query_column(pg,
+                                  hr_format(pg->arena,
+                                            "SELECT DISTINCT inhrelid FROM pg_inherits WHERE inhparent IN (%s)%s",
+                                            parents, pg->version >= HR_PG_14 ? " AND NOT inhdetachpending" : ""),
+                                  &children, err));
+        if (!children.count)
+            return HR_OK;
+        parents = hr_join(pg->arena, &children, ", ");
+        *oids = hr_format(pg->arena, "%s, %s", *oids, parents);
+    }
 }
 
 hr_status hr_pg_list_tables(hr_pg *pg, const char *condition, hr_tables *tables, hr_error *err)

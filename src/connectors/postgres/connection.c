@@ -163,10 +163,24 @@ static void cancel_statement(PGconn *conn)
         pthread_detach(thread);
 }
 
+/* A backend keeps its locks for a moment after we leave, and a pooler throws one away that is left in a transaction. */
+static void end_transaction(hr_pg *pg)
+{
+    const hr_context *context = pg->context;
+    hr_context brief = hr_context_unstoppable(context, 1);
+    hr_error ignored;
+    pg->context = &brief;
+    if (hr_pg_query(pg, "ROLLBACK", NULL, &ignored) != HR_OK)
+        hr_log(context, HR_LEVEL_DEBUG, "%s: %s", pg->endpoint.role, ignored.message);
+    pg->context = context;
+}
+
 void hr_pg_close(hr_pg *pg)
 {
     if (pg->busy)
         cancel_statement(pg->conn);
+    else if (PQtransactionStatus(pg->conn) == PQTRANS_INTRANS)
+        end_transaction(pg);
     PQfinish(pg->conn);
     pg->conn = NULL;
     pg->busy = false;
@@ -318,15 +332,18 @@ hr_status hr_pg_query_column(hr_pg *pg, const char *sql, hr_texts *column, hr_er
     return HR_OK;
 }
 
-hr_status hr_pg_begin(hr_pg *pg, const char *modes, const char *first, hr_error *err)
+const char *hr_pg_begin_statement(hr_pg *pg, const char *modes, const char *first)
 {
     /* A load is one long statement, and the transaction that holds its snapshot sits idle meanwhile. */
-    return hr_pg_query(pg,
-                       hr_format(pg->arena, "BEGIN%s%s; %s%sSET LOCAL statement_timeout = 0%s%s", *modes ? " " : "",
-                                 modes, first ? first : "", first ? "; " : "",
-                                 pg->version >= HR_PG_9_6 ? "; SET LOCAL idle_in_transaction_session_timeout = 0" : "",
-                                 pg->version >= HR_PG_17 ? "; SET LOCAL transaction_timeout = 0" : ""),
-                       NULL, err);
+    return hr_format(pg->arena, "BEGIN%s%s; %s%sSET LOCAL statement_timeout = 0%s%s", *modes ? " " : "", modes,
+                     first ? first : "", first ? "; " : "",
+                     pg->version >= HR_PG_9_6 ? "; SET LOCAL idle_in_transaction_session_timeout = 0" : "",
+                     pg->version >= HR_PG_17 ? "; SET LOCAL transaction_timeout = 0" : "");
+}
+
+hr_status hr_pg_begin(hr_pg *pg, const char *modes, const char *first, hr_error *err)
+{
+    return hr_pg_query(pg, hr_pg_begin_statement(pg, modes, first), NULL, err);
 }
 
 const char *hr_pg_text_settings(hr_pg *pg)

@@ -59,6 +59,7 @@ hr_status hr_pg_query_column(hr_pg *pg, const char *sql, hr_texts *column, hr_er
 
 /* Starts a transaction with the settings that ours need, and with `first` as its first statement, if not NULL. */
 hr_status hr_pg_begin(hr_pg *pg, const char *modes, const char *first, hr_error *err) HR_MUST_CHECK;
+const char *hr_pg_begin_statement(hr_pg *pg, const char *modes, const char *first);
 
 /* Settings under which the text of a value does not depend on the server's or the user's own. */
 const char *hr_pg_text_settings(hr_pg *pg);

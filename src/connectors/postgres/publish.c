@@ -13,12 +13,13 @@ static void advance_sequences(hr_pg *pg, const hr_writing *writing, const hr_pg_
         const hr_type *core = field ? ((const hr_pg_type *)field->detail)->core : NULL;
         if (!core || !hr_type_is_numeric(core))
             continue;
-        hr_texts_add(pg->arena, body,
-                     "SELECT setval(%s, loaded::bigint) FROM (SELECT %s(%s) AS loaded FROM %s) AS stage, %s "
-                     "WHERE loaded %s last_value OR loaded = last_value AND NOT is_called",
-                     hr_pg_literal(pg, sequence->relation), sequence->descends ? "min" : "max",
-                     hr_pg_name(pg, sequence->column), swapped ? writing->table.relation : writing->stage,
-                     sequence->relation, sequence->descends ? "<" : ">");
+        /* As a scalar subquery it runs first, so that setval runs on Greenplum's coordinator, where alone it may. */
+        hr_texts_add(
+            pg->arena, body,
+            "SELECT setval(%s, loaded::bigint) FROM (SELECT (SELECT %s(%s) FROM %s) AS loaded OFFSET 0) AS stage, %s "
+            "WHERE loaded %s last_value OR loaded = last_value AND NOT is_called",
+            hr_pg_literal(pg, sequence->relation), sequence->descends ? "min" : "max", hr_pg_name(pg, sequence->column),
+            swapped ? writing->table.relation : writing->stage, sequence->relation, sequence->descends ? "<" : ">");
     }
 }
 
@@ -72,6 +73,8 @@ static hr_status script_swap(hr_pg *pg, const hr_writing *writing, const hr_pg_t
             arena, body,
             "SELECT setval(%s, old.last_value) FROM %s AS old, %s AS new WHERE old.last_value %s new.last_value", twin,
             sequence->relation, found[0], sequence->descends ? "<" : ">");
+        /* LIKE may have made it a bigint. */
+        hr_texts_add(arena, body, "ALTER SEQUENCE %s AS %s", found[0], sequence->type);
         hr_texts_add(arena, &renames, "ALTER SEQUENCE %s RENAME TO %s", found[0], hr_pg_name(pg, sequence->name));
     }
     hr_texts_add(arena, body, "DROP TABLE %s", table->relation);
@@ -193,11 +196,17 @@ static hr_status try_publish(hr_pg *pg, hr_writing *const *writings, size_t coun
         table->writing = writings[table - tables];
         HR_TRY(lock_and_examine(pg, table, err));
     }
+    /* Tables that refer to each other can be filled only with their checks put off. */
+    HR_TRY(hr_pg_query(pg, "SET CONSTRAINTS ALL DEFERRED", NULL, err));
     for (publication *table = tables; table < end; table++) {
-        HR_TRY(hr_pg_script_table(pg, table->writing, &table->target, &table->script, err));
+        if (table->writing->exists)
+            HR_TRY(hr_pg_script_table(pg, table->writing, &table->target, &table->script, err));
         HR_TRY(run_statements(pg, table, &table->script.unlink, err));
     }
     for (publication *table = next_table(pg, tables, count); table; table = next_table(pg, tables, count)) {
+        /* Only now is it known which names the tables before it have taken. */
+        if (!table->writing->exists)
+            HR_TRY(hr_pg_script_table(pg, table->writing, &table->target, &table->script, err));
         HR_TRY(run_statements(pg, table, &table->script.body, err));
         table->done = true;
     }

@@ -30,7 +30,7 @@ typedef struct hr_pg_index {
 } hr_pg_index;
 
 typedef struct hr_pg_sequence {
-    const char *column, *relation, *name;
+    const char *column, *relation, *name, *type;
     bool is_identity, descends;
 } hr_pg_sequence;
 

@@ -19,15 +19,7 @@ static void source_close(void *handle)
     hr_pg_source *source = handle;
     if (!source)
         return;
-    /* A backend outlives its connection by a moment, and a publish to the same table would wait for its locks. */
-    hr_pg *pg = &source->catalog.pg;
-    hr_context brief = hr_context_unstoppable(pg->context, 1);
-    hr_error ignored;
-    pg->context = &brief;
-    if (!pg->busy && PQtransactionStatus(pg->conn) == PQTRANS_INTRANS &&
-        hr_pg_query(pg, "COMMIT", NULL, &ignored) != HR_OK)
-        pg->busy = false;
-    hr_pg_close(pg);
+    hr_pg_close(&source->catalog.pg);
     free(source);
 }
 
@@ -133,13 +125,14 @@ static hr_status measure_storage(hr_pg *pg, hr_table *table, hr_error *err)
 {
     enum { RELATION, PAGES, BYTES, ROWS, IS_HEAP, IS_LOCAL, IS_READABLE };
     bool greenplum6 = pg->is_greenplum && pg->version < HR_PG_12;
-    const char *oid = hr_pg_regclass(pg, table);
+    const char *oid = hr_pg_regclass(pg, table), *tree;
     hr_rows rows;
+    HR_TRY(hr_pg_find_tree(pg, table, &tree, err));
     HR_TRY(hr_pg_query(
         pg,
         hr_format(
             pg->arena,
-            "%sSELECT CASE WHEN relhassubclass THEN 'ONLY ' ELSE '' END || format('%%I.%%I', nspname, relname), "
+            "SELECT CASE WHEN relhassubclass THEN 'ONLY ' ELSE '' END || format('%%I.%%I', nspname, relname), "
             "size / current_setting('block_size')::int, size + toast_size, "
             "(CASE WHEN relpages > 0 THEN reltuples / relpages * size / current_setting('block_size')::int ELSE 0 "
             "END)::bigint, "
@@ -148,12 +141,12 @@ static hr_status measure_storage(hr_pg *pg, hr_table *table, hr_error *err)
             "FROM (SELECT c.oid AS oid, relname, relnamespace, relkind, relhassubclass, relpages, reltuples, relam, "
             "nspname, %s "
             "pg_relation_size(c.oid) AS size, coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) AS toast_size "
-            "FROM tree JOIN pg_class c ON c.oid = tree.oid JOIN pg_namespace n ON n.oid = relnamespace "
-            "WHERE relkind IN ('r', 'm', 'f') AND relpersistence <> 't') AS leaf ORDER BY size DESC",
-            hr_pg_tree(pg, oid),
+            "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+            "WHERE c.oid IN (%s) AND relkind IN ('r', 'm', 'f') AND relpersistence <> 't') AS leaf ORDER BY size DESC",
             pg->version >= HR_PG_12 ? "relam = (SELECT oid FROM pg_am WHERE amname = 'heap')" : "true",
             greenplum6 ? "relstorage <> 'x'" : "true", oid,
-            pg->version >= HR_PG_9_5 ? "NOT row_security_active(oid)" : "true", greenplum6 ? "relstorage," : ""),
+            pg->version >= HR_PG_9_5 ? "NOT row_security_active(oid)" : "true", greenplum6 ? "c.relstorage," : "",
+            tree),
         &rows, err));
 
     hr_pg_storage *storage = HR_NEW(pg->arena, hr_pg_storage, 1);

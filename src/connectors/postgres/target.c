@@ -31,6 +31,7 @@ static const struct {
      "i.oid "
      "WHERE indrelid = c.oid AND (NOT indisvalid OR indisclustered OR i.reltablespace <> 0 OR k.oid IS NOT NULL AND "
      "i.reloptions IS NOT NULL "
+     "OR EXISTS (SELECT 1 FROM pg_attribute WHERE attrelid = i.oid AND attstattarget >= 0) "
      "OR obj_description(i.oid, 'pg_class') IS NOT NULL OR obj_description(k.oid, 'pg_constraint') IS NOT NULL))"},
     {HR_PG_9_5, "its row security", "relrowsecurity OR relforcerowsecurity"},
     {HR_PG_10, "its publications",
@@ -40,7 +41,11 @@ static const struct {
     {HR_PG_10, "what hangs on its identity's sequence",
      "EXISTS (SELECT 1 FROM pg_depend d JOIN pg_class s ON s.oid = d.objid AND s.relkind = 'S' WHERE d.refobjid = "
      "c.oid AND d.deptype = 'i' "
-     "AND (s.relacl IS NOT NULL OR EXISTS (SELECT 1 FROM pg_depend u WHERE u.refobjid = s.oid AND u.deptype = 'n')))"},
+     "AND (s.relacl IS NOT NULL OR obj_description(s.oid, 'pg_class') IS NOT NULL OR EXISTS (SELECT 1 FROM pg_depend u "
+     "WHERE u.refobjid = s.oid AND u.deptype = 'n')))"},
+    {HR_PG_10, "the privileges of its identity's sequence",
+     "EXISTS (SELECT 1 FROM pg_attribute WHERE attrelid = c.oid AND attidentity <> '') "
+     "AND EXISTS (SELECT 1 FROM pg_default_acl WHERE defaclobjtype = 'S' AND defaclnamespace IN (0, relnamespace))"},
     {HR_PG_12, "its access method",
      "relam <> (SELECT oid FROM pg_am WHERE amname = current_setting('default_table_access_method'))"},
 };
@@ -98,7 +103,7 @@ static hr_status read_indexes(hr_pg *pg, const char *oid, hr_pg_target *target, 
 
 static hr_status read_sequences(hr_pg *pg, const char *oid, hr_pg_target *target, hr_error *err)
 {
-    enum { COLUMN, RELATION, NAME, IS_IDENTITY, DESCENDS };
+    enum { COLUMN, RELATION, NAME, IS_IDENTITY, DESCENDS, TYPE, SETTINGS };
     hr_rows rows;
     HR_TRY(hr_pg_query(
         pg,
@@ -107,15 +112,24 @@ static hr_status read_sequences(hr_pg *pg, const char *oid, hr_pg_target *target
                   "FROM pg_depend JOIN pg_class s ON classid = s.tableoid AND objid = s.oid AND relkind = 'S' "
                   "JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = refobjid AND attnum = "
                   "refobjsubid "
-                  "WHERE refclassid = s.tableoid AND refobjid = %s ORDER BY attnum",
-                  pg->version >= HR_PG_10 ? "(SELECT seqincrement < 0 FROM pg_sequence WHERE seqrelid = s.oid)"
-                                          : "(SELECT increment LIKE '-%' FROM information_schema.sequences "
-                                            "WHERE sequence_schema = nspname AND sequence_name = relname)",
-                  oid),
+                  "%sWHERE refclassid = s.tableoid AND refobjid = %s ORDER BY attnum",
+                  pg->version >= HR_PG_10
+                      ? "seqincrement < 0, seqtypid::regtype, "
+                        "concat_ws(' ', seqtypid, seqstart, seqincrement, seqmin, seqmax, seqcache, seqcycle)"
+                      : "(SELECT increment LIKE '-%' FROM information_schema.sequences "
+                        "WHERE sequence_schema = nspname AND sequence_name = relname), NULL, ''",
+                  pg->version >= HR_PG_10 ? "JOIN pg_sequence ON seqrelid = s.oid " : "", oid),
         &rows, err));
-    HR_EACH_ROW (row, &rows)
-        *HR_PUSH(pg->arena, &target->sequences) = (hr_pg_sequence){
-            row[COLUMN], row[RELATION], row[NAME], hr_cell_true(row[IS_IDENTITY]), hr_cell_true(row[DESCENDS])};
+    HR_EACH_ROW (row, &rows) {
+        *HR_PUSH(pg->arena, &target->sequences) = (hr_pg_sequence){row[COLUMN],
+                                                                   row[RELATION],
+                                                                   row[NAME],
+                                                                   row[TYPE],
+                                                                   hr_cell_true(row[IS_IDENTITY]),
+                                                                   hr_cell_true(row[DESCENDS])};
+        target->definition =
+            hr_format(pg->arena, "%s; %s %s %s", target->definition, row[COLUMN], row[IS_IDENTITY], row[SETTINGS]);
+    }
     return HR_OK;
 }
 
@@ -150,7 +164,7 @@ hr_status hr_pg_examine_target(hr_pg *pg, const hr_table *table, hr_pg_target *t
             "FROM pg_options_to_table(reloptions)), ''), "
             "relpersistence = 'u', has_table_privilege(oid, 'TRUNCATE'), relhastriggers OR relhasrules OR "
             "relhassubclass, "
-            "(SELECT string_agg(concat_ws(' ', attname, atttypid, atttypmod, attnotnull, attcollation, "
+            "(SELECT string_agg(concat_ws(' ', attname, atttypid, atttypmod, attnotnull, attcollation, attstorage, %s"
             "pg_get_expr(adbin, adrelid), "
             "col_description(attrelid, attnum)), ', ' ORDER BY attnum) FROM pg_attribute LEFT JOIN pg_attrdef ON "
             "adrelid = attrelid "
@@ -158,7 +172,7 @@ hr_status hr_pg_examine_target(hr_pg *pg, const hr_table *table, hr_pg_target *t
             "(SELECT coalesce(string_agg(conname || pg_get_constraintdef(k.oid), ', ' ORDER BY conname), '') FROM "
             "pg_constraint k "
             "WHERE conrelid = c.oid AND contype = 'c'), %s FROM pg_class c WHERE oid = %s",
-            obstacle_expression(pg), oid),
+            pg->version >= HR_PG_14 ? "attcompression, " : "", obstacle_expression(pg), oid),
         &row, err));
     *target = (hr_pg_target){
         .owner = row[OWNER],
@@ -221,16 +235,23 @@ hr_status hr_pg_add_incoming_keys(hr_pg *pg, const hr_table *table, hr_texts *dr
 {
     enum { DROP, ADD };
     hr_rows rows;
+    const char *tree;
+    HR_TRY(hr_pg_find_tree(pg, table, &tree, err));
+    /* A key that points to a partitioned table points to each of its partitions. */
+    const char *above =
+        pg->version >= HR_PG_12
+            ? hr_format(pg->arena, " OR confrelid IN (SELECT pg_partition_ancestors(%s))", hr_pg_regclass(pg, table))
+            : "";
     HR_TRY(hr_pg_query(
         pg,
         hr_format(pg->arena,
-                  "%sSELECT format('ALTER TABLE %%s DROP CONSTRAINT %%I', conrelid::regclass, conname), "
+                  "SELECT format('ALTER TABLE %%s DROP CONSTRAINT %%I', conrelid::regclass, conname), "
                   "format('ALTER TABLE %%s ADD CONSTRAINT %%I %%s', conrelid::regclass, conname, "
                   "pg_get_constraintdef(k.oid)) || "
                   "coalesce(format('; COMMENT ON CONSTRAINT %%I ON %%s IS ', conname, conrelid::regclass) || "
                   "quote_literal(obj_description(k.oid, 'pg_constraint')), '') "
-                  "FROM pg_constraint k WHERE contype = 'f' AND confrelid IN (SELECT oid FROM tree)%s ORDER BY k.oid",
-                  hr_pg_tree(pg, hr_pg_regclass(pg, table)), pg->version >= HR_PG_11 ? " AND conparentid = 0" : ""),
+                  "FROM pg_constraint k WHERE contype = 'f' AND (confrelid IN (%s)%s)%s ORDER BY k.oid",
+                  tree, above, pg->version >= HR_PG_11 ? " AND conparentid = 0" : ""),
         &rows, err));
     HR_EACH_ROW (row, &rows) {
         *HR_PUSH(pg->arena, drops) = row[DROP];

@@ -27,7 +27,8 @@ hr_status hr_pg_writer_open(void *sink, const hr_context *context, void **handle
     writer *self = *handle = hr_alloc(sizeof *self);
     HR_TRY(hr_pg_open_twin(&self->pg, &((hr_pg_sink *)sink)->catalog.pg, context, &self->arena, err));
     self->pg.arena = &self->copy_arena;
-    return HR_OK;
+    /* A writer is always in a transaction, so a pooler cannot give its backend to a reader that then waits for it. */
+    return hr_pg_begin(&self->pg, HR_PG_WRITING, NULL, err);
 }
 
 void hr_pg_writer_close(void *handle)
@@ -49,7 +50,6 @@ static hr_status begin_copy(writer *self, const hr_writing *writing, hr_error *e
     self->layout = hr_pg_layout(pg->arena, &writing->fields);
     self->sent_bytes = 0;
     HR_AUTO(PGresult) *started = NULL;
-    HR_TRY(hr_pg_begin(pg, HR_PG_WRITING, NULL, err));
     HR_TRY(hr_pg_send(pg,
                       hr_format(pg->arena, "COPY %s (%s) FROM STDIN (FORMAT binary)",
                                 ((const hr_pg_load *)writing->detail)->inbox,
@@ -100,5 +100,6 @@ hr_status hr_pg_writer_commit(void *handle, hr_error *err)
     HR_TRY(hr_pg_finish(pg, NULL, err));
     HR_TRY(hr_sql_confirm_rows("in the COPY", self->rows, pg->last_count, err));
     self->rows = 0;
-    return hr_pg_query(pg, "COMMIT", NULL, err);
+    return hr_pg_query(pg, hr_format(pg->arena, "COMMIT; %s", hr_pg_begin_statement(pg, HR_PG_WRITING, NULL)), NULL,
+                       err);
 }

@@ -1,0 +1,71 @@
+"""Second sessions, roles and whole-table comparisons, for the tests of PostgreSQL."""
+
+import contextlib
+import subprocess
+
+from support import start, unique_name, wait_until
+
+from testbed.postgres import psql
+
+# A --where that is true for every row, but not before `closed_gate` opens.
+GATE = "pg_advisory_xact_lock_shared(1)::text = ''"
+
+
+@contextlib.contextmanager
+def open_transaction(database, sql):
+    """Runs `sql` in a transaction of another session, which commits when the block is left."""
+    command = ["psql", "-XqAt", "--set=ON_ERROR_STOP=1", database.url]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as session:
+        print(f"BEGIN; {sql};\nSELECT 'ready';", file=session.stdin, flush=True)
+        assert "ready\n" in session.stdout
+        yield
+        session.communicate("COMMIT;\n")
+        assert session.returncode == 0
+
+
+def closed_gate(database):
+    return open_transaction(database, "SELECT pg_advisory_xact_lock(1)")
+
+
+def sessions_waiting(database):
+    own = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+    return int(database.sql(f"SELECT count(*) FROM pg_locks WHERE NOT granted AND {own}"))
+
+
+@contextlib.contextmanager
+def paused_copy(source, target, *options):
+    """Yields a copy that has its snapshot and its stages, and reads no row until the block is left."""
+    with closed_gate(source):
+        process = start("copy", source, target, "--where", GATE, "--json", *options)
+        try:
+            wait_until(lambda: process.poll() is not None or sessions_waiting(source))
+            assert process.poll() is None, process.stderr.read()
+            yield process
+        except BaseException:
+            process.kill()
+            raise
+
+
+@contextlib.contextmanager
+def temporary_role(server_url, *databases):
+    name = unique_name()
+    psql(server_url, f"CREATE ROLE {name} LOGIN PASSWORD 'role-secret'")
+    try:
+        yield name
+    finally:
+        for database in databases:
+            database.sql(f"DROP OWNED BY {name} CASCADE")
+        psql(server_url, f"DROP ROLE {name}")
+
+
+def fill(database, table="t", rows=5000):
+    database.sql(
+        f"CREATE TABLE {table} (id int PRIMARY KEY, v text);"
+        f"INSERT INTO {table} SELECT i, md5(i::text) FROM generate_series(1, {rows}) AS i"
+    )
+
+
+def digest(database, table="t"):
+    """Equal for tables with equal rows."""
+    rows = f"SELECT md5(whole::text) AS hash FROM {table} AS whole"
+    return database.sql(f"SELECT count(*), md5(string_agg(hash, '' ORDER BY hash)) FROM ({rows}) AS hashes")

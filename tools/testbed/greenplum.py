@@ -1,0 +1,143 @@
+"""PostgreSQL dressed up as Greenplum, of which no package exists.
+
+It has Greenplum's version text and catalogs, and a proxy in front that records each statement and takes out what only
+Greenplum would understand. That tests our dialect. It says nothing about how a cluster plans or runs a statement.
+"""
+
+import contextlib
+import re
+import socket
+import socketserver
+import struct
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from testbed.postgres import Postgres, old_programs
+from testbed.process import HOST
+
+SEGMENTS = 3
+
+
+@dataclass(frozen=True)
+class Release:
+    base: str | None  # the nearest PostgreSQL that can be had; None for the system's
+    version: str
+    storage_catalog: str
+
+
+# A function of a row can be written as if it were a column of it.
+RELSTORAGE = """CREATE FUNCTION pg_catalog.relstorage(pg_class) RETURNS "char" LANGUAGE sql AS $$
+    SELECT CASE WHEN 'orientation=column' = ANY($1.reloptions) THEN 'c'
+                WHEN 'appendonly=true' = ANY($1.reloptions) THEN 'a' ELSE 'h' END::"char" $$"""
+ACCESS_METHODS = """CREATE ACCESS METHOD ao_row TYPE TABLE HANDLER heap_tableam_handler;
+    CREATE ACCESS METHOD ao_column TYPE TABLE HANDLER heap_tableam_handler"""
+
+RELEASES = {
+    "greenplum6": Release("9.6", "PostgreSQL 9.4.26 (Greenplum Database 6.24.3 build commit:0)", RELSTORAGE),
+    "greenplum7": Release("12", "PostgreSQL 12.12 (Greenplum Database 7.1.0 build commit:0)", ACCESS_METHODS),
+    "cloudberry": Release(None, "PostgreSQL 14.4 (Apache Cloudberry 2.0.0-incubating build 1)", ACCESS_METHODS),
+}
+
+# A table is distributed randomly unless a row of test_distribution says otherwise.
+CATALOG = """
+ALTER FUNCTION pg_catalog.version() RENAME TO postgres_version;
+CREATE FUNCTION pg_catalog.version() RETURNS text LANGUAGE sql AS $$ SELECT '{version}'::text $$;
+CREATE TABLE pg_catalog.test_distribution (relation regclass, clause text);
+CREATE FUNCTION pg_catalog.pg_get_table_distributedby(oid) RETURNS text LANGUAGE sql AS $$
+    SELECT coalesce((SELECT clause FROM test_distribution WHERE relation = $1), 'DISTRIBUTED RANDOMLY') $$;
+CREATE VIEW pg_catalog.gp_distribution_policy AS
+    SELECT oid AS localoid,
+           CASE WHEN pg_get_table_distributedby(oid) LIKE '%REPLICATED' THEN 'r' ELSE 'p' END::"char" AS policytype
+    FROM pg_class WHERE relkind IN ('r', 'p', 'm') AND relnamespace <> 11;
+CREATE VIEW pg_catalog.gp_segment_configuration AS
+    SELECT content::smallint, role::"char"
+    FROM generate_series(-1, {segments} - 1) AS content, unnest(ARRAY['p', 'm']) AS role;
+GRANT SELECT ON test_distribution, gp_distribution_policy, gp_segment_configuration TO PUBLIC;
+{storage_catalog};
+"""
+
+REWRITES = [
+    (re.compile(r"(?s)^(CREATE .*) DISTRIBUTED (?:RANDOMLY|REPLICATED|BY \([^)]*\))$"), r"\1"),
+    (re.compile(r" WITH \([^)]*\b(?:appendonly|compresstype)\b[^)]*\)"), ""),
+    (re.compile(r"\bgp_segment_id\b"), f"((hashtext(ctid::text) & 65535) % {SEGMENTS})"),
+]
+
+
+def to_postgres(sql: str) -> str:
+    for pattern, replacement in REWRITES:
+        sql = pattern.sub(replacement, sql)
+    return sql
+
+
+def pass_on(source: socket.socket, target: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        while data := source.recv(1 << 16):
+            target.sendall(data)
+        target.shutdown(socket.SHUT_RDWR)
+
+
+class Relay(socketserver.StreamRequestHandler):
+    """One client's connection, which must not ask for encryption."""
+
+    server: "RecordingProxy"
+    disable_nagle_algorithm = True
+
+    def handle(self) -> None:
+        with socket.create_connection((HOST, self.server.upstream_port)) as upstream:
+            upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            answers = threading.Thread(target=pass_on, args=(upstream, self.request), daemon=True)
+            answers.start()
+            with contextlib.suppress(OSError, struct.error):
+                kind = b""  # the first message has none
+                while True:
+                    (size,) = struct.unpack("!I", self.rfile.read(4))
+                    body = self.rewritten(kind, self.rfile.read(size - 4))
+                    upstream.sendall(kind + struct.pack("!I", len(body) + 4) + body)
+                    kind = self.rfile.read(1)
+            with contextlib.suppress(OSError):
+                upstream.shutdown(socket.SHUT_WR)
+            answers.join()
+
+    def rewritten(self, kind: bytes, body: bytes) -> bytes:
+        if kind not in (b"Q", b"P"):
+            return body
+        # A Parse message starts with the statement's name.
+        start = body.index(0) + 1 if kind == b"P" else 0
+        end = body.index(0, start)
+        sql = body[start:end].decode()
+        self.server.statements.append(sql)
+        return body[:start] + self.server.rewrite(sql).encode() + body[end:]
+
+
+class RecordingProxy(socketserver.ThreadingTCPServer):
+    """Serves from the start, until its `with` block is left."""
+
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, upstream_port: int, rewrite: Callable[[str], str] = str) -> None:
+        super().__init__((HOST, 0), Relay)
+        self.upstream_port = upstream_port
+        self.rewrite = rewrite
+        self.port = self.server_address[1]
+        self.statements: list[str] = []
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def server_close(self) -> None:
+        self.shutdown()
+        super().server_close()
+
+
+class DressedPostgres(Postgres):
+    """Every database created on it is dressed. Reach it through a RecordingProxy that rewrites with `to_postgres`."""
+
+    def __init__(self, release: Release) -> None:
+        settings = {"fsync": "off", "allow_system_table_mods": "on"}
+        super().__init__(settings, programs=old_programs(release.base) if release.base else None)
+        catalog = CATALOG.format(version=release.version, segments=SEGMENTS, storage_catalog=release.storage_catalog)
+        try:
+            self.sql(catalog, "template1")
+        except BaseException:
+            self.stop()
+            raise
