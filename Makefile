@@ -23,7 +23,7 @@ demo: all
 test: all sanitized
 	@tools/setup servers test-servers
 	ctest --test-dir build/sanitized --output-on-failure
-	$(TOOLS)/pytest -q $(PYTEST_ARGS)
+	$(TOOLS)/pytest -q --numprocesses $$(($$(nproc) + 1)) $(PYTEST_ARGS)
 
 # The sanitized build is the one with -Werror, and it has every C file.
 lint: sanitized

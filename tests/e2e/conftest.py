@@ -6,6 +6,7 @@ HEADRACE names the command under test; by default it is build/headrace.
 import os
 
 import pytest
+from relay import TlsRelay
 from support import clickhouse_database, postgres_database
 
 from testbed import ClickHouse, Postgres
@@ -23,7 +24,7 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def clickhouse():
-    with ClickHouse(timezone=CLICKHOUSE_ZONE, tls=True) as server:
+    with ClickHouse(timezone=CLICKHOUSE_ZONE) as server:
         yield server
 
 
@@ -55,6 +56,12 @@ def ch(clickhouse):
 def ch2(clickhouse):
     with clickhouse_database(clickhouse) as database:
         yield database
+
+
+@pytest.fixture
+def tls_relay(ch, tmp_path):
+    with TlsRelay(ch, tmp_path) as relay:
+        yield relay
 
 
 def pytest_collection_modifyitems(items):

@@ -1,13 +1,15 @@
 """A TCP relay on loopback in front of a test's server, which records the traffic and can damage it."""
 
 import contextlib
+import select
 import socket
 import socketserver
+import ssl
 import threading
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from testbed.process import HOST
+from testbed.process import HOST, make_certificate
 
 
 class Cut(Exception):
@@ -51,7 +53,7 @@ class Relay(socketserver.ThreadingTCPServer):
         super().__init__((HOST, 0), socketserver.BaseRequestHandler)
         parts = urlsplit(database.url)
         self.upstream = (parts.hostname, parts.port)
-        self.url = parts._replace(netloc=f"{parts.netloc.rpartition('@')[0]}@{HOST}:{self.server_address[1]}").geturl()
+        self.url = parts._replace(netloc=f"{parts.netloc.rpartition('@')[0]}@{HOST}:{self.port}").geturl()
         self.on_request, self.on_reply = on_request, on_reply
         self.connections = []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -72,9 +74,37 @@ class Relay(socketserver.ThreadingTCPServer):
         self.server_close()
 
     @property
+    def port(self):
+        return self.server_address[1]
+
+    @property
     def sent(self):
         return b"".join(traffic.sent for traffic in self.connections)
 
     @property
     def received(self):
         return b"".join(traffic.received for traffic in self.connections)
+
+
+class TlsRelay(Relay):
+    """Speaks TLS for a ClickHouse, whose embedded build cannot."""
+
+    def __init__(self, database, folder):
+        self.certificate, key = make_certificate(folder)
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(self.certificate, key)
+        super().__init__(database)
+        self.url = self.url.replace("clickhouse://", "clickhouses://")
+
+    def finish_request(self, request, client_address):
+        # One thread for both directions, since two must not share a TLS connection.
+        with (
+            contextlib.suppress(OSError),
+            self.tls.wrap_socket(request, server_side=True) as client,
+            socket.create_connection(self.upstream) as server,
+        ):
+            while True:
+                ready = client if client.pending() else select.select([client, server], [], [])[0][0]
+                if not (piece := ready.recv(65536)):
+                    return
+                (server if ready is client else client).sendall(piece)

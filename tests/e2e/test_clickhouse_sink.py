@@ -177,11 +177,10 @@ def test_read_only_user(source, ch):
     assert content(ch) == OLD
 
 
-def test_https(source, ch, ch2, tmp_path):
-    server = ch.server
-    url = ch.url.replace("clickhouse://", "clickhouses://").replace(f":{server.port}/", f":{server.tls_port}/")
+def test_https(source, ch, ch2, tls_relay, tmp_path):
+    url = tls_relay.url
     stranger, _ = make_certificate(tmp_path, "stranger")
-    right = f"?sslrootcert={server.certificate}"
+    right = f"?sslrootcert={tls_relay.certificate}"
     by_name = url.replace("127.0.0.1", "localhost")
     for wrong in (url, f"{url}?sslrootcert={stranger}", f"{url}?sslrootcert={tmp_path}/absent", by_name + right):
         assert "cannot trust" in refusal(source, wrong, "--table", "t", status=1)

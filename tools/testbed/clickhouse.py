@@ -1,9 +1,10 @@
-"""A throw-away ClickHouse, queried over HTTP through curl."""
+"""A throw-away ClickHouse, queried over its HTTP interface."""
 
+import http.client
 import sys
 from pathlib import Path
 
-from testbed.process import HOST, Server, ServerError, cache_folder, free_port, make_certificate, run
+from testbed.process import HOST, Server, ServerError, cache_folder, free_port
 
 USER = "loader"
 READ_ONLY_USER = "reader"
@@ -14,12 +15,6 @@ CONFIG = """<clickhouse>
     <send_crash_reports><enabled>false</enabled></send_crash_reports>
     {extra}
 </clickhouse>"""
-
-TLS_CONFIG = """<https_port>{port}</https_port>
-    <openSSL><server>
-        <certificateFile>{certificate}</certificateFile><privateKeyFile>{key}</privateKeyFile>
-        <verificationMode>none</verificationMode>
-    </server></openSSL>"""
 
 USERS = """<clickhouse>
     <profiles>
@@ -39,7 +34,7 @@ STAY_UP = "SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size = 
 
 class ClickHouse(Server):
     def __init__(
-        self, *, timezone: str = "UTC", tls: bool = False, tcp: bool = False, config: str = "", profile: str = ""
+        self, *, timezone: str = "UTC", tcp: bool = False, config: str = "", profile: str = ""
     ) -> None:
         """`config` and `profile` are XML, for the server's and for the users' default settings."""
         library = cache_folder() / "clickhouse/libchdb.so"
@@ -47,11 +42,6 @@ class ClickHouse(Server):
             raise ServerError("ClickHouse is not installed; run `tools/setup servers`")
         super().__init__("clickhouse")
         listen = "SYSTEM START LISTEN HTTP;"
-        if tls:
-            self.tls_port = free_port()
-            self.certificate, key = make_certificate(self.folder)
-            config += TLS_CONFIG.format(port=self.tls_port, certificate=self.certificate, key=key)
-            listen += "SYSTEM START LISTEN HTTPS;"
         if tcp:
             self.tcp_port = free_port()
             config += f"<tcp_port>{self.tcp_port}</tcp_port>"
@@ -80,5 +70,16 @@ class ClickHouse(Server):
 
     def sql(self, sql: str, database: str = "default") -> str:
         """Runs one statement; returns the rows as TabSeparated."""
-        url = f"{self.http_url(database)}&wait_end_of_query=1&async_insert=0"
-        return run(["curl", "-sS", "--noproxy", "*", "--fail-with-body", "--data-binary", "@-", url], stdin=sql)
+        path = f"/?user={USER}&password={PASSWORD}&database={database}&wait_end_of_query=1&async_insert=0"
+        connection = http.client.HTTPConnection(HOST, self.port)
+        try:
+            connection.request("POST", path, sql.encode())
+            reply = connection.getresponse()
+            text = reply.read().decode(errors="surrogateescape").removesuffix("\n")
+        except (OSError, http.client.HTTPException) as failure:
+            raise ServerError(str(failure)) from failure
+        finally:
+            connection.close()
+        if reply.status != http.client.OK:
+            raise ServerError(text)
+        return text

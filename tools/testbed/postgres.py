@@ -1,5 +1,6 @@
 """A throw-away PostgreSQL, queried through psql."""
 
+import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ USER = "postgres"
 PASSWORD = "pg-secret"
 
 
+@functools.cache
 def installed_programs() -> Path:
     """The folder of the server's programs: HEADRACE_POSTGRES_BIN, or the system's newest."""
     if chosen := os.environ.get("HEADRACE_POSTGRES_BIN"):
@@ -31,7 +33,7 @@ def old_programs(version: str) -> Path:
 def psql(url: str, sql: str) -> str:
     """Runs statements; returns the rows, a line each, with tabs between the fields and \\N for NULL."""
     options = ["-XqAt", "--field-separator=\t", "--pset=null=\\N", "--set=ON_ERROR_STOP=1"]
-    return run(["env", "PGCLIENTENCODING=UTF8", "psql", *options, url], stdin=sql)
+    return run(["env", "PGCLIENTENCODING=UTF8", installed_programs() / "psql", *options, url], stdin=sql)
 
 
 class Postgres(Server):
