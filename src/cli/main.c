@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -70,7 +71,7 @@ static bool takes_value(const char *name)
 /* SQL may start with a comment, so only a word without spaces is taken for an option. */
 static bool is_option(const char *word)
 {
-    return word[0] == '-' && word[1] && !strpbrk(word, " \t\n");
+    return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]) && !strpbrk(word, " \t\n");
 }
 
 static void split_words(command_line *line, int count, char **words)

@@ -17,7 +17,9 @@ typedef struct hr_endpoint {
     const char *role;     /* "source" or "target", for messages */
     const char *password; /* overrides the URL's; may be NULL */
     const char *password_variable;
+    const char *run; /* a word that no other run has */
     const char *timezone;
+    unsigned retries; /* of a step whose connection broke */
     hr_compression compression;
     hr_isolation isolation;
     size_t max_row_bytes;
@@ -40,10 +42,13 @@ typedef struct hr_source_ops {
     hr_status (*describe)(void *source, hr_tables *tables, hr_error *err);
     /* Cuts a reading into about `wanted` slices. */
     hr_status (*slice)(void *source, hr_reading *reading, size_t wanted, hr_error *err);
+    /* Runs a SELECT at the moment that describe fixed. NULL where there is no SQL. */
+    hr_status (*query)(void *source, const char *sql, hr_rows *rows, hr_error *err);
     /* Lets go of all that the source holds on its server, queries that still run included. */
     void (*close)(void *source);
 
-    /* Worker 0 may borrow the source's own connection, which is idle while workers run. */
+    /* Worker 0 may borrow the source's own connection, which is idle while workers run. After a transient failure, a
+     * worker closes its reader and opens another. */
     hr_status (*open_reader)(void *source, size_t worker, const hr_context *context, void **reader, hr_error *err);
     hr_status (*start)(void *reader, const hr_reading *reading, const char *slice, hr_error *err);
     /* The batch is the same for all calls of a slice, and the caller changes it only after HR_READ_BATCH. */
@@ -64,25 +69,37 @@ typedef struct hr_sink_ops {
     size_t longest_name; /* of a column, in bytes; 0 for any */
 
     hr_status (*open)(const hr_endpoint *endpoint, void **sink, hr_error *err);
+    /* Waits until no other run has these targets, holds them until close, and clears up after runs that died. The names
+     * are those that describe will get. Only a copy calls it, before all else. May be NULL. */
+    hr_status (*claim)(void *sink, const char *into, const hr_texts *names, hr_error *err);
     /* Looks the target up. `into` is the user's name for it; where that is NULL or ends in *, `name` completes it. */
     hr_status (*describe)(void *sink, const char *into, const char *name, hr_writing *writing, hr_error *err);
     hr_status (*design_column)(void *sink, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks,
                                hr_error *err);
-    /* Chooses the stage and the statements. Up to here, nothing on the server has changed. */
+    /* Chooses the stage and the statements, or refuses the mode. None of these three changes anything. */
     hr_status (*prepare)(void *sink, hr_writing *writing, hr_error *err);
+    /* Runs a SELECT, which sees the sealed stages. NULL where there is no SQL. */
+    hr_status (*query)(void *sink, const char *sql, hr_rows *rows, hr_error *err);
 
     hr_status (*create_stage)(void *sink, hr_writing *writing, hr_error *err);
-    /* After the last commit: readies the stage, and fails unless it holds this many rows. */
-    hr_status (*finish_stage)(void *sink, hr_writing *writing, uint64_t rows, hr_error *err);
+    /* After the last commit. The stage then holds each loaded row once, or this fails. */
+    hr_status (*seal_stage)(void *sink, hr_writing *writing, hr_error *err);
+    /* After the checks: all that can be done ahead of the publish, such as building indexes. May be NULL. */
+    hr_status (*finish_stage)(void *sink, hr_writing *writing, hr_error *err);
     /* Makes the staged rows the targets'. A failure says what, if anything, has changed. */
     hr_status (*publish)(void *sink, hr_writing *const *writings, size_t count, hr_error *err);
-    /* Ends the writers' queries, and drops every stage that is left. */
+    /* Ends the writers' queries, and drops every stage that is not to be kept. */
     void (*close)(void *sink);
 
     hr_status (*open_writer)(void *sink, const hr_context *context, void **writer, hr_error *err);
-    /* Borrows the batch, whose values fit the writing's fields. All writes up to a commit are for one writing. */
-    hr_status (*write)(void *writer, const hr_writing *writing, const hr_batch *batch, hr_error *err);
-    /* Returns once the server has confirmed every row written. Also called whenever the source falls silent. */
+    /* Starts a slice, which is numbered within its writing. An attempt after the first (0) comes on a new writer, and
+     * only with HR_CAN_RETRY. Whatever became of the earlier ones, the slice's rows must be staged once. */
+    hr_status (*begin)(void *writer, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err);
+    /* Borrows the batch, which has rows, and whose values fit the writing's fields. */
+    hr_status (*write)(void *writer, const hr_batch *batch, hr_error *err);
+    /* The source has fallen silent, perhaps for minutes. May be NULL. */
+    hr_status (*pause)(void *writer, hr_error *err);
+    /* Ends the slice, and returns once the server has confirmed every row of it. */
     hr_status (*commit)(void *writer, hr_error *err);
     void (*close_writer)(void *writer);
 } hr_sink_ops;
@@ -91,11 +108,15 @@ enum {
     HR_CAN_FINAL = 1 << 0,       /* the source has engines that collapse rows */
     HR_CAN_ISOLATE = 1 << 1,     /* the source has transactions */
     HR_CAN_PUBLISH_ALL = 1 << 2, /* the sink publishes several tables in one step */
+    HR_CAN_RETRY = 1 << 3,       /* the sink takes a slice again */
+    HR_KEEPS_ORDER = 1 << 4,     /* the source has a last row: its slices, and the rows in each, come in order */
+    HR_IS_ONE_TABLE = 1 << 5,    /* the address names the table, so it needs no --table and no --into */
+    HR_OPAQUE_SHOWS_NULLS = 1 << 6,
 };
 
 typedef struct hr_connector {
     const char *const *schemes; /* ends with NULL */
-    unsigned capabilities;      /* HR_CAN_* bits */
+    unsigned capabilities;      /* the bits above */
     const hr_dialect *dialect;
     const hr_source_ops *source;
     const hr_sink_ops *sink;

@@ -175,17 +175,17 @@ hr_texts hr_sql_groups(hr_arena *arena, const char *expression, const hr_texts *
     return conditions;
 }
 
+void hr_random_bytes(void *bytes, size_t size)
+{
+    while (getrandom(bytes, size, 0) != (ssize_t)size)
+        continue;
+}
+
 const char *hr_random_word(hr_arena *arena)
 {
     uint64_t bits = 0;
-    while (getrandom(&bits, sizeof bits, 0) != sizeof bits)
-        continue;
+    hr_random_bytes(&bits, sizeof bits);
     return hr_format(arena, "%016" PRIx64, bits);
-}
-
-const char *hr_sql_stage_name(hr_arena *arena)
-{
-    return hr_format(arena, HR_OWN_PREFIX "stage_%s", hr_random_word(arena));
 }
 
 uint64_t hr_cell_count(const char *cell)

@@ -7,6 +7,11 @@ typedef struct hr_dialect {
     char name_quote;
     bool backslash_escapes; /* in quoted names, and in literals without a prefix */
     bool folds_names;       /* to lower case, unless they are quoted */
+
+    /* Expressions over a column, given its field as described and its quoted name. Where one is NULL, the name will do.
+     */
+    const char *(*groupable)(hr_arena *arena, const hr_field *field, const char *name); /* for GROUP BY, of any type */
+    const char *(*summable)(hr_arena *arena, const hr_field *field, const char *name);  /* so wide that no sum wraps */
 } hr_dialect;
 
 const char *hr_sql_name(hr_arena *arena, const hr_dialect *dialect, const char *name);
@@ -48,9 +53,17 @@ hr_texts hr_sql_ranges(hr_arena *arena, const char *expression, const hr_texts *
 /* Conditions that share out known values in up to `wanted` groups. The last takes all values that no other names. */
 hr_texts hr_sql_groups(hr_arena *arena, const char *expression, const hr_texts *values, size_t wanted);
 
-/* A new name, which no other run will choose. Every such table of ours starts with HR_OWN_PREFIX. */
+/* Every table that we name starts with HR_OWN_PREFIX. One that lives no longer than its run is named HR_STAGE_PREFIX,
+ * the run's word, an underscore, and anything. */
 #define HR_OWN_PREFIX "_headrace_"
-const char *hr_sql_stage_name(hr_arena *arena);
+#define HR_STAGE_PREFIX HR_OWN_PREFIX "stage_"
+#define HR_KEPT_PREFIX HR_OWN_PREFIX "kept_"
+
+enum { HR_WORD_LENGTH = 16 };
+
+void hr_random_bytes(void *bytes, size_t size);
+
+/* HR_WORD_LENGTH hex digits. */
 const char *hr_random_word(hr_arena *arena);
 
 /* A query's result, as text. NULL is NULL. */

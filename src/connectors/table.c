@@ -2,6 +2,19 @@
 
 #include <strings.h>
 
+const char *const hr_mode_names[] = {
+    [HR_MODE_UNSET] = "",
+    [HR_MODE_APPEND] = "append",
+    [HR_MODE_REPLACE] = "replace",
+    [HR_MODE_REPLACE_PARTITIONS] = "replace-partitions",
+    [HR_MODE_REPLACE_KEYS] = "replace-keys",
+    [HR_MODE_REPLACE_WHERE] = "replace-where",
+    [HR_MODE_UPSERT] = "upsert",
+    [HR_MODE_CUSTOM] = "custom",
+    [HR_MODE_AUTO] = "auto",
+    NULL,
+};
+
 const hr_field *hr_fields_find(const hr_fields *fields, const char *name)
 {
     HR_EACH (field, fields)

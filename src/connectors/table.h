@@ -54,9 +54,11 @@ typedef struct hr_reading {
     const char *where;
     const hr_field *split_by;
     bool final;
+    bool whole_rows; /* every field is opaque, and the engine will not look at the batch's columns */
 
-    /* The connector fills in these. Each slice is a statement; together they give each row once. */
-    hr_texts slices;
+    /* The connector fills in these. */
+    hr_texts slices;  /* statements, or words of its own; together they give each row once */
+    const char *from; /* what follows FROM in a statement over the same rows; NULL where there is no SQL */
     hr_remarks remarks;
 } hr_reading;
 
@@ -67,23 +69,59 @@ static inline hr_reading hr_reading_again(const hr_reading *reading)
                         .final = reading->final};
 }
 
-typedef enum hr_mode { HR_MODE_UNSET, HR_MODE_APPEND, HR_MODE_REPLACE } hr_mode;
+typedef enum hr_mode {
+    HR_MODE_UNSET,
+    HR_MODE_APPEND,
+    HR_MODE_REPLACE,
+    HR_MODE_REPLACE_PARTITIONS,
+    HR_MODE_REPLACE_KEYS,
+    HR_MODE_REPLACE_WHERE,
+    HR_MODE_UPSERT,
+    HR_MODE_CUSTOM,
+    HR_MODE_AUTO,
+} hr_mode;
+
+/* By hr_mode; NULL ends them. */
+extern const char *const hr_mode_names[];
 
 /* What is written to a table. */
 typedef struct hr_writing {
-    hr_table table; /* a missing one has the fields and the key that it will get */
-    bool exists, is_empty;
-    hr_mode mode;
-    bool may_round;
+    size_t number; /* among those of its run */
+
+    /* The connector's describe fills in these. */
+    hr_table table; /* a missing one then gets the fields and the key that it will have */
+    bool exists, is_empty, is_partitioned;
+    hr_texts upsert_key; /* what identifies a row, if the table says so */
+
+    /* The plan fills in these. */
+    hr_mode mode;     /* never UNSET or AUTO */
     hr_fields fields; /* in the order of a batch's columns */
     hr_fields added;  /* those of them that an existing table will gain */
+    hr_texts columns; /* the names of those that are published: all but `order` */
+    hr_texts key;     /* of REPLACE_KEYS and UPSERT. NULL matches NULL. */
+    const char *scope;
+    const char *publish_sql, *pre_sql, *post_sql; /* as the user wrote them; the last two frame the publish */
+    const char *stage_name;                       /* bare */
+    bool stage_is_named;                          /* by the user, so its name does not show that it is ours */
+    bool keep_stage, in_place, may_round;
+    bool direct;     /* APPEND or REPLACE, with the target itself as the stage */
+    bool whole_rows; /* as in the reading */
+    /* An upsert publishes one row for a key: that with the highest `order`, a field that only the stage has. With no
+     * order, the engine has made sure that the rows of a key are equal. */
+    bool may_repeat_keys;
+    const char *order;
 
-    /* The connector fills in these. The statements are shown by `plan`. */
-    const char *stage; /* a name that the same connector's source can find */
+    /* The connector's prepare fills in these. `plan` shows them. */
+    const char *stage; /* a name for SQL, which the same connector's source can find too */
     hr_texts before_load, after_load, publish;
+    const char *reason, *locks; /* why it is published in this way, and what that holds up; either may be NULL */
     bool publishes_at_once;
     hr_remarks remarks;
     void *detail;
+
+    /* The load fills in these. */
+    uint64_t rows;          /* that were staged */
+    uint64_t repeated_rows; /* of those, the ones that an upsert will pass over */
 } hr_writing;
 
 /* NULL when there is none. */

@@ -6,6 +6,7 @@
 enum {
     HR_MAX_COLUMNS = 4096,
     HR_MAX_NESTING = 32,
+    HR_MAX_DESCRIPTION_BYTES = 16 << 20, /* of a file of SQL, or a dump's header */
     HR_DEFAULT_MAX_ROW_BYTES = 256 << 20,
     /* Offsets are 32 bits wide, as in Arrow, and a cast may double a value. */
     HR_MAX_BATCH_BYTES = 1 << 30,

@@ -153,18 +153,6 @@ static void convert_each(hr_caster *caster, const hr_cast *cast, hr_column *colu
     *out = old;
 }
 
-/* With the range moved to start at 0, one unsigned comparison tests both ends, and the loop becomes vector code. */
-#define ANY_OUTSIDE(bits)                                                                                              \
-    static bool any_outside##bits(const hr_column *column, hr_int128 min, hr_int128 max)                               \
-    {                                                                                                                  \
-        uint##bits##_t lowest = (uint##bits##_t)min, span = (uint##bits##_t)(max - min), outside = 0;                  \
-        for (size_t row = 0; row < column->length; row++)                                                              \
-            outside |= (uint##bits##_t)(hr_load##bits(column->values.data + row * ((bits) / 8)) - lowest) > span;      \
-        return outside;                                                                                                \
-    }
-ANY_OUTSIDE(32)
-ANY_OUTSIDE(64)
-
 /* The usual case: the bytes are right as they stand, and one pass shows that every value is in range. */
 static bool counted_already_fit(const hr_cast *cast, const hr_column *column)
 {
@@ -172,15 +160,7 @@ static bool counted_already_fit(const hr_cast *cast, const hr_column *column)
     const hr_rescale *rescale = &cast->rescale;
     if (from->width != to->width || rescale->multiplier != 1 || rescale->divisor != 1 || rescale->zone)
         return false;
-    hr_int128 min = HR_MAX(from->min, to->min), max = HR_MIN(from->max, to->max);
-    if (to->width == 4 || to->width == 8)
-        return !(to->width == 4 ? any_outside32 : any_outside64)(column, min, max);
-    for (size_t row = 0; row < column->length; row++) {
-        hr_int128 value = hr_column_counted(column, from, row);
-        if (value < min || value > max)
-            return false;
-    }
-    return true;
+    return hr_column_within(column, from, HR_MAX(from->min, to->min), HR_MIN(from->max, to->max));
 }
 
 /* All the values as one text: it is valid, and no value starts in the middle of a character. */

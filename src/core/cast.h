@@ -46,6 +46,13 @@ typedef struct hr_losses {
     uint64_t rounded, nulled, clamped;
 } hr_losses;
 
+static inline void hr_losses_add(hr_losses *sum, const hr_losses *more)
+{
+    sum->rounded += more->rounded;
+    sum->nulled += more->nulled;
+    sum->clamped += more->clamped;
+}
+
 /* A value that fits neither the type nor the rules. */
 typedef struct hr_refusal {
     size_t row;

@@ -134,3 +134,76 @@ void hr_column_append_row(hr_column *column, const hr_type *type, const hr_colum
         hr_column_append_fixed(column, type, hr_column_slot(from, type, row));
     }
 }
+
+static void copy_buffer(hr_buffer *buffer, const hr_buffer *from)
+{
+    buffer->size = 0;
+    hr_buffer_append(buffer, from->data, from->size);
+}
+
+void hr_column_copy(hr_column *column, const hr_type *type, const hr_column *from)
+{
+    hr_column_reset(column, type);
+    column->length = from->length;
+    column->null_count = from->null_count;
+    copy_buffer(&column->validity, &from->validity);
+    copy_buffer(&column->offsets, &from->offsets);
+    copy_buffer(&column->values, &from->values);
+    for (size_t i = 0; i < type->members.count; i++)
+        hr_column_copy(&column->children[i], hr_type_child(type, i), &from->children[i]);
+}
+
+static void append_flat_rows(hr_column *column, const hr_type *type, const hr_column *from, size_t start, size_t end)
+{
+    for (size_t row = start; from->null_count && row < end; row++)
+        if (hr_column_is_null(from, row))
+            hr_column_set_null(column, column->length + row - start);
+    if (type->width) {
+        hr_buffer_append(&column->values, hr_column_slot(from, type, start), (end - start) * type->width);
+        column->length += end - start;
+        return;
+    }
+    size_t first = hr_column_start(from, start), base = column->values.size;
+    hr_buffer_append(&column->values, from->values.data + first, hr_column_start(from, end) - first);
+    for (size_t row = start; row < end; row++)
+        hr_column_end_row(column, base + hr_column_end(from, row) - first);
+}
+
+void hr_column_drop_rows(hr_column *column, const hr_type *type, const uint8_t *dropped, hr_column *spare)
+{
+    hr_column_reset(spare, type);
+    for (size_t start = 0, end; start < column->length; start = end + 1) {
+        for (end = start; end < column->length && !dropped[end]; end++)
+            if (hr_type_is_nested(type))
+                hr_column_append_row(spare, type, column, end);
+        if (!hr_type_is_nested(type))
+            append_flat_rows(spare, type, column, start, end);
+    }
+    hr_column old = *column;
+    *column = *spare;
+    *spare = old;
+}
+
+/* With the range moved to start at 0, one unsigned comparison tests both ends, and the loop becomes vector code. */
+#define ANY_OUTSIDE(bits)                                                                                              \
+    static bool any_outside##bits(const hr_column *column, hr_int128 min, hr_int128 max)                               \
+    {                                                                                                                  \
+        uint##bits##_t lowest = (uint##bits##_t)min, span = (uint##bits##_t)(max - min), outside = 0;                  \
+        for (size_t row = 0; row < column->length; row++)                                                              \
+            outside |= (uint##bits##_t)(hr_load##bits(column->values.data + row * ((bits) / 8)) - lowest) > span;      \
+        return outside;                                                                                                \
+    }
+ANY_OUTSIDE(32)
+ANY_OUTSIDE(64)
+
+bool hr_column_within(const hr_column *column, const hr_type *type, hr_int128 min, hr_int128 max)
+{
+    if (type->width == 4 || type->width == 8)
+        return !(type->width == 4 ? any_outside32 : any_outside64)(column, min, max);
+    for (size_t row = 0; row < column->length; row++) {
+        hr_int128 value = hr_column_counted(column, type, row);
+        if (value < min || value > max)
+            return false;
+    }
+    return true;
+}

@@ -14,12 +14,25 @@ typedef struct hr_column {
     size_t child_count; /* as allocated, which may be more than the type has */
 } hr_column;
 
+/* A row that the source could not read. Blanks hold its place in the columns. */
+typedef struct hr_fault {
+    size_t row;
+    const char *column; /* NULL where the row as a whole is wrong */
+    const char *reason;
+    hr_span record; /* as the source had it */
+} hr_fault;
+
 /* A few thousand rows: small enough to stay in the processor's cache from the decoder to the encoder. */
 typedef struct hr_batch {
     size_t rows;
     size_t source_bytes;
     hr_column *columns;
     size_t column_count;
+
+    /* The reader's own, until it next reads. A database sets none of them. */
+    HR_LIST(const hr_fault) faults;
+    const char *(*locate)(void *reader, size_t row, hr_arena *arena); /* "orders.csv, line 12" */
+    void *reader;
 } hr_batch;
 
 void hr_batch_init(hr_batch *batch, size_t column_count);
@@ -31,6 +44,11 @@ void hr_column_cleanup(hr_column *column);
 
 /* Keeps the first `length` rows. Also takes back a last row that was only partly appended. */
 void hr_column_truncate(hr_column *column, const hr_type *type, size_t length);
+
+void hr_column_copy(hr_column *column, const hr_type *type, const hr_column *from);
+
+/* Removes each row whose byte in `dropped` is not 0. `spare` is working memory. */
+void hr_column_drop_rows(hr_column *column, const hr_type *type, const uint8_t *dropped, hr_column *spare);
 
 void hr_column_set_null(hr_column *column, size_t row);
 void hr_column_clear_nulls(hr_column *column);
@@ -103,6 +121,9 @@ static inline hr_int128 hr_column_counted(const hr_column *column, const hr_type
     size_t unused = 64 - 8 * type->width;
     return type->is_unsigned ? (hr_int128)bits : (hr_int128)((int64_t)(bits << unused) >> unused);
 }
+
+/* Whether all values of such a type, those under a NULL too, lie in a range that its storage can hold. */
+bool hr_column_within(const hr_column *column, const hr_type *type, hr_int128 min, hr_int128 max);
 
 static inline void hr_column_append_counted(hr_column *column, const hr_type *type, hr_int128 value)
 {

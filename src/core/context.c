@@ -1,15 +1,16 @@
 #include "core/context.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <time.h>
 
-#include "core/buffer.h"
+#include "core/json_writer.h"
 #include "core/utf8.h"
 
 void hr_log(const hr_context *context, hr_level level, const char *format, ...)
 {
     hr_messenger *messenger = context->messenger;
-    if (!messenger || !messenger->handler)
+    if (!messenger || (!messenger->handler && level != HR_LEVEL_WARNING))
         return;
     HR_AUTO(hr_buffer) text = {0};
     va_list arguments;
@@ -20,7 +21,10 @@ void hr_log(const hr_context *context, hr_level level, const char *format, ...)
     char line[8192];
     hr_utf8_one_line(line, sizeof line, (const char *)text.data, text.size);
     pthread_mutex_lock(&messenger->lock);
-    messenger->handler(messenger->user, level, line);
+    if (level == HR_LEVEL_WARNING)
+        hr_json_text(&messenger->warnings, NULL, line);
+    if (messenger->handler)
+        messenger->handler(messenger->user, level, line);
     pthread_mutex_unlock(&messenger->lock);
 }
 
@@ -29,6 +33,13 @@ double hr_now(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+int64_t hr_microseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
 hr_status hr_context_check(const hr_context *context, hr_error *err)
@@ -57,6 +68,22 @@ hr_status hr_context_sleep(const hr_context *context, double seconds, hr_error *
         seconds = until - hr_now();
     }
     return HR_OK;
+}
+
+hr_status hr_context_back_off(const hr_context *context, unsigned failures, hr_error *err)
+{
+    enum { MOST_DOUBLINGS = 6 };
+    return hr_context_sleep(context, 0.125 * (1 << HR_MIN(failures, MOST_DOUBLINGS)), err);
+}
+
+bool hr_thread_start(pthread_t *thread, void *(*work)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, work, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
 }
 
 hr_context hr_context_unstoppable(const hr_context *context, double timeout)

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "core/error.h"
+#include "core/buffer.h"
 
 /* No wait for a server lasts longer than this without a look at the context. */
 enum { HR_TICK_MILLISECONDS = 100 };
@@ -13,6 +13,7 @@ typedef struct hr_messenger {
     hr_message_handler *handler;
     void *user;
     pthread_mutex_t lock;
+    hr_buffer warnings; /* of this run, as the items of a JSON array */
 } hr_messenger;
 
 typedef struct hr_context {
@@ -27,6 +28,9 @@ void hr_log(const hr_context *context, hr_level level, const char *format, ...) 
 /* Seconds on a clock that never jumps. */
 double hr_now(void);
 
+/* Since 1970, in UTC. */
+int64_t hr_microseconds_now(void);
+
 /* Fails once the work should stop. */
 hr_status hr_context_check(const hr_context *context, hr_error *err) HR_MUST_CHECK;
 
@@ -35,6 +39,12 @@ hr_status hr_context_check_wait(const hr_context *context, const char *server, d
     HR_MUST_CHECK;
 
 hr_status hr_context_sleep(const hr_context *context, double seconds, hr_error *err) HR_MUST_CHECK;
+
+/* Sleeps before a try that follows `failures` failed ones: twice as long each time, up to a few seconds. */
+hr_status hr_context_back_off(const hr_context *context, unsigned failures, hr_error *err) HR_MUST_CHECK;
+
+/* Signals belong to the program that embeds us, and a write to a closed socket must not end it, so ours get none. */
+bool hr_thread_start(pthread_t *thread, void *(*work)(void *), void *argument);
 
 /* For work that no signal may cut short: a publish, or cleaning up. */
 hr_context hr_context_unstoppable(const hr_context *context, double timeout);

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/utf8.h"
 
@@ -50,4 +51,10 @@ hr_status hr_error_transient(hr_error *err)
 {
     err->transient = true;
     return err->status;
+}
+
+const char *hr_system_error(int number)
+{
+    static _Thread_local char words[128];
+    return strerror_r(number, words, sizeof words);
 }

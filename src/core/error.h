@@ -31,3 +31,6 @@ hr_status hr_error_append(hr_error *err, const char *format, ...) HR_PRINTF(2, 3
 
 /* Marks a failure as one that another try may cure, and returns its status. */
 hr_status hr_error_transient(hr_error *err);
+
+/* The words for an errno. */
+const char *hr_system_error(int number);

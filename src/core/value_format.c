@@ -10,7 +10,7 @@
 #include "core/utf8.h"
 #include "core/wide.h"
 
-static void format_hex(hr_buffer *out, const uint8_t *bytes, size_t size)
+void hr_format_hex(hr_buffer *out, const uint8_t *bytes, size_t size)
 {
     char *hex = hr_buffer_extend(out, 2 * size);
     for (size_t i = 0; i < size; i++) {
@@ -66,7 +66,7 @@ static void format_uuid(hr_buffer *out, const uint8_t *bytes)
     static const size_t groups[] = {4, 2, 2, 2, 6};
     for (size_t i = 0; i < HR_COUNT(groups); bytes += groups[i++]) {
         hr_buffer_puts(out, i ? "-" : "");
-        format_hex(out, bytes, groups[i]);
+        hr_format_hex(out, bytes, groups[i]);
     }
 }
 
@@ -223,7 +223,7 @@ hr_misfit hr_value_format_json(hr_buffer *out, const hr_type *type, const hr_col
         hr_json_quote(out, hr_column_bytes(column, row));
     } else if (type->kind == HR_BINARY || type->kind == HR_OPAQUE) {
         hr_buffer_puts(out, "\"\\\\x");
-        format_hex(out, hr_column_bytes(column, row).data, hr_column_bytes(column, row).size);
+        hr_format_hex(out, hr_column_bytes(column, row).data, hr_column_bytes(column, row).size);
         hr_buffer_put(out, '"');
     } else {
         hr_misfit misfit = hr_value_format(out, type, column, row);
@@ -242,7 +242,7 @@ void hr_value_show(hr_buffer *out, const hr_type *type, const hr_column *column,
         hr_buffer_puts(&text, "NULL");
     } else if (type->kind == HR_BINARY || type->kind == HR_OPAQUE) {
         hr_buffer_puts(&text, "\\x");
-        format_hex(&text, hr_column_bytes(column, row).data, hr_column_bytes(column, row).size);
+        hr_format_hex(&text, hr_column_bytes(column, row).data, hr_column_bytes(column, row).size);
     } else if (type->kind == HR_TEXT) {
         hr_json_quote(&text, hr_column_bytes(column, row));
     } else {

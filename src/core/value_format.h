@@ -13,3 +13,5 @@ hr_misfit hr_value_format_json(hr_buffer *out, const hr_type *type, const hr_col
 
 /* For a message: NULL by name, text in quotes, and a long value cut short. */
 void hr_value_show(hr_buffer *out, const hr_type *type, const hr_column *column, size_t row);
+
+void hr_format_hex(hr_buffer *out, const uint8_t *bytes, size_t size);

@@ -197,10 +197,10 @@ static void file_row(digester *self, const hr_batch *batch, size_t row, fetched_
     }
 }
 
-static hr_status digester_take(void *state, size_t reading, hr_batch *batch, hr_error *err)
+static hr_status digester_take(void *state, hr_batch *batch, hr_error *err)
 {
-    (void)reading;
-    (void)err;
+    if (batch->faults.count)
+        return hr_fail_at_fault(batch, batch->faults.items, HR_ERR_DATA, err);
     digester *self = state;
     const hr_comparison *comparison = self->pass->comparison;
     size_t columns = batch->column_count, rows = batch->rows;
@@ -232,7 +232,7 @@ static hr_status digester_take(void *state, size_t reading, hr_batch *batch, hr_
 
 static hr_status read_both_sides(pass *self, hr_error *err)
 {
-    static const hr_consumer consumer = {digester_open, digester_take, NULL, digester_close};
+    static const hr_consumer consumer = {.open = digester_open, .take = digester_take, .close = digester_close};
     hr_comparison *comparison = self->comparison;
     self->balances = HR_NEW(&self->arena, atomic_uint_fast64_t, comparison->types.count + 2);
     self->buckets = HR_NEW(&self->arena, bucket, self->prefix_count * BUCKETS);

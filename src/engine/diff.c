@@ -152,7 +152,8 @@ hr_status hr_run_diff(hr_run *run, hr_error *err)
     hr_tables sources = {0}, targets = {0};
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
     HR_TRY(hr_source_open(run, HR_TARGET_SIDE, &target, err));
-    HR_TRY(hr_select_tables(run, &source, &sources, err));
+    HR_TRY(hr_find_tables(run, &source, &sources, err));
+    HR_TRY(hr_describe_tables(&source, &sources, err));
     HR_TRY(find_targets(run, &target, &sources, &targets, err));
 
     table_pair *pairs = HR_NEW(&run->arena, table_pair, sources.count);

@@ -34,10 +34,12 @@ hr_status hr_run_inspect(hr_run *run, hr_error *err)
     hr_arena *arena = &run->arena;
     HR_AUTO(hr_source) source = {0};
     hr_tables tables = {0};
-    bool in_detail = run->request->tables.count || run->request->query;
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
-    HR_TRY(in_detail ? hr_select_tables(run, &source, &tables, err)
-                     : source.connector->source->find(source.handle, NULL, &tables, err));
+    HR_TRY(hr_find_tables(run, &source, &tables, err));
+    bool in_detail =
+        run->request->tables.count || run->request->query || source.connector->capabilities & HR_IS_ONE_TABLE;
+    if (in_detail)
+        HR_TRY(hr_describe_tables(&source, &tables, err));
 
     hr_texts cells = {0};
     hr_json_open(&run->json, "tables", '[');

@@ -2,27 +2,32 @@
 
 #include <stdlib.h>
 
+#include "engine/checks.h"
 #include "engine/scan.h"
+#include "engine/screen.h"
 
 typedef struct load {
+    const hr_run *run;
     const hr_sink *sink;
     hr_copy_plan *plan;
-    hr_cast_rules rules;
-    pthread_mutex_t lock; /* over the transfers' rows and losses */
+    hr_rejects rejects;
+    pthread_mutex_t lock; /* over what follows, and over the transfers' counts */
+    hr_check *failed_check;
+    hr_error check_failure;
 } load;
 
 typedef struct loader {
     load *load;
     const hr_sink_ops *ops;
     void *writer;
-    hr_caster caster;
+    hr_screen screen;
 } loader;
 
 static hr_status loader_open(void *shared, const hr_context *context, void **state, hr_error *err)
 {
     load *whole = shared;
     loader *self = *state = hr_alloc(sizeof *self);
-    *self = (loader){whole, whole->sink->connector->sink, .caster.rules = whole->rules};
+    *self = (loader){whole, whole->sink->connector->sink, .screen = {whole->run, &whole->rejects}};
     return self->ops->open_writer(whole->sink->handle, context, &self->writer, err);
 }
 
@@ -30,53 +35,87 @@ static void loader_close(void *state)
 {
     loader *self = state;
     self->ops->close_writer(self->writer);
-    hr_caster_cleanup(&self->caster);
+    hr_screen_cleanup(&self->screen);
     free(self);
 }
 
-static hr_status cast_column(loader *self, hr_transfer *transfer, size_t index, hr_column *column, hr_error *err)
-{
-    hr_caster *caster = &self->caster;
-    hr_cast_column(caster, transfer->casts[index], column);
-    if (caster->refusals.count)
-        return hr_fail(
-            err, HR_ERR_DATA, "column \"%s\": %s", transfer->reading.fields.items[index].name,
-            hr_refusal_explain(&caster->arena, caster->refusals.items, transfer->writing.fields.items[index].declared));
-    if (caster->losses.rounded || caster->losses.nulled || caster->losses.clamped) {
-        pthread_mutex_lock(&self->load->lock);
-        transfer->losses[index].rounded += caster->losses.rounded;
-        transfer->losses[index].nulled += caster->losses.nulled;
-        transfer->losses[index].clamped += caster->losses.clamped;
-        pthread_mutex_unlock(&self->load->lock);
-    }
-    return HR_OK;
-}
-
-static hr_status loader_take(void *state, size_t reading, hr_batch *batch, hr_error *err)
+static hr_status loader_begin(void *state, size_t reading, size_t slice, unsigned attempt, hr_error *err)
 {
     loader *self = state;
     hr_transfer *transfer = &self->load->plan->transfers.items[reading];
-    for (size_t i = 0; i < batch->column_count; i++)
-        HR_TRY(cast_column(self, transfer, i, &batch->columns[i], err));
-    pthread_mutex_lock(&self->load->lock);
-    transfer->rows += batch->rows;
-    pthread_mutex_unlock(&self->load->lock);
-    return self->ops->write(self->writer, &transfer->writing, batch, err);
+    hr_screen_begin(&self->screen, transfer, slice);
+    return self->ops->begin(self->writer, &transfer->writing, slice, attempt, err);
 }
 
-static hr_status loader_settle(void *state, hr_error *err)
+static hr_status loader_take(void *state, hr_batch *batch, hr_error *err)
 {
     loader *self = state;
-    return self->ops->commit(self->writer, err);
+    hr_screen *screen = &self->screen;
+    hr_status status = hr_screen_take(screen, batch, err);
+    if (status == HR_OK && screen->batch.rows)
+        status = self->ops->write(self->writer, &screen->batch, err);
+    hr_screen_give_back(screen, batch);
+    if (screen->tally.failed_check) {
+        pthread_mutex_lock(&self->load->lock);
+        self->load->failed_check = screen->tally.failed_check;
+        self->load->check_failure = *err;
+        pthread_mutex_unlock(&self->load->lock);
+    }
+    return status;
+}
+
+static hr_status loader_pause(void *state, hr_error *err)
+{
+    loader *self = state;
+    return self->ops->pause ? self->ops->pause(self->writer, err) : HR_OK;
+}
+
+static hr_status loader_end(void *state, hr_error *err)
+{
+    loader *self = state;
+    hr_transfer *transfer = self->screen.transfer;
+    const hr_tally *tally = &self->screen.tally;
+    HR_TRY(self->ops->commit(self->writer, err));
+    pthread_mutex_lock(&self->load->lock);
+    transfer->writing.rows += tally->read - tally->rejected;
+    transfer->rejected += tally->rejected;
+    for (size_t i = 0; i < transfer->passages.count; i++)
+        hr_losses_add(&transfer->passages.items[i].losses, &tally->losses[i]);
+    for (size_t i = 0; i < transfer->checks.count; i++)
+        transfer->checks.items[i].rejected += tally->failed_rows[i];
+    pthread_mutex_unlock(&self->load->lock);
+    return hr_rejects_commit(&self->load->rejects, &self->screen.spool, err);
+}
+
+static void load_cleanup(load *self)
+{
+    hr_rejects_cleanup(&self->rejects);
 }
 
 hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_copy_plan *plan, hr_error *err)
 {
-    static const hr_consumer consumer = {loader_open, loader_take, loader_settle, loader_close};
-    load whole = {sink, plan, run->rules, PTHREAD_MUTEX_INITIALIZER};
-    hr_status status =
-        hr_scan_run(run, &(hr_scan){source, &plan->readings, plan->workers, &consumer, &whole, "loading"}, err);
+    static const hr_consumer consumer = {loader_open,  loader_begin, loader_take,
+                                         loader_pause, loader_end,   loader_close};
+    HR_AUTO(load) whole = {run, sink, plan, .lock = PTHREAD_MUTEX_INITIALIZER};
+    HR_TRY(hr_rejects_open(&whole.rejects, run->request, err));
+    bool retries = sink->connector->capabilities & HR_CAN_RETRY && !run->request->direct;
+    hr_status status = hr_scan_run(
+        run,
+        &(hr_scan){source, &plan->readings, plan->workers, &consumer, &whole, "loading", retries ? run->retries : 0},
+        err);
     run->totals.rows_read = run->progress.rows;
     run->totals.bytes_read = run->progress.bytes;
-    return status;
+    run->totals.rows_rejected = whole.rejects.count;
+    if (status == HR_ERR_CHECK && whole.failed_check) {
+        /* Of several that failed at once, the report and the message must name the same. */
+        if (plan->transfers.count == 1)
+            *err = whole.check_failure;
+        return hr_check_fail(&run->arena, whole.failed_check, err);
+    }
+    HR_TRY(status);
+    HR_EACH (transfer, &plan->transfers)
+        HR_EACH (check, &transfer->checks)
+            if (hr_check_is_on_values(check) && check->verdict == HR_NOT_RUN)
+                check->verdict = HR_PASSED;
+    return hr_rejects_sync(&whole.rejects, err);
 }

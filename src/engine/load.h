@@ -2,6 +2,6 @@
 
 #include "engine/plan.h"
 
-/* Reads, casts and writes every slice into its stage, and notes each transfer's rows and losses. */
+/* Reads, screens and writes every slice into its stage, and notes each transfer's counts. */
 hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_copy_plan *plan, hr_error *err)
     HR_MUST_CHECK;

@@ -1,11 +1,21 @@
 #include "engine/plan.h"
 
+#include "engine/checks.h"
+#include "engine/extras.h"
+#include "engine/modes.h"
+
 typedef struct planner {
     hr_run *run;
+    const hr_source *source;
     const hr_sink *sink;
-    bool same_family;
+    size_t table_count;
     hr_texts used_types; /* the --type options that found their column */
 } planner;
+
+static bool is_one_family(const planner *self)
+{
+    return self->source->connector == self->sink->connector;
+}
 
 /* The type that --type gives a column, under its name on either side; NULL where none does. */
 static const char *chosen_type(planner *self, const hr_field *source, const char *name)
@@ -22,22 +32,21 @@ static const char *chosen_type(planner *self, const hr_field *source, const char
     return NULL;
 }
 
-static hr_status design_column(planner *self, hr_transfer *transfer, const hr_field *source, const char *name,
-                               hr_field *target, hr_error *err)
+static hr_status design_column(planner *self, hr_transfer *transfer, hr_column_wish wish, hr_field *target,
+                               hr_error *err)
 {
     hr_run *run = self->run;
     hr_writing *writing = &transfer->writing;
     const hr_sink_ops *ops = self->sink->connector->sink;
     /* The rows that a table already has get NULL in a new column. */
-    hr_column_wish wish = {name, source, self->same_family, .nullable = writing->exists,
-                           chosen_type(self, source, name)};
+    wish.nullable = writing->exists;
     HR_TRY(ops->design_column(self->sink->handle, &wish, target, &writing->remarks, err));
     if (run->rules.unfit != HR_UNFIT_NULL || target->type->nullable ||
-        hr_texts_contain(&transfer->reading.table->key, source->name))
+        hr_texts_contain(&transfer->reading.table->key, wish.source->name))
         return HR_OK;
     /* --unfit null needs room for its NULLs. */
-    hr_field from = *source, to = *target;
-    hr_agree_on_form(&run->arena, &from, &to, self->same_family, true);
+    hr_field from = *wish.source, to = *target;
+    hr_agree_on_form(&run->arena, &from, &to, wish.same_family, true);
     const hr_cast *cast = hr_cast_choose(&run->arena, from.type, to.type, &run->rules);
     wish.nullable = true;
     return cast && cast->may_refuse ? ops->design_column(self->sink->handle, &wish, target, &(hr_remarks){0}, err)
@@ -54,99 +63,163 @@ static hr_status fail_no_column(hr_arena *arena, const hr_table *target, const c
         target->label, name, nearest ? hr_format(arena, " (but it has \"%s\")", nearest) : "");
 }
 
-static hr_status find_target_column(planner *self, hr_transfer *transfer, const hr_field *source, const hr_texts *names,
-                                    const char *name, hr_field *target, hr_error *err)
+/* `names` are those of all that is loaded. */
+static hr_status find_target_column(planner *self, hr_transfer *transfer, hr_column_wish wish, const hr_texts *names,
+                                    hr_field *target, hr_error *err)
 {
     hr_arena *arena = &self->run->arena;
     hr_writing *writing = &transfer->writing;
-    const hr_field *existing = writing->exists ? hr_fields_match(&writing->table.fields, name) : NULL;
+    const hr_field *existing = writing->exists ? hr_fields_match(&writing->table.fields, wish.name) : NULL;
+    wish.declared = chosen_type(self, wish.source, wish.name);
     /* A name in another case is no match where the target's column has one of its own. */
-    if (existing && (hr_text_equal(existing->name, name) || !hr_texts_contain(names, existing->name))) {
+    if (existing && (hr_text_equal(existing->name, wish.name) || !hr_texts_contain(names, existing->name))) {
         *target = *existing;
-        if (chosen_type(self, source, name))
+        if (wish.declared)
             hr_texts_add(arena, &writing->remarks.notes, "--type does not apply to column \"%s\", which exists already",
-                         name);
+                         wish.name);
         return HR_OK;
     }
     if (writing->exists && !self->run->request->add_columns)
-        return fail_no_column(arena, &writing->table, name, err);
-    HR_TRY(design_column(self, transfer, source, name, target, err));
+        return fail_no_column(arena, &writing->table, wish.name, err);
+    HR_TRY(design_column(self, transfer, wish, target, err));
     *HR_PUSH(arena, writing->exists ? &writing->added : &writing->table.fields) = *target;
     return HR_OK;
-}
-
-/* A key is carried over whole or not at all. */
-static void carry_key(hr_arena *arena, hr_transfer *transfer)
-{
-    const hr_reading *reading = &transfer->reading;
-    hr_table *target = &transfer->writing.table;
-    hr_texts key = {0};
-    HR_EACH (name, &reading->table->key) {
-        const hr_field *field = hr_fields_find(&reading->fields, *name);
-        if (!field)
-            return;
-        *HR_PUSH(arena, &key) = transfer->writing.fields.items[field - reading->fields.items].name;
-    }
-    target->key = key;
-    target->key_is_unique = reading->table->key_is_unique;
 }
 
 static hr_status match_columns(planner *self, hr_transfer *transfer, const hr_texts *names, hr_error *err)
 {
     hr_arena *arena = &self->run->arena;
     hr_reading *reading = &transfer->reading;
-    hr_writing *writing = &transfer->writing;
     hr_fields offered = reading->fields;
-    reading->fields.count = 0;
-    transfer->casts = HR_NEW(arena, const hr_cast *, offered.count);
-    transfer->losses = HR_NEW(arena, hr_losses, offered.count);
+    reading->fields = (hr_fields){0};
     for (size_t i = 0; i < offered.count; i++) {
-        hr_field from = offered.items[i], to;
-        HR_TRY(find_target_column(self, transfer, &from, names, names->items[i], &to, err));
-        if (to.computed) {
-            hr_texts_add(arena, &writing->remarks.notes, "column \"%s\" is computed by the target, so it is not read",
-                         to.name);
+        hr_passage passage = {offered.items[i]};
+        HR_TRY(find_target_column(self, transfer,
+                                  (hr_column_wish){names->items[i], &passage.source, is_one_family(self)}, names,
+                                  &passage.target, err));
+        if (passage.target.computed) {
+            hr_texts_add(arena, &transfer->writing.remarks.notes,
+                         "column \"%s\" is computed by the target, so it is not read", passage.target.name);
             continue;
         }
-        hr_agree_on_form(arena, &from, &to, self->same_family, true);
-        const hr_cast *cast = transfer->casts[reading->fields.count] =
-            hr_cast_choose(arena, from.type, to.type, &self->run->rules);
-        if (!cast)
+        *HR_PUSH(arena, &reading->fields) = passage.source;
+        *HR_PUSH(arena, &transfer->passages) = passage;
+    }
+    if (!transfer->passages.count)
+        return hr_fail(err, HR_ERR_USAGE, "the target %s computes every column that the source has",
+                       transfer->writing.table.label);
+    return HR_OK;
+}
+
+static hr_status add_meta_columns(planner *self, hr_transfer *transfer, hr_texts *names, hr_error *err)
+{
+    hr_run *run = self->run;
+    hr_texts words = run->request->meta ? hr_split(&run->arena, run->request->meta, ',') : (hr_texts){0};
+    HR_EACH (word, &words) {
+        hr_passage passage;
+        HR_TRY(hr_extra_from_word(&run->arena, *word, &passage, err));
+        const char *name = passage.source.name;
+        if (hr_texts_contain(names, name))
+            return hr_fail(err, HR_ERR_USAGE,
+                           "--meta: there is a column \"%s\" already; give ours another name with %.*s:NAME", name,
+                           (int)strcspn(*word, ":"), *word);
+        *HR_PUSH(&run->arena, names) = name;
+        HR_TRY(
+            find_target_column(self, transfer, (hr_column_wish){name, &passage.source}, names, &passage.target, err));
+        hr_extra_fit(&run->arena, &passage);
+        *HR_PUSH(&run->arena, &transfer->passages) = passage;
+    }
+    return HR_OK;
+}
+
+/* The last row of a key wins, and once they are staged only a number can tell which that was. */
+static hr_status add_order_column(planner *self, hr_transfer *transfer, hr_error *err)
+{
+    hr_passage *passage = HR_PUSH(&self->run->arena, &transfer->passages);
+    *passage = hr_extra_order(&self->run->arena);
+    transfer->writing.order = passage->source.name;
+    return self->sink->connector->sink->design_column(self->sink->handle,
+                                                      &(hr_column_wish){passage->source.name, &passage->source},
+                                                      &passage->target, &transfer->writing.remarks, err);
+}
+
+/* A key is carried over whole or not at all. */
+static void carry_key(hr_arena *arena, hr_transfer *transfer)
+{
+    const hr_reading *reading = &transfer->reading;
+    hr_writing *writing = &transfer->writing;
+    hr_texts key = {0};
+    HR_EACH (name, &reading->table->key) {
+        const hr_field *field = hr_fields_find(&reading->fields, *name);
+        if (!field)
+            return;
+        *HR_PUSH(arena, &key) = transfer->passages.items[field - reading->fields.items].target.name;
+    }
+    writing->table.key = key;
+    writing->table.key_is_unique = reading->table->key_is_unique;
+    writing->upsert_key = reading->table->key_is_unique ? key : (hr_texts){0};
+}
+
+static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *err)
+{
+    hr_run *run = self->run;
+    hr_reading *reading = &transfer->reading;
+    hr_writing *writing = &transfer->writing;
+    bool shows_rows = run->request->rejects != NULL;
+    for (size_t i = reading->fields.count; i < transfer->passages.count; i++)
+        shows_rows |= transfer->passages.items[i].extra == HR_EXTRA_ROW_HASH;
+
+    reading->whole_rows = !hr_checks_watch_values(transfer);
+    for (size_t i = 0; i < transfer->passages.count; i++) {
+        hr_passage *passage = &transfer->passages.items[i];
+        hr_field from = passage->source, to = passage->target;
+        bool is_read = i < reading->fields.count;
+        hr_agree_on_form(&run->arena, &from, &to, is_read && is_one_family(self),
+                         !shows_rows && !hr_checks_need_values(transfer, i, self->source->connector));
+        passage->arriving = from.type;
+        passage->cast = hr_cast_choose(&run->arena, from.type, to.type, &run->rules);
+        if (!passage->cast)
             return hr_fail(
                 err, HR_ERR_DATA,
                 "column \"%s\": no value of %s fits %s; convert it in a --query, or leave it out with --columns",
                 from.name, from.declared, to.declared);
-        *HR_PUSH(arena, &reading->fields) = from;
-        *HR_PUSH(arena, &writing->fields) = to;
+        if (is_read)
+            reading->fields.items[i] = from;
+        reading->whole_rows &= from.form == HR_FORM_OPAQUE;
+        *HR_PUSH(&run->arena, &writing->fields) = to;
+        if (!hr_text_equal(to.name, writing->order))
+            *HR_PUSH(&run->arena, &writing->columns) = to.name;
     }
-    if (!writing->fields.count)
-        return hr_fail(err, HR_ERR_USAGE, "the target %s computes every column that the source has",
-                       writing->table.label);
-    HR_EACH (field, &writing->table.fields)
-        if (!field->computed && !hr_fields_find(&writing->fields, field->name))
-            hr_texts_add(arena, &writing->remarks.notes, "column \"%s\" is not in the source, so it gets its default",
-                         field->name);
-    if (!writing->exists)
-        carry_key(arena, transfer);
+    writing->whole_rows = reading->whole_rows;
     return HR_OK;
 }
 
 static hr_status plan_transfer(planner *self, const hr_table *table, hr_transfer *transfer, hr_error *err)
 {
-    const hr_request *request = self->run->request;
+    hr_run *run = self->run;
     const hr_sink_ops *ops = self->sink->connector->sink;
     hr_writing *writing = &transfer->writing;
     hr_texts names = {0};
-    HR_TRY(hr_select_columns(self->run, table, self->sink->connector, &transfer->reading, &names, err));
-    HR_TRY(ops->describe(self->sink->handle, request->into, table->name, writing, err));
-    if (request->mode == HR_MODE_UNSET && writing->exists && !writing->is_empty)
-        return hr_fail(err, HR_ERR_USAGE,
-                       "the target %s already has rows; say what becomes of them with --mode append or --mode replace",
-                       writing->table.label);
-    writing->mode = request->mode == HR_MODE_UNSET ? HR_MODE_APPEND : request->mode;
-    writing->may_round = request->round;
+    HR_TRY(hr_select_columns(run, table, self->sink->connector, &transfer->reading, &names, err));
+    HR_TRY(ops->describe(self->sink->handle, run->request->into, table->name, writing, err));
+    HR_TRY(hr_choose_mode(run, writing, self->table_count, err));
     HR_TRY(match_columns(self, transfer, &names, err));
-    return ops->prepare(self->sink->handle, writing, err);
+    HR_TRY(add_meta_columns(self, transfer, &names, err));
+    if (!writing->exists)
+        carry_key(&run->arena, transfer);
+    HR_TRY(hr_choose_key(run, transfer, err));
+    HR_TRY(hr_checks_plan(run, transfer, err));
+    if (writing->may_repeat_keys && self->source->connector->capabilities & HR_KEEPS_ORDER)
+        HR_TRY(add_order_column(self, transfer, err));
+    HR_TRY(choose_casts(self, transfer, err));
+    hr_checks_settle(run, transfer, self->source->connector);
+
+    HR_EACH (field, &writing->table.fields)
+        if (!field->computed && !hr_fields_find(&writing->fields, field->name))
+            hr_texts_add(&run->arena, &writing->remarks.notes,
+                         "column \"%s\" is not in the source, so it gets its default", field->name);
+    HR_TRY(ops->prepare(self->sink->handle, writing, err));
+    return hr_try_scope(run, self->sink, writing, err);
 }
 
 static hr_status check_distinct_target(const hr_copy_plan *plan, const hr_transfer *transfer, hr_error *err)
@@ -160,22 +233,23 @@ static hr_status check_distinct_target(const hr_copy_plan *plan, const hr_transf
     return HR_OK;
 }
 
-hr_status hr_plan_copy(hr_run *run, const hr_source *source, const hr_sink *sink, hr_copy_plan *plan, hr_error *err)
+hr_status hr_plan_copy(hr_run *run, const hr_source *source, hr_tables *tables, const hr_sink *sink, hr_copy_plan *plan,
+                       hr_error *err)
 {
     hr_arena *arena = &run->arena;
-    planner self = {run, sink, .same_family = source->connector == sink->connector};
-    hr_tables tables = {0};
-    HR_TRY(hr_select_tables(run, source, &tables, err));
-    HR_EACH (table, &tables) {
+    planner self = {run, source, sink, tables->count};
+    HR_TRY(hr_describe_tables(source, tables, err));
+    HR_EACH (table, tables) {
         hr_transfer *transfer = HR_PUSH(arena, &plan->transfers);
+        transfer->writing.number = plan->transfers.count - 1;
         if (plan_transfer(&self, table, transfer, err) != HR_OK)
-            return tables.count > 1 ? hr_error_prepend(err, "%s: ", table->label) : err->status;
+            return tables->count > 1 ? hr_error_prepend(err, "%s: ", table->label) : err->status;
         HR_TRY(check_distinct_target(plan, transfer, err));
     }
     HR_EACH (option, &run->request->types)
         if (!hr_texts_contain(&self.used_types, *option))
             return hr_fail(err, HR_ERR_USAGE, "--type %s names no column that is copied, or names one twice", *option);
-    if (tables.count > 1 && !(sink->connector->capabilities & HR_CAN_PUBLISH_ALL))
+    if (tables->count > 1 && !(sink->connector->capabilities & HR_CAN_PUBLISH_ALL))
         hr_texts_add(arena, &plan->remarks.warnings,
                      "all tables are loaded first, but this target then publishes them one after another");
     HR_EACH (transfer, &plan->transfers)
@@ -183,9 +257,37 @@ hr_status hr_plan_copy(hr_run *run, const hr_source *source, const hr_sink *sink
     return hr_slice_readings(run, source, &plan->readings, &plan->workers, err);
 }
 
+bool hr_indexes_contain(const hr_indexes *indexes, size_t index)
+{
+    HR_EACH (item, indexes)
+        if (*item == index)
+            return true;
+    return false;
+}
+
+hr_status hr_transfer_find_columns(hr_run *run, const hr_transfer *transfer, const hr_texts *words, const char *option,
+                                   hr_indexes *columns, hr_error *err)
+{
+    hr_fields targets = {0}, sources = {0};
+    HR_EACH (passage, &transfer->passages) {
+        *HR_PUSH(&run->arena, &targets) = passage->target;
+        *HR_PUSH(&run->arena, &sources) = passage->source;
+    }
+    HR_EACH (word, words) {
+        const char *name = hr_unquote(&run->arena, *word);
+        const hr_fields *side =
+            !hr_fields_match(&targets, name) && hr_fields_match(&sources, name) ? &sources : &targets;
+        const hr_field *field;
+        HR_TRY(hr_select_field(run, side, *word, option, &field, err));
+        if (!hr_indexes_contain(columns, (size_t)(field - side->items)))
+            *HR_PUSH(&run->arena, columns) = (size_t)(field - side->items);
+    }
+    return HR_OK;
+}
+
 const char *hr_transfer_action(const hr_transfer *transfer)
 {
-    return !transfer->writing.exists ? "create" : transfer->writing.mode == HR_MODE_REPLACE ? "replace" : "append";
+    return transfer->writing.exists ? hr_mode_names[transfer->writing.mode] : "create";
 }
 
 hr_texts hr_plan_warnings(hr_arena *arena, const hr_copy_plan *plan)

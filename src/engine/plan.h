@@ -1,17 +1,40 @@
-/* What a copy will do, as plain data. Making a plan changes nothing on either server. */
+/* What a copy will do, as plain data. */
 #pragma once
 
 #include "engine/selection.h"
 
-/* One table's way. The reading's fields, the casts and the writing's fields stand in the same order. */
+/* The columns that we add to the source's. */
+typedef enum hr_extra { HR_EXTRA_ROW_HASH, HR_EXTRA_LOAD_UUID, HR_EXTRA_LOAD_DATETIME, HR_EXTRA_ORDER } hr_extra;
+
+typedef enum hr_verdict { HR_NOT_RUN, HR_PASSED, HR_FAILED, HR_SKIPPED } hr_verdict;
+
+typedef HR_LIST(size_t) hr_indexes;
+
+typedef struct hr_check {
+    const hr_check_wish *wish;
+    hr_indexes columns;
+
+    hr_verdict verdict;
+    const char *detail; /* why it failed or was skipped */
+    uint64_t rejected;
+} hr_check;
+
+/* One column's way. */
+typedef struct hr_passage {
+    hr_field source, target; /* as described, whatever form the values then travel in */
+    const hr_type *arriving; /* in a batch, before the cast */
+    const hr_cast *cast;
+    hr_extra extra; /* of one that is not read */
+    hr_losses losses;
+} hr_passage;
+
+/* One table's way. The passages stand in the order of the writing's fields: the reading's, and then the extras. */
 typedef struct hr_transfer {
     hr_reading reading;
-    const hr_cast **casts;
+    HR_LIST(hr_passage) passages;
+    HR_LIST(hr_check) checks;
     hr_writing writing;
-
-    /* Filled in by the load. */
-    uint64_t rows;
-    hr_losses *losses;
+    uint64_t rejected;
 } hr_transfer;
 
 typedef struct hr_copy_plan {
@@ -21,10 +44,17 @@ typedef struct hr_copy_plan {
     hr_remarks remarks;
 } hr_copy_plan;
 
-hr_status hr_plan_copy(hr_run *run, const hr_source *source, const hr_sink *sink, hr_copy_plan *plan, hr_error *err)
-    HR_MUST_CHECK;
+/* For the tables that hr_find_tables gave. Changes nothing on either server. */
+hr_status hr_plan_copy(hr_run *run, const hr_source *source, hr_tables *tables, const hr_sink *sink, hr_copy_plan *plan,
+                       hr_error *err) HR_MUST_CHECK;
 
-/* "append", "replace", or "create" for a missing target. */
+/* The passages that a user's words name, in the target's terms or else in the source's. `option` is for the message. */
+hr_status hr_transfer_find_columns(hr_run *run, const hr_transfer *transfer, const hr_texts *words, const char *option,
+                                   hr_indexes *columns, hr_error *err) HR_MUST_CHECK;
+
+bool hr_indexes_contain(const hr_indexes *indexes, size_t index);
+
+/* The mode's name, or "create" for a missing target. */
 const char *hr_transfer_action(const hr_transfer *transfer);
 
 /* Those of the plan and of all its parts. */

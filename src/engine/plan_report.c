@@ -1,12 +1,21 @@
 /* The plan command. */
 #include "core/json_writer.h"
+#include "engine/checks.h"
 #include "engine/layout.h"
-#include "engine/plan.h"
+
+/* In the form in which it travels. */
+static const hr_field *source_field(const hr_transfer *transfer, size_t index)
+{
+    return index < transfer->reading.fields.count ? &transfer->reading.fields.items[index]
+                                                  : &transfer->passages.items[index].source;
+}
 
 static const char *conversion(const hr_transfer *transfer, size_t index)
 {
-    const hr_field *from = &transfer->reading.fields.items[index], *to = &transfer->writing.fields.items[index];
-    const hr_cast *cast = transfer->casts[index];
+    const hr_field *from = source_field(transfer, index), *to = &transfer->writing.fields.items[index];
+    const hr_cast *cast = transfer->passages.items[index].cast;
+    if (index >= transfer->reading.fields.count)
+        return "from --meta";
     if (from->form == HR_FORM_OPAQUE)
         return "as it is";
     if (hr_type_is_nested(from->type) != hr_type_is_nested(to->type) ||
@@ -20,8 +29,8 @@ static const char *conversion(const hr_transfer *transfer, size_t index)
 /* Text that the target parses can fail there, and an array can have a shape that only its own database has. */
 static bool may_refuse_value(const hr_transfer *transfer, size_t index)
 {
-    const hr_field *from = &transfer->reading.fields.items[index], *to = &transfer->writing.fields.items[index];
-    return transfer->casts[index]->may_refuse || from->type->is_matrix ||
+    const hr_field *from = source_field(transfer, index), *to = &transfer->writing.fields.items[index];
+    return transfer->passages.items[index].cast->may_refuse || from->type->is_matrix ||
            (to->form == HR_FORM_TEXT && !hr_text_equal(from->declared, to->declared));
 }
 
@@ -30,9 +39,10 @@ static void report_columns(hr_run *run, const hr_transfer *transfer)
     hr_arena *arena = &run->arena;
     hr_texts cells = {0};
     hr_json_open(&run->json, "columns", '[');
-    for (size_t i = 0; i < transfer->reading.fields.count; i++) {
-        const hr_field *from = &transfer->reading.fields.items[i], *to = &transfer->writing.fields.items[i];
-        bool refuses_value = may_refuse_value(transfer, i), refuses_null = hr_cast_may_refuse_null(transfer->casts[i]);
+    for (size_t i = 0; i < transfer->writing.columns.count; i++) {
+        const hr_field *from = source_field(transfer, i), *to = &transfer->writing.fields.items[i];
+        bool refuses_value = may_refuse_value(transfer, i),
+             refuses_null = hr_cast_may_refuse_null(transfer->passages.items[i].cast);
         hr_texts_add(arena, &cells, hr_text_equal(from->name, to->name) ? "%s" : "%s -> %s", from->name, to->name);
         hr_texts_add(arena, &cells, "%s", from->declared);
         hr_texts_add(arena, &cells, "-> %s", to->declared);
@@ -69,6 +79,28 @@ static void report_list(hr_run *run, const char *title, const char *key, const h
         hr_buffer_printf(&run->text, "    and %zu more\n", items->count - most_shown);
 }
 
+static void report_line(hr_run *run, const char *title, const char *key, const char *text)
+{
+    hr_json_text(&run->json, key, text);
+    if (text)
+        hr_write_line(&run->text, title, text);
+}
+
+static void write_checks(hr_run *run, const hr_transfer *transfer)
+{
+    hr_buffer_puts(&run->text, transfer->checks.count ? "  Checks:\n" : "");
+    HR_EACH (check, &transfer->checks) {
+        hr_texts names = {0};
+        HR_EACH (index, &check->columns)
+            *HR_PUSH(&run->arena, &names) = transfer->passages.items[*index].target.name;
+        const char *what = check->verdict == HR_SKIPPED ? hr_format(&run->arena, "skipped, since %s", check->detail)
+                           : check->wish->file          ? check->wish->file
+                                                        : hr_join(&run->arena, &names, ", ");
+        hr_write_line(&run->text, "    ",
+                      hr_format(&run->arena, "%s%s%s", hr_check_names[check->wish->kind], *what ? ": " : "", what));
+    }
+}
+
 static void report_transfer(hr_run *run, const hr_transfer *transfer)
 {
     enum { SLICES_SHOWN = 4 };
@@ -97,9 +129,12 @@ static void report_transfer(hr_run *run, const hr_transfer *transfer)
     report_list(run, "Stage", "before_load", &writing->before_load, SIZE_MAX);
     report_list(run, hr_format(arena, "Read in %s", hr_format_counted(arena, reading->slices.count, "slice")), "slices",
                 &reading->slices, SLICES_SHOWN);
+    write_checks(run, transfer);
     report_list(run, "After the load", "after_load", &writing->after_load, SIZE_MAX);
     report_list(run, writing->publishes_at_once ? "Publish, in one step" : "Publish, not in one step", "publish",
                 &writing->publish, SIZE_MAX);
+    report_line(run, "  Why: ", "reason", writing->reason);
+    report_line(run, "  Locks: ", "locks", writing->locks);
     report_list(run, "Notes", "notes", &notes, SIZE_MAX);
     hr_buffer_put(&run->json, '}');
     hr_buffer_put(&run->text, '\n');
@@ -109,16 +144,19 @@ hr_status hr_run_plan(hr_run *run, hr_error *err)
 {
     HR_AUTO(hr_source) source = {0};
     HR_AUTO(hr_sink) sink = {0};
+    hr_tables tables = {0};
     hr_copy_plan plan = {0};
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
     HR_TRY(hr_sink_open(run, &sink, err));
-    HR_TRY(hr_plan_copy(run, &source, &sink, &plan, err));
+    HR_TRY(hr_find_tables(run, &source, &tables, err));
+    HR_TRY(hr_plan_copy(run, &source, &tables, &sink, &plan, err));
 
     hr_json_count(&run->json, "jobs", plan.workers);
     hr_json_open(&run->json, "tables", '[');
     HR_EACH (transfer, &plan.transfers)
         report_transfer(run, transfer);
     hr_buffer_put(&run->json, ']');
+    hr_checks_report(&run->json, &plan, false);
     hr_texts warnings = hr_plan_warnings(&run->arena, &plan);
     hr_json_texts(&run->json, "warnings", &warnings);
     HR_EACH (warning, &warnings)

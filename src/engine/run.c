@@ -4,27 +4,51 @@
 
 #include "core/bounds.h"
 
+void hr_run_start(hr_run *run)
+{
+    /* Long enough for any index, and short enough that a hung server does not hold up the next night's load. */
+    static const double DEFAULT_TIMEOUT_SECONDS = 2 * 3600, DEFAULT_RETRIES = 5;
+    run->context.timeout = hr_amount_or(run->request->timeout, DEFAULT_TIMEOUT_SECONDS);
+    run->retries = (unsigned)HR_MIN(hr_amount_or(run->request->retries, DEFAULT_RETRIES), UINT16_MAX);
+    run->started = hr_now();
+    run->started_at = hr_microseconds_now();
+    run->word = hr_random_word(&run->arena);
+    hr_random_bytes(run->uuid, sizeof run->uuid);
+    /* Version 4, variant 1. */
+    run->uuid[6] = (run->uuid[6] & 0x0F) | 0x40;
+    run->uuid[8] = (run->uuid[8] & 0x3F) | 0x80;
+}
+
 static hr_endpoint endpoint_of(hr_run *run, hr_side side)
 {
+    static const char *const roles[] = {"source", "target", "compared database"};
+    static const char *const variables[] = {"HEADRACE_SOURCE_PASSWORD", "HEADRACE_TARGET_PASSWORD",
+                                            "HEADRACE_COMPARE_PASSWORD"};
     const hr_request *request = run->request;
-    bool is_source = side == HR_SOURCE_SIDE;
-    const char *variable = is_source ? "HEADRACE_SOURCE_PASSWORD" : "HEADRACE_TARGET_PASSWORD";
+    const char *const urls[] = {request->source, request->target, request->compare_on};
+    if (side == HR_COMPARED_SIDE && (!request->compare_on || hr_text_equal(request->compare_on, "source")))
+        side = HR_SOURCE_SIDE;
+    else if (side == HR_COMPARED_SIDE && hr_text_equal(request->compare_on, "target"))
+        side = HR_TARGET_SIDE;
+    const char *variable = variables[side];
     const char *password = getenv(variable);
     return (hr_endpoint){
-        .url = is_source ? request->source : request->target,
-        .role = is_source ? "source" : "target",
+        .url = urls[side],
+        .role = roles[side],
         .password = password && *password ? password : NULL,
         .password_variable = variable,
+        .run = run->word,
         .timezone = request->timezone,
+        .retries = run->retries,
         .compression = request->compression,
-        .isolation = is_source ? request->isolation : HR_REPEATABLE_READ,
+        .isolation = side == HR_SOURCE_SIDE ? request->isolation : HR_REPEATABLE_READ,
         .max_row_bytes = request->max_row_bytes ? request->max_row_bytes : HR_DEFAULT_MAX_ROW_BYTES,
         .context = &run->context,
         .arena = &run->arena,
     };
 }
 
-hr_status hr_run_check_addresses(hr_run *run, hr_error *err)
+hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
 {
     const hr_request *request = run->request;
     hr_endpoint source = endpoint_of(run, HR_SOURCE_SIDE), target = endpoint_of(run, HR_TARGET_SIDE);
@@ -37,7 +61,15 @@ hr_status hr_run_check_addresses(hr_run *run, hr_error *err)
         return hr_fail(err, HR_ERR_USAGE,
                        "--isolation serializable does not apply to a %s source, which has no transactions",
                        connector->schemes[0]);
-    return target.url ? hr_connector_find(&target, &connector, err) : HR_OK;
+    if (command == HR_INSPECT)
+        return HR_OK;
+    if (!request->query && !request->tables.count && !(connector->capabilities & HR_IS_ONE_TABLE))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "say what to read with --table or --query; `headrace inspect SOURCE` lists the tables");
+    HR_TRY(hr_connector_find(&target, &connector, err));
+    if (request->query && !request->into && !(connector->capabilities & HR_IS_ONE_TABLE))
+        return hr_fail(err, HR_ERR_USAGE, "a --query has no name of its own; name the target with --into");
+    return HR_OK;
 }
 
 hr_status hr_source_open(hr_run *run, hr_side side, hr_source *source, hr_error *err)

@@ -1,38 +1,19 @@
 /* One run of one command: what was asked, and where its results go. */
 #pragma once
 
-#include "connectors/connector.h"
-#include "core/cast.h"
-
-/* A job as plain data. The option table fills it in; zero is each option's default. */
-typedef struct hr_request {
-    const char *source, *target;
-
-    hr_texts tables;
-    const char *query, *where, *columns, *split_by;
-    bool final;
-    hr_isolation isolation;
-
-    const char *into, *key;
-    hr_mode mode;
-    hr_texts types;
-    bool add_columns, allow_empty, verify;
-
-    bool round;
-    hr_unfit unfit;
-    const char *timezone;
-
-    size_t jobs, max_row_bytes;
-    hr_compression compression;
-    double timeout;
-} hr_request;
+#include "engine/request.h"
 
 typedef struct hr_run {
     const hr_request *request;
     hr_context context;
     hr_arena arena;
     hr_cast_rules rules;
-    double started;
+    unsigned retries;
+
+    double started;     /* by hr_now */
+    int64_t started_at; /* by hr_microseconds_now */
+    uint8_t uuid[16];
+    const char *word; /* as in an endpoint */
 
     hr_progress_handler *on_progress;
     void *progress_user;
@@ -54,7 +35,10 @@ typedef struct hr_sink {
     void *handle;
 } hr_sink;
 
-typedef enum hr_side { HR_SOURCE_SIDE, HR_TARGET_SIDE } hr_side;
+typedef enum hr_side { HR_SOURCE_SIDE, HR_TARGET_SIDE, HR_COMPARED_SIDE } hr_side;
+
+/* Fills in the defaults, the clocks and the run's identity, once the request and the context are set. */
+void hr_run_start(hr_run *run);
 
 /* A source may be opened on the target's side too, to read what is there. */
 hr_status hr_source_open(hr_run *run, hr_side side, hr_source *source, hr_error *err) HR_MUST_CHECK;
@@ -62,8 +46,8 @@ hr_status hr_sink_open(hr_run *run, hr_sink *sink, hr_error *err) HR_MUST_CHECK;
 void hr_source_cleanup(hr_source *source);
 void hr_sink_cleanup(hr_sink *sink);
 
-/* Fails for an address that no connector takes, before any server is asked. */
-hr_status hr_run_check_addresses(hr_run *run, hr_error *err) HR_MUST_CHECK;
+/* Fails for an address that no connector takes, or that does not go with the options, before any server is asked. */
+hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err) HR_MUST_CHECK;
 
 void hr_run_show_progress(hr_run *run, const char *phase);
 

@@ -1,11 +1,9 @@
 #include "engine/scan.h"
 
-#include <signal.h>
 #include <time.h>
 
 typedef struct task {
-    size_t reading;
-    const char *slice;
+    size_t reading, slice;
 } task;
 
 typedef struct pool {
@@ -17,7 +15,8 @@ typedef struct pool {
     hr_context context; /* stopped by the first failure */
     atomic_bool failed;
     hr_error failure;
-    atomic_bool drained; /* every task is taken, so a worker that is still connecting may give up */
+    atomic_bool underway; /* the first worker is connected, so the others cannot take what it needs of a pool */
+    atomic_bool drained;  /* every task is taken, so a worker that is still connecting may give up */
 } pool;
 
 typedef struct worker {
@@ -26,30 +25,9 @@ typedef struct worker {
     pthread_t thread;
     hr_context context;
     void *reader, *consumer;
+    uint64_t rows, bytes; /* of the attempt under way */
     hr_error err;
 } worker;
-
-static hr_status run_task(worker *self, const task *todo, hr_error *err)
-{
-    const hr_scan *scan = self->pool->scan;
-    const hr_source_ops *source = scan->source->connector->source;
-    const hr_reading *reading = scan->readings->items[todo->reading];
-    HR_AUTO(hr_batch) batch;
-    hr_batch_init(&batch, reading->fields.count);
-    HR_TRY(source->start(self->reader, reading, todo->slice, err));
-    for (hr_read_result result = HR_READ_IDLE; result != HR_READ_END;) {
-        HR_TRY(hr_context_check(&self->context, err));
-        HR_TRY(source->read(self->reader, &batch, &result, err));
-        if (result == HR_READ_BATCH) {
-            self->pool->rows += batch.rows;
-            self->pool->bytes += batch.source_bytes;
-            HR_TRY(scan->consumer->take(self->consumer, todo->reading, &batch, err));
-        } else if (scan->consumer->settle) {
-            HR_TRY(scan->consumer->settle(self->consumer, err));
-        }
-    }
-    return HR_OK;
-}
 
 static hr_status connect_worker(worker *self, hr_error *err)
 {
@@ -59,18 +37,89 @@ static hr_status connect_worker(worker *self, hr_error *err)
                                                         &self->reader, err);
 }
 
+static void disconnect_worker(worker *self)
+{
+    const hr_scan *scan = self->pool->scan;
+    if (self->consumer)
+        scan->consumer->close(self->consumer);
+    scan->source->connector->source->close_reader(self->reader);
+    self->consumer = self->reader = NULL;
+}
+
+static hr_status take_batch(worker *self, hr_batch *batch, hr_error *err)
+{
+    self->rows += batch->rows;
+    self->bytes += batch->source_bytes;
+    self->pool->rows += batch->rows;
+    self->pool->bytes += batch->source_bytes;
+    return self->pool->scan->consumer->take(self->consumer, batch, err);
+}
+
+static hr_status try_task(worker *self, const task *todo, unsigned attempt, hr_error *err)
+{
+    const hr_scan *scan = self->pool->scan;
+    const hr_consumer *consumer = scan->consumer;
+    const hr_source_ops *source = scan->source->connector->source;
+    const hr_reading *reading = scan->readings->items[todo->reading];
+    self->rows = self->bytes = 0;
+    if (!self->consumer)
+        HR_TRY(connect_worker(self, err));
+    self->pool->underway = true;
+
+    HR_AUTO(hr_batch) batch;
+    hr_batch_init(&batch, reading->fields.count);
+    /* The source starts first, and works while the target gets ready. */
+    HR_TRY(source->start(self->reader, reading, reading->slices.items[todo->slice], err));
+    if (consumer->begin)
+        HR_TRY(consumer->begin(self->consumer, todo->reading, todo->slice, attempt, err));
+    for (hr_read_result result = HR_READ_IDLE; result != HR_READ_END;) {
+        HR_TRY(hr_context_check(&self->context, err));
+        HR_TRY(source->read(self->reader, &batch, &result, err));
+        if (result == HR_READ_BATCH)
+            HR_TRY(take_batch(self, &batch, err));
+        else if (result == HR_READ_IDLE && consumer->pause)
+            HR_TRY(consumer->pause(self->consumer, err));
+    }
+    return consumer->end ? consumer->end(self->consumer, err) : HR_OK;
+}
+
+static hr_status run_task(worker *self, const task *todo, hr_error *err)
+{
+    pool *shared = self->pool;
+    for (unsigned attempt = 0; try_task(self, todo, attempt, err) != HR_OK;) {
+        if (!err->transient || attempt == shared->scan->retries)
+            return attempt && err->transient ? hr_error_append(err, "; tried %u times", attempt + 1) : err->status;
+        hr_log(&self->context, HR_LEVEL_WARNING, "trying slice %zu of %s again: %s", todo->slice + 1,
+               shared->scan->readings->items[todo->reading]->table->label, err->message);
+        shared->rows -= self->rows;
+        shared->bytes -= self->bytes;
+        disconnect_worker(self);
+        HR_TRY(hr_context_back_off(&self->context, ++attempt, err));
+    }
+    return HR_OK;
+}
+
+/* All but the first worker are a help and no more: a server that has no connection for them fails no job. */
+static bool join_in(worker *self, hr_error *err)
+{
+    self->context.stop = &self->pool->drained;
+    hr_status status = HR_OK;
+    while (status == HR_OK && !self->pool->underway)
+        status = hr_context_sleep(&self->context, 0.001, err);
+    if (status == HR_OK)
+        status = connect_worker(self, err);
+    if (status != HR_OK && status != HR_ERR_CANCELLED)
+        hr_log(&self->context, HR_LEVEL_WARNING, "going on with one worker fewer: %s", err->message);
+    self->context.stop = NULL;
+    return status == HR_OK;
+}
+
 static hr_status work(worker *self, hr_error *err)
 {
     pool *shared = self->pool;
     const hr_readings *readings = shared->scan->readings;
-    /* All but the first worker are a help and no more: a server that has no connection for them fails no job. */
-    self->context.stop = self->number ? &shared->drained : NULL;
-    if (connect_worker(self, err) != HR_OK) {
-        if (self->number && err->status != HR_ERR_CANCELLED)
-            hr_log(&self->context, HR_LEVEL_WARNING, "going on with one worker fewer: %s", err->message);
-        return self->number ? HR_OK : err->status;
-    }
-    self->context.stop = NULL;
+    if (self->number && !join_in(self, err))
+        return HR_OK;
     for (size_t index = shared->next_task++; index < shared->tasks.count; index = shared->next_task++) {
         const task *todo = &shared->tasks.items[index];
         if (index + 1 == shared->tasks.count)
@@ -92,28 +141,21 @@ static void note_failure(pool *shared, const hr_error *err)
 static void *worker_main(void *argument)
 {
     worker *self = argument;
-    const hr_scan *scan = self->pool->scan;
     if (work(self, &self->err) != HR_OK)
         note_failure(self->pool, &self->err);
-    scan->consumer->close(self->consumer);
-    scan->source->connector->source->close_reader(self->reader);
+    disconnect_worker(self);
     return NULL;
 }
 
-/* Signals belong to the program that embeds us, and a write to a closed socket must not end it. */
 static size_t start_workers(pool *shared, worker *workers, size_t count)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     size_t started = 0;
     for (; started < count; started++) {
         workers[started] = (worker){shared, started, .context = shared->context};
         workers[started].context.parent = &shared->context;
-        if (pthread_create(&workers[started].thread, NULL, worker_main, &workers[started]) != 0)
+        if (!hr_thread_start(&workers[started].thread, worker_main, &workers[started]))
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }
 
@@ -136,8 +178,8 @@ hr_status hr_scan_run(hr_run *run, const hr_scan *scan, hr_error *err)
     run->progress.expected_rows = 0;
     for (size_t i = 0; i < scan->readings->count; i++) {
         const hr_reading *reading = scan->readings->items[i];
-        HR_EACH (slice, &reading->slices)
-            *HR_PUSH(&run->arena, &shared.tasks) = (task){i, *slice};
+        for (size_t slice = 0; slice < reading->slices.count; slice++)
+            *HR_PUSH(&run->arena, &shared.tasks) = (task){i, slice};
         run->progress.expected_rows += reading->where ? 0 : reading->table->rows;
     }
 
@@ -155,4 +197,15 @@ hr_status hr_scan_run(hr_run *run, const hr_scan *scan, hr_error *err)
         return HR_OK;
     *err = shared.failure;
     return err->status;
+}
+
+hr_status hr_fail_at_fault(const hr_batch *batch, const hr_fault *fault, hr_status status, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    hr_texts place = {0};
+    if (batch->locate)
+        *HR_PUSH(&arena, &place) = batch->locate(batch->reader, fault->row, &arena);
+    if (fault->column)
+        hr_texts_add(&arena, &place, "column \"%s\"", fault->column);
+    return hr_fail(err, status, "%s%s%s", hr_join(&arena, &place, ", "), place.count ? ": " : "", fault->reason);
 }

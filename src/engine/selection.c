@@ -19,10 +19,16 @@ static int compare_sizes(const void *a, const void *b)
     return x->bytes != y->bytes ? (x->bytes < y->bytes) - (x->bytes > y->bytes) : strcmp(x->label, y->label);
 }
 
-static hr_status find_tables(hr_run *run, const hr_source *source, hr_tables *tables, hr_error *err)
+hr_status hr_find_tables(hr_run *run, const hr_source *source, hr_tables *tables, hr_error *err)
 {
+    const char *query = run->request->query;
     hr_tables found = {0};
     hr_texts relations = {0};
+    if (query)
+        *HR_PUSH(&run->arena, &found) =
+            (hr_table){.label = "the query", .kind = "query", .relation = hr_sql_subquery(&run->arena, query)};
+    else if (!run->request->tables.count)
+        HR_TRY(source->connector->source->find(source->handle, NULL, &found, err));
     HR_EACH (name, &run->request->tables)
         HR_TRY(source->connector->source->find(source->handle, *name, &found, err));
     HR_EACH (table, &found) {
@@ -34,13 +40,8 @@ static hr_status find_tables(hr_run *run, const hr_source *source, hr_tables *ta
     return HR_OK;
 }
 
-hr_status hr_select_tables(hr_run *run, const hr_source *source, hr_tables *tables, hr_error *err)
+hr_status hr_describe_tables(const hr_source *source, hr_tables *tables, hr_error *err)
 {
-    const char *query = run->request->query;
-    if (query)
-        *HR_PUSH(&run->arena, tables) =
-            (hr_table){.label = "the query", .kind = "query", .relation = hr_sql_subquery(&run->arena, query)};
-    HR_TRY(find_tables(run, source, tables, err));
     HR_TRY(source->connector->source->describe(source->handle, tables, err));
     HR_EACH (table, tables) {
         if (table->fields.count > HR_MAX_COLUMNS)

@@ -3,8 +3,11 @@
 
 #include "engine/run.h"
 
-/* The request's tables or its query, described, and largest first. */
-hr_status hr_select_tables(hr_run *run, const hr_source *source, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
+/* The request's tables or its query, by name only. */
+hr_status hr_find_tables(hr_run *run, const hr_source *source, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
+
+/* Fixes the moment of the read, fills in the fields, and puts the largest table first. */
+hr_status hr_describe_tables(const hr_source *source, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
 
 /* Applies --columns, --where, --split-by and --final. `names` gets what each field is called in the target, cut to the
  * length that this connector's database keeps. */

@@ -38,23 +38,15 @@ typedef struct hr_pgcopy_column {
 typedef struct hr_pgcopy_layout {
     const hr_pgcopy_column *columns;
     size_t count;
+    bool whole_rows; /* nobody will look at a value, so the rows stay whole, in the first column's values */
 } hr_pgcopy_layout;
-
-/* Where every column is opaque, nobody will look at a value: the rows then stay whole, in the first column's values. */
-static inline bool hr_pgcopy_keeps_rows(const hr_pgcopy_layout *layout)
-{
-    for (size_t i = 0; i < layout->count; i++)
-        if (layout->columns[i].type->kind != HR_OPAQUE)
-            return false;
-    return true;
-}
 
 /* Starts zeroed but for the first two fields, once for each stream. */
 typedef struct hr_pgcopy_decoder {
     hr_pgcopy_layout layout;
     size_t max_row_bytes;
 
-    bool past_header, ended, keeps_rows;
+    bool past_header, ended;
     size_t waiting;
     const uint8_t *fields[HR_PGCOPY_GROUP_ROWS]; /* the next field of each waiting row */
     hr_buffer elements;

@@ -317,7 +317,6 @@ static hr_status take_header(hr_pgcopy_decoder *decoder, hr_span *input, hr_erro
     if (input->size >= size) {
         *input = (hr_span){input->data + size, input->size - size};
         decoder->past_header = true;
-        decoder->keeps_rows = hr_pgcopy_keeps_rows(&decoder->layout);
     }
     return HR_OK;
 }
@@ -337,7 +336,7 @@ static inline size_t measure_row(hr_span input, size_t columns)
 
 static inline void take_row(hr_pgcopy_decoder *decoder, hr_span row, hr_batch *batch)
 {
-    if (decoder->keeps_rows) {
+    if (decoder->layout.whole_rows) {
         hr_buffer_append(&batch->columns->values, row.data, row.size);
         batch->rows++;
     } else {

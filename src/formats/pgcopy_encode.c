@@ -127,7 +127,7 @@ static inline void encode_field(const hr_type *type, uint32_t element_oid, const
 
 __attribute__((flatten)) void hr_pgcopy_encode(const hr_pgcopy_layout *layout, const hr_batch *batch, hr_buffer *out)
 {
-    if (hr_pgcopy_keeps_rows(layout)) {
+    if (layout->whole_rows) {
         hr_buffer_append(out, batch->columns->values.data, batch->columns->values.size);
         return;
     }

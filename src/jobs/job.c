@@ -66,7 +66,7 @@ void hr_job_cancel(hr_job *job)
 static hr_status run_command(hr_run *run, hr_command command, hr_error *err)
 {
     HR_TRY(hr_options_check(run->request, command, err));
-    HR_TRY(hr_run_check_addresses(run, err));
+    HR_TRY(hr_run_check_addresses(run, command, err));
     HR_TRY(hr_context_check(&run->context, err));
     switch (command) {
     case HR_COPY:
@@ -86,12 +86,12 @@ hr_status hr_job_run(hr_job *job, hr_command command, hr_error *err)
     hr_zone *zone = request->timezone ? hr_zone_open(request->timezone) : NULL;
     hr_run run = {
         .request = request,
-        .context = {.stop = &job->cancelled, .messenger = &job->messenger, .timeout = request->timeout},
+        .context = {.stop = &job->cancelled, .messenger = &job->messenger},
         .rules = {request->round, request->unfit, zone},
-        .started = hr_now(),
         .on_progress = job->on_progress,
         .progress_user = job->progress_user,
     };
+    hr_run_start(&run);
     hr_status status = run_command(&run, command, err);
     job->totals = run.totals;
     job->totals.seconds = hr_now() - run.started;
@@ -103,6 +103,7 @@ hr_status hr_job_run(hr_job *job, hr_command command, hr_error *err)
     hr_buffer_text(&job->text);
     hr_buffer_text(&job->json);
     hr_buffer_cleanup(&run.json);
+    hr_buffer_cleanup(&job->messenger.warnings);
     hr_arena_cleanup(&run.arena);
     hr_zone_close(zone);
     return status;

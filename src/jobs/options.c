@@ -1,250 +1,109 @@
 #include "jobs/options.h"
 
-#include <stdlib.h>
-#include <strings.h>
-
-#include "core/bounds.h"
-#include "core/digits.h"
-#include "core/float_text.h"
-
-typedef struct option option;
-
-/* Stores a value in the request's field. The message of a failure follows the option's name. */
-typedef hr_status option_reader(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err);
-
-struct option {
-    hr_option public;
-    option_reader *read;
-    size_t offset, size;
-    const char *const *choices; /* by the value of the field's enum; NULL ends them */
-};
-
-typedef struct unit {
-    const char *suffix;
-    double factor;
-} unit;
-
-static hr_status read_text(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err)
-{
-    if (!value[strspn(value, " \t\r\n")])
-        return hr_fail(err, HR_ERR_USAGE, "its value is empty");
-    *(spec->public.repeatable ? HR_PUSH(arena, (hr_texts *)field) : (const char **)field) = hr_text_copy(arena, value);
-    return HR_OK;
-}
-
-static hr_status read_type(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err)
-{
-    hr_texts parts = hr_split(arena, value, '=');
-    if (parts.count < 2 || !*parts.items[0] || !*parts.items[1])
-        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not of the form COLUMN=TYPE", value);
-    return read_text(arena, spec, value, field, err);
-}
-
-static hr_status read_zone(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err)
-{
-    /* The library would also take a file's path, which no server could. */
-    hr_zone *zone = *value == '/' || strstr(value, "..") ? NULL : hr_zone_open(value);
-    hr_zone_close(zone);
-    if (!zone)
-        return hr_fail(err, HR_ERR_USAGE,
-                       "\"%s\" is not a zone of this system's tzdata; use a name such as Europe/Berlin", value);
-    return read_text(arena, spec, value, field, err);
-}
-
-static hr_status read_switch(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err)
-{
-    (void)arena;
-    (void)spec;
-    if (value && strcasecmp(value, "true") != 0 && strcasecmp(value, "false") != 0)
-        return hr_fail(err, HR_ERR_USAGE, "it takes no value, or true or false");
-    *(bool *)field = !value || strcasecmp(value, "true") == 0;
-    return HR_OK;
-}
-
-/* Case does not count, and _ or a space may stand for -. */
-static bool same_word(const char *given, const char *word)
-{
-    for (; *given && *word; given++, word++)
-        if (*word == '-' ? !strchr("-_ ", *given) : strncasecmp(given, word, 1) != 0)
-            return false;
-    return !*given && !*word;
-}
-
-static hr_status read_choice(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err)
-{
-    hr_texts choices = {0};
-    for (unsigned i = 0; spec->choices[i]; i++) {
-        if (!*spec->choices[i])
-            continue;
-        if (same_word(value, spec->choices[i])) {
-            *(unsigned *)field = i;
-            return HR_OK;
-        }
-        *HR_PUSH(arena, &choices) = spec->choices[i];
-    }
-    return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not one of %s%s", value, hr_join(arena, &choices, ", "),
-                   hr_suggest(arena, value, &choices));
-}
-
-/* A number and one of the units, or a negative number for anything else. */
-static double read_amount(const char *value, const unit *units)
-{
-    size_t length = strspn(value, "0123456789.");
-    hr_digits digits;
-    double amount;
-    if (!hr_digits_read((hr_span){(const uint8_t *)value, length}, &digits) ||
-        !hr_float_read(value, length, false, &amount))
-        return -1;
-    for (; units->suffix; units++)
-        if (strcasecmp(value + length + (value[length] == ' '), units->suffix) == 0)
-            return amount * units->factor;
-    return -1;
-}
-
-static hr_status read_jobs(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err)
-{
-    enum { MOST_JOBS = 256 };
-    (void)arena;
-    (void)spec;
-    double jobs = strchr(value, '.') ? -1 : read_amount(value, (const unit[]){{"", 1}, {0}});
-    if (jobs < 1 || jobs > MOST_JOBS)
-        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a number from 1 to %d", value, MOST_JOBS);
-    *(size_t *)field = (size_t)jobs;
-    return HR_OK;
-}
-
-static hr_status read_size(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err)
-{
-    static const unit units[] = {{"", 1},        {"B", 1},         {"K", 1 << 10},   {"KiB", 1 << 10},
-                                 {"kB", 1e3},    {"M", 1 << 20},   {"MiB", 1 << 20}, {"MB", 1e6},
-                                 {"G", 1 << 30}, {"GiB", 1 << 30}, {"GB", 1e9},      {0}};
-    (void)arena;
-    (void)spec;
-    double bytes = read_amount(value, units);
-    if (bytes < 1 || bytes > HR_MAX_BATCH_BYTES)
-        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a size of up to 1GiB, such as 4096, 64KiB or 512MiB", value);
-    *(size_t *)field = (size_t)bytes;
-    return HR_OK;
-}
-
-static hr_status read_duration(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err)
-{
-    static const unit units[] = {{"", 1}, {"ms", 0.001}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {0}};
-    (void)arena;
-    (void)spec;
-    double seconds = read_amount(value, units);
-    if (seconds < 0)
-        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a duration such as 90, 90s, 10m or 2h", value);
-    *(double *)field = seconds;
-    return HR_OK;
-}
-
-static hr_status read_compression(hr_arena *arena, const option *spec, const char *value, void *field, hr_error *err)
-{
-    (void)arena;
-    (void)spec;
-    return hr_compression_parse(value, field, err);
-}
+#include "jobs/option_values.h"
 
 #define FIELD(name) offsetof(hr_request, name), sizeof(((hr_request *)0)->name)
-#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define OPTION(name, argument, commands, read, field, help)                                                            \
+    {{name, argument, help, commands, false}, read, FIELD(field), NULL}
+#define REPEATABLE(name, argument, commands, read, field, help)                                                        \
+    {{name, argument, help, commands, true}, read, FIELD(field), NULL}
+#define CHOICE(name, argument, commands, choices, field, help)                                                         \
+    {{name, argument, help, commands, false}, hr_read_choice, FIELD(field), choices}
 
 enum { WRITES = HR_COPY | HR_PLAN, READS = WRITES | HR_DIFF, ALL = READS | HR_INSPECT };
 
-static const option options[] = {
-    {{"table", "NAME", "the table to read, as its database's SQL would name it; * matches any characters", ALL, true},
-     read_text,
-     FIELD(tables),
-     NULL},
-    {{"query", "SQL", "read the result of this query instead", ALL, false}, read_text, FIELD(query), NULL},
-    {{"where", "SQL", "read only the source's rows that meet this condition", READS, false},
-     read_text,
-     FIELD(where),
-     NULL},
-    {{"columns", "A,B:NEW", "read only these columns; B:NEW gives one another name in the target", READS, false},
-     read_text,
-     FIELD(columns),
-     NULL},
-    {{"split-by", "COLUMN", "read in parallel by ranges of this column; a view or a query is otherwise one stream",
-      READS, false},
-     read_text,
-     FIELD(split_by),
-     NULL},
-    {{"final", NULL, "read ClickHouse's collapsing engines with FINAL", READS, false}, read_switch, FIELD(final), NULL},
-    {{"isolation", "LEVEL",
-      "of a PostgreSQL source: repeatable-read (the default), serializable, or read-committed, which reads each table "
-      "as one stream",
-      READS, false},
-     read_choice,
-     FIELD(isolation),
-     CHOICES([HR_REPEATABLE_READ] = "repeatable-read", [HR_SERIALIZABLE] = "serializable",
-             [HR_READ_COMMITTED] = "read-committed")},
+static const char *const isolations[] = {[HR_REPEATABLE_READ] = "repeatable-read",
+                                         [HR_SERIALIZABLE] = "serializable",
+                                         [HR_READ_COMMITTED] = "read-committed",
+                                         NULL};
+static const char *const unfit_rules[] = {
+    [HR_UNFIT_FAIL] = "fail", [HR_UNFIT_NULL] = "null", [HR_UNFIT_CLAMP] = "clamp", NULL};
 
-    {{"into", "NAME",
-      "the target table, by default the source's name without its schema; 'schema.*' keeps each table's name", READS,
-      false},
-     read_text,
-     FIELD(into),
-     NULL},
-    {{"mode", "MODE", "append or replace; without it, only a missing or empty target is loaded", WRITES, false},
-     read_choice,
-     FIELD(mode),
-     CHOICES([HR_MODE_UNSET] = "", [HR_MODE_APPEND] = "append", [HR_MODE_REPLACE] = "replace")},
-    {{"type", "COLUMN=TYPE", "the type of a column that is created, in the target's words", WRITES, true},
-     read_type,
-     FIELD(types),
-     NULL},
-    {{"add-columns", NULL, "add the columns that the target lacks", WRITES, false},
-     read_switch,
-     FIELD(add_columns),
-     NULL},
-    {{"allow-empty", NULL, "let an empty source replace the target", WRITES, false},
-     read_switch,
-     FIELD(allow_empty),
-     NULL},
-    {{"verify", NULL, "read the stage back and compare it with the source before publishing", WRITES, false},
-     read_switch,
-     FIELD(verify),
-     NULL},
-    {{"key", "A,B", "the columns that identify a row, to show some rows that differ", HR_DIFF, false},
-     read_text,
-     FIELD(key),
-     NULL},
+static const hr_option_spec options[] = {
+    REPEATABLE("table", "NAME", ALL, hr_read_text, tables,
+               "the table to read, as its database's SQL would name it; * matches any characters"),
+    OPTION("query", "SQL", ALL, hr_read_text, query, "read the result of this query instead"),
+    OPTION("where", "SQL", READS, hr_read_text, where, "read only the source's rows that meet this condition"),
+    OPTION("columns", "A,B:NEW", READS, hr_read_text, columns,
+           "read only these columns; B:NEW gives one another name in the target"),
+    OPTION("split-by", "COLUMN", READS, hr_read_text, split_by,
+           "read in parallel by ranges of this column; a view or a query is otherwise one stream"),
+    OPTION("final", NULL, READS, hr_read_switch, final, "read ClickHouse's collapsing engines with FINAL"),
+    CHOICE("isolation", "LEVEL", READS, isolations, isolation,
+           "of a PostgreSQL source: repeatable-read (the default), serializable, or read-committed, which reads each "
+           "table as one stream"),
 
-    {{"round", NULL, "allow dropping fractional digits: numbers round to the nearest, times round down", READS, false},
-     read_switch,
-     FIELD(round),
-     NULL},
-    {{"unfit", "RULE", "what a value becomes that the target cannot hold: fail (the default), null or clamp", READS,
-      false},
-     read_choice,
-     FIELD(unfit),
-     CHOICES([HR_UNFIT_FAIL] = "fail", [HR_UNFIT_NULL] = "null", [HR_UNFIT_CLAMP] = "clamp")},
-    {{"timezone", "ZONE", "the zone of times that have none; by default UTC", READS, false},
-     read_zone,
-     FIELD(timezone),
-     NULL},
+    OPTION("into", "NAME", READS, hr_read_text, into,
+           "the target table, by default the source's name without its schema; 'schema.*' keeps each table's name"),
+    REPEATABLE("type", "COLUMN=TYPE", WRITES, hr_read_type, types,
+               "the type of a column that is created, in the target's words"),
+    OPTION("add-columns", NULL, WRITES, hr_read_switch, add_columns, "add the columns that the target lacks"),
+    OPTION("meta", "A,B:NEW", WRITES, hr_read_text, meta,
+           "add these columns: row_hash, load_uuid, load_datetime; B:NEW gives one another name"),
 
-    {{"jobs", "N", "the number of workers; by default from the processors and the tables' size", READS, false},
-     read_jobs,
-     FIELD(jobs),
-     NULL},
-    {{"compression", "CODEC[:LEVEL]",
-      "on the wire to ClickHouse: none, lz4, zstd, or auto (the default), which is zstd unless the server is on this "
-      "host",
-      READS, false},
-     read_compression,
-     FIELD(compression),
-     NULL},
-    {{"timeout", "DURATION", "fail when a server is silent for this long, such as 90s or 10m; by default never", ALL,
-      false},
-     read_duration,
-     FIELD(timeout),
-     NULL},
-    {{"max-row-bytes", "SIZE", "refuse a row larger than this; by default 256MiB", READS, false},
-     read_size,
-     FIELD(max_row_bytes),
-     NULL},
+    CHOICE("mode", "MODE", WRITES, hr_mode_names, mode,
+           "append, replace, replace-partitions, replace-keys, replace-where, upsert, custom or auto; without it, only "
+           "a missing or empty target is loaded"),
+    OPTION("key", "A,B", READS, hr_read_text, key,
+           "the columns that replace-keys and upsert go by; in a diff, those that identify a row, to show some that "
+           "differ"),
+    OPTION("scope", "SQL", WRITES, hr_read_text, scope,
+           "the condition on the target's rows that replace-where replaces"),
+    OPTION("publish-sql", "SQL", WRITES, hr_read_text, publish_sql,
+           "the statements of --mode custom, with {stage} and {target}"),
+    OPTION("pre-sql", "SQL", WRITES, hr_read_text, pre_sql,
+           "statements that run on the target at the start of the publish"),
+    OPTION("post-sql", "SQL", WRITES, hr_read_text, post_sql,
+           "statements that run on the target at the end of the publish"),
+    OPTION("allow-empty", NULL, WRITES, hr_read_switch, allow_empty, "let an empty source replace the target"),
+    OPTION("in-place", NULL, WRITES, hr_read_switch, in_place,
+           "replace PostgreSQL's rows by DELETE and INSERT, which fire triggers and which older snapshots do not see"),
+    OPTION("direct", NULL, WRITES, hr_read_switch, direct,
+           "append or replace with no stage, so not all at once, and with no retries"),
+    OPTION("stage", "NAME", WRITES, hr_read_text, stage, "the stage's name, in the target's schema"),
+    OPTION("keep-stage", NULL, WRITES, hr_read_switch, keep_stage,
+           "leave the stage, with the loaded rows, whether the run succeeds or not"),
+
+    REPEATABLE("check", "NAME[=ARG]", WRITES, hr_read_check, checks,
+               "publish only if this passes: empty, not_null, nan, infinity, future, uniq, total, sum or sql=FILE; "
+               "most take columns, and some a tolerance"),
+    REPEATABLE("check-sql", "SQL", WRITES, hr_read_check_sql, checks,
+               "publish only if this query over {stage} returns no rows"),
+    OPTION("check-exclude", "A,B", WRITES, hr_read_text, check_exclude,
+           "columns that a check examines only if it names them"),
+    OPTION("compare-with", "TABLE", WRITES, hr_read_text, compare_with,
+           "the table that total and sum compare the stage with, instead of the source"),
+    OPTION("compare-on", "URL", WRITES, hr_read_text, compare_on,
+           "where that table is: source (the default), target, or a URL"),
+    OPTION("compare-columns", "A:B", WRITES, hr_read_text, compare_columns,
+           "the loaded column A is that table's column B"),
+    OPTION("compare-by", "A,B", WRITES, hr_read_text, compare_by,
+           "compare only with that table's rows whose values in these columns were loaded"),
+    OPTION("verify", NULL, WRITES, hr_read_switch, verify,
+           "read the stage back and compare it with the source before publishing"),
+    OPTION("rejects", "FILE", WRITES, hr_read_text, rejects,
+           "set aside the rows that do not fit or that fail a value check, as JSON Lines"),
+    OPTION("max-rejects", "N", WRITES, hr_read_count, max_rejects,
+           "publish nothing if there are more rejects than this; by default any number"),
+
+    OPTION("round", NULL, READS, hr_read_switch, round,
+           "allow dropping fractional digits: numbers round to the nearest, times round down"),
+    CHOICE("unfit", "RULE", READS, unfit_rules, unfit,
+           "what a value becomes that the target cannot hold: fail (the default), null or clamp"),
+    OPTION("timezone", "ZONE", READS, hr_read_zone, timezone, "the zone of times that have none; by default UTC"),
+
+    OPTION("jobs", "N", READS, hr_read_jobs, jobs,
+           "the number of workers; by default from the processors and the tables' size"),
+    OPTION("compression", "CODEC[:LEVEL]", READS, hr_read_compression, compression,
+           "on the wire to ClickHouse: none, lz4, zstd, or auto (the default), which is zstd unless the server is on "
+           "this host"),
+    OPTION("timeout", "DURATION", ALL, hr_read_duration, timeout,
+           "fail when a server is silent, or a target is held by others, for this long: 90s, 10m, or 0 for never; by "
+           "default 2h"),
+    OPTION("retries", "N", WRITES, hr_read_count, retries,
+           "how often to try a slice or a publish again when its connection breaks; by default 5"),
+    OPTION("max-row-bytes", "SIZE", READS, hr_read_size, max_row_bytes,
+           "refuse a row larger than this; by default 256MiB"),
 };
 
 const hr_option *hr_option_at(size_t index)
@@ -255,9 +114,9 @@ const hr_option *hr_option_at(size_t index)
 hr_status hr_options_set(hr_arena *arena, hr_request *request, const char *name, const char *value, hr_error *err)
 {
     hr_texts flags = {0};
-    for (const option *spec = options; spec < options + HR_COUNT(options); spec++) {
+    for (const hr_option_spec *spec = options; spec < options + HR_COUNT(options); spec++) {
         hr_texts_add(arena, &flags, "--%s", spec->public.name);
-        if (!same_word(name, spec->public.name))
+        if (!hr_same_word(name, spec->public.name))
             continue;
         bool missing = !value && spec->public.argument;
         if (!missing && spec->read(arena, spec, value, (char *)request + spec->offset, err) == HR_OK)
@@ -279,6 +138,49 @@ const char *hr_command_name(hr_command command)
     return command < HR_COUNT(names) ? names[command] : NULL;
 }
 
+static bool asks_for(const hr_request *request, hr_check_kind kind)
+{
+    HR_EACH (wish, &request->checks)
+        if (wish->kind == kind)
+            return true;
+    return false;
+}
+
+static hr_status check_combinations(const hr_request *request, hr_error *err)
+{
+    hr_mode mode = request->mode;
+    bool looks_at_stage = request->stage || request->keep_stage || request->verify || asks_for(request, HR_CHECK_SUM) ||
+                          asks_for(request, HR_CHECK_UNIQ) || asks_for(request, HR_CHECK_SQL) || request->compare_by;
+    const struct {
+        bool broken;
+        const char *rule;
+    } rules[] = {
+        {request->query && request->tables.count, "give --table or --query, not both"},
+        {mode == HR_MODE_REPLACE_KEYS && !request->key, "--mode replace-keys needs --key, the columns to replace by"},
+        {(mode == HR_MODE_REPLACE_WHERE) != (request->scope != NULL),
+         "--mode replace-where and --scope go together: the scope is the condition on the rows that it replaces"},
+        {(mode == HR_MODE_CUSTOM) != (request->publish_sql != NULL),
+         "--mode custom and --publish-sql go together: the SQL moves the rows from {stage} to {target}"},
+        {request->direct && mode > HR_MODE_REPLACE,
+         "--direct can only append or replace; the other modes need a stage"},
+        {request->direct && looks_at_stage,
+         "--direct has no stage for --stage, --keep-stage, --verify, --compare-by or the checks uniq, sum and sql"},
+        {request->stage && hr_text_starts(request->stage, HR_OWN_PREFIX),
+         "--stage: names that start with " HR_OWN_PREFIX " are for tables that we may drop; choose another"},
+        {request->max_rejects.given && !request->rejects, "--max-rejects needs --rejects FILE, so that no row is lost"},
+        {!request->compare_with && (request->compare_on || request->compare_columns || request->compare_by),
+         "--compare-on, --compare-columns and --compare-by need --compare-with TABLE"},
+        {request->compare_with && strstr(request->compare_with, "://"),
+         "--compare-with takes a table's name; give its database's URL with --compare-on"},
+        {request->compare_with && !asks_for(request, HR_CHECK_TOTAL) && !asks_for(request, HR_CHECK_SUM),
+         "--compare-with needs --check total or --check sum"},
+    };
+    for (size_t i = 0; i < HR_COUNT(rules); i++)
+        if (rules[i].broken)
+            return hr_fail(err, HR_ERR_USAGE, "%s", rules[i].rule);
+    return HR_OK;
+}
+
 hr_status hr_options_check(const hr_request *request, hr_command command, hr_error *err)
 {
     static const hr_request defaults;
@@ -288,19 +190,10 @@ hr_status hr_options_check(const hr_request *request, hr_command command, hr_err
     if (!request->source || (command == HR_INSPECT) == (request->target != NULL))
         return hr_fail(err, HR_ERR_USAGE, "%s takes %s", name,
                        command == HR_INSPECT ? "a source and no target" : "a source and a target");
-    for (const option *spec = options; spec < options + HR_COUNT(options); spec++)
+    for (const hr_option_spec *spec = options; spec < options + HR_COUNT(options); spec++)
         if (!(spec->public.commands & command) &&
             memcmp((const char *)request + spec->offset, (const char *)&defaults + spec->offset, spec->size) != 0)
             return hr_fail(err, HR_ERR_USAGE, "%s does not take --%s; `headrace %s --help` lists its options", name,
                            spec->public.name, name);
-    if (request->query && request->tables.count)
-        return hr_fail(err, HR_ERR_USAGE, "give --table or --query, not both");
-    if (command == HR_INSPECT)
-        return HR_OK;
-    if (!request->query && !request->tables.count)
-        return hr_fail(err, HR_ERR_USAGE,
-                       "say what to read with --table or --query; `headrace inspect SOURCE` lists the tables");
-    if (request->query && !request->into)
-        return hr_fail(err, HR_ERR_USAGE, "a --query has no name of its own; name the target with --into");
-    return HR_OK;
+    return check_combinations(request, err);
 }

@@ -177,10 +177,10 @@ def test_unknown_names(orders, ch, options, message):
 
 
 @pytest.mark.postgres_only
-def test_the_port_of_another_kind_of_server(postgres, clickhouse):
+def test_the_port_of_another_kind_of_server(postgres, clickhouse, tls_relay):
     result = headrace("inspect", f"clickhouse://me@{HOST}:{postgres.port}/db", status=1)
     assert "HTTP port" in result.stderr
-    result = headrace("inspect", f"clickhouse://me@{HOST}:{clickhouse.tls_port}/db", status=1)
+    result = headrace("inspect", f"clickhouse://me@{HOST}:{tls_relay.port}/db", status=1)
     assert "clickhouses://" in result.stderr
     result = headrace("inspect", f"clickhouses://me@{HOST}:{clickhouse.port}/db", "--timeout", "3", status=1)
     assert "clickhouse://" in result.stderr or "timed out" in result.stderr

@@ -33,9 +33,7 @@ STAY_UP = "SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size = 
 
 
 class ClickHouse(Server):
-    def __init__(
-        self, *, timezone: str = "UTC", tcp: bool = False, config: str = "", profile: str = ""
-    ) -> None:
+    def __init__(self, *, timezone: str = "UTC", tcp: bool = False, config: str = "", profile: str = "") -> None:
         """`config` and `profile` are XML, for the server's and for the users' default settings."""
         library = cache_folder() / "clickhouse/libchdb.so"
         if not library.exists():

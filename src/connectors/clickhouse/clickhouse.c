@@ -2,6 +2,27 @@
 
 #include "connectors/clickhouse/client.h"
 
+/* GROUP BY refuses the types whose values choose their own. */
+static const char *groupable(hr_arena *arena, const hr_field *field, const char *name)
+{
+    const hr_native_parsed *parsed = field->detail;
+    return parsed->has_dynamic || parsed->has_json || strstr(field->declared, "Variant(")
+               ? hr_format(arena, "toJSONString(%s)", name)
+               : name;
+}
+
+static const char *summable(hr_arena *arena, const hr_field *field, const char *name)
+{
+    if (field->type->kind == HR_DECIMAL)
+        return hr_format(arena, "toDecimal256(%s, %d)", name, field->type->scale);
+    if (field->type->kind == HR_FLOAT)
+        return hr_format(arena, "toFloat64(%s)", name);
+    return field->type->width < 32 ? hr_format(arena, "toInt256(%s)", name) : name;
+}
+
+const hr_dialect hr_ch_dialect = {
+    .name_quote = '`', .backslash_escapes = true, .groupable = groupable, .summable = summable};
+
 const hr_connector hr_clickhouse_connector = {
     .schemes = (const char *const[]){"clickhouse", "clickhouses", NULL},
     .capabilities = HR_CAN_FINAL,

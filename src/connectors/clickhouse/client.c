@@ -5,8 +5,6 @@
 #include "connectors/clickhouse/errors.h"
 #include "connectors/url.h"
 
-const hr_dialect hr_ch_dialect = {.name_quote = '`', .backslash_escapes = true};
-
 /* A user's profile can cut any result short without an error, ours from the catalog included. */
 static const hr_ch_setting whole_answers[] = {
     {"limit", "0", true},

@@ -197,7 +197,8 @@ static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
             return hr_fail(err, HR_ERR_DATA, "column \"%s\": only a column of the same type can fill a %s", field->name,
                            field->declared);
 
-    writing->stage = hr_format(arena, "%s.%s", hr_ch_name(client, table->schema), hr_sql_stage_name(arena));
+    writing->stage =
+        hr_format(arena, "%s.%s", hr_ch_name(client, table->schema), hr_ch_name(client, writing->stage_name));
     writing->publishes_at_once = true;
     if (!writing->exists) {
         prepare_new_table(client, writing);
@@ -238,7 +239,12 @@ static hr_status sink_create_stage(void *handle, hr_writing *writing, hr_error *
                           err);
 }
 
-static hr_status sink_finish_stage(void *handle, hr_writing *writing, uint64_t rows, hr_error *err)
+static hr_status sink_query(void *handle, const char *sql, hr_rows *rows, hr_error *err)
+{
+    return hr_ch_query(handle, sql, rows, err);
+}
+
+static hr_status sink_seal_stage(void *handle, hr_writing *writing, hr_error *err)
 {
     hr_ch_client *client = handle;
     const hr_ch_table *detail = writing->table.detail;
@@ -247,7 +253,7 @@ static hr_status sink_finish_stage(void *handle, hr_writing *writing, uint64_t r
         return HR_OK;
     const char *const *count;
     HR_TRY(hr_ch_query_row(client, hr_format(client->arena, "SELECT count() FROM %s", writing->stage), &count, err));
-    return hr_sql_confirm_rows("in the stage", rows, hr_cell_count(count[0]), err);
+    return hr_sql_confirm_rows("in the stage", writing->rows, hr_cell_count(count[0]), err);
 }
 
 static hr_status sink_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err)
@@ -274,12 +280,15 @@ const hr_sink_ops hr_clickhouse_sink = {
     .describe = sink_describe,
     .design_column = sink_design_column,
     .prepare = sink_prepare,
+    .query = sink_query,
     .create_stage = sink_create_stage,
-    .finish_stage = sink_finish_stage,
+    .seal_stage = sink_seal_stage,
     .publish = sink_publish,
     .close = sink_close,
     .open_writer = hr_ch_writer_open,
+    .begin = hr_ch_writer_begin,
     .write = hr_ch_writer_write,
+    .pause = hr_ch_writer_commit,
     .commit = hr_ch_writer_commit,
     .close_writer = hr_ch_writer_close,
 };

@@ -184,6 +184,16 @@ static hr_status choose_conditions(hr_ch_client *client, const hr_reading *readi
     return HR_OK;
 }
 
+/* What follows FROM. The setting, unlike the keyword, reaches the tables inside a view or a query. */
+static const char *rows_under(hr_arena *arena, const hr_reading *reading, const char *condition)
+{
+    const hr_ch_table *detail = reading->table->detail;
+    bool by_keyword = reading->final && detail && hr_ch_collapses(detail);
+    bool by_setting = reading->final && !(detail && hr_ch_is_merge_tree(detail));
+    return hr_format(arena, "%s%s%s%s", reading->table->relation, by_keyword ? " FINAL" : "",
+                     hr_sql_where(arena, reading->where, condition), by_setting ? " SETTINGS final = 1" : "");
+}
+
 static hr_status source_slice(void *source, hr_reading *reading, size_t wanted, hr_error *err)
 {
     hr_ch_client *client = source;
@@ -201,16 +211,18 @@ static hr_status source_slice(void *source, hr_reading *reading, size_t wanted, 
     HR_EACH (field, &reading->fields)
         HR_TRY(select_expression(client, field, HR_PUSH(arena, &expressions), err));
     HR_TRY(choose_conditions(client, reading, wanted, &conditions, err));
-    /* The setting, unlike the keyword, reaches the tables inside a view or a query. */
-    bool by_keyword = reading->final && collapses;
+    reading->from = rows_under(arena, reading, NULL);
     HR_EACH (condition, &conditions)
-        hr_texts_add(arena, &reading->slices, "SELECT %s FROM %s%s%s%s", hr_join(arena, &expressions, ", "),
-                     table->relation, by_keyword ? " FINAL" : "", hr_sql_where(arena, reading->where, *condition),
-                     reading->final && !collapses && !(detail && hr_ch_is_merge_tree(detail)) ? " SETTINGS final = 1"
-                                                                                              : "");
+        hr_texts_add(arena, &reading->slices, "SELECT %s FROM %s", hr_join(arena, &expressions, ", "),
+                     rows_under(arena, reading, *condition));
     if (!reading->where)
         return HR_OK;
     return hr_ch_query(client, hr_format(arena, "DESCRIBE (%s)", reading->slices.items[0]), NULL, err);
+}
+
+static hr_status source_query(void *source, const char *sql, hr_rows *rows, hr_error *err)
+{
+    return hr_ch_query(source, sql, rows, err);
 }
 
 const hr_source_ops hr_clickhouse_source = {
@@ -218,6 +230,7 @@ const hr_source_ops hr_clickhouse_source = {
     .find = source_find,
     .describe = source_describe,
     .slice = source_slice,
+    .query = source_query,
     .close = source_close,
     .open_reader = hr_ch_reader_open,
     .start = hr_ch_reader_start,

@@ -11,6 +11,7 @@ typedef struct writer {
     const hr_context *context;
     hr_http *http;
     hr_buffer bytes;
+    const hr_writing *writing;
 
     /* The INSERT under way, if it has rows. */
     uint64_t rows;
@@ -69,9 +70,19 @@ static hr_status confirm_insert(writer *self, hr_error *err)
     return hr_sql_confirm_rows("in the INSERT", sent, hr_cell_count(written ? written + strlen(key) : NULL), err);
 }
 
-hr_status hr_ch_writer_write(void *handle, const hr_writing *writing, const hr_batch *batch, hr_error *err)
+hr_status hr_ch_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err)
+{
+    (void)slice;
+    (void)attempt;
+    (void)err;
+    ((writer *)handle)->writing = writing;
+    return HR_OK;
+}
+
+hr_status hr_ch_writer_write(void *handle, const hr_batch *batch, hr_error *err)
 {
     writer *self = handle;
+    const hr_writing *writing = self->writing;
     self->bytes.size = 0;
     if (!self->rows)
         begin_insert(self, writing);

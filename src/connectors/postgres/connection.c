@@ -5,8 +5,6 @@
 #include <strings.h>
 #include <time.h>
 
-const hr_dialect hr_pg_dialect = {.name_quote = '"', .folds_names = true};
-
 const char *hr_pg_name(hr_pg *pg, const char *name)
 {
     return hr_sql_name(pg->arena, &hr_pg_dialect, name);
@@ -278,6 +276,7 @@ hr_status hr_pg_next_result(hr_pg *pg, PGresult **result, hr_error *err)
         PQresultErrorField(failure, PG_DIAG_SQLSTATE), PQresultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY),
         PQresultErrorField(failure, PG_DIAG_MESSAGE_DETAIL), PQresultErrorField(failure, PG_DIAG_MESSAGE_HINT),
         PQresultErrorField(failure, PG_DIAG_CONTEXT)};
+    pg->last_state = report.state ? hr_text_copy(pg->arena, report.state) : NULL;
     return report.state ? hr_pg_fail_report(pg, &report, err)
                         : hr_pg_fail_connection(pg, PQresultErrorMessage(failure), err);
 }

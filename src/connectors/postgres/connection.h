@@ -33,8 +33,9 @@ typedef struct hr_pg {
     bool is_greenplum; /* or one of its descendants */
     bool shares_snapshots;
 
-    bool busy;           /* a statement may be running */
-    uint64_t last_count; /* the rows that the last statement reported */
+    bool busy;              /* a statement may be running */
+    const char *last_state; /* the SQLSTATE of the last error */
+    uint64_t last_count;    /* the rows that the last statement reported */
 } hr_pg;
 
 static inline void PGresult_cleanup(PGresult **result)

@@ -22,8 +22,7 @@ void hr_pg_copy_out_cleanup(hr_pg_copy_out *copy)
 
 static hr_status fail_socket(const hr_pg *pg, ssize_t result, hr_error *err)
 {
-    char text[128];
-    return hr_pg_fail_connection(pg, result ? strerror_r(errno, text, sizeof text) : "the server closed it", err);
+    return hr_pg_fail_connection(pg, result ? hr_system_error(errno) : "the server closed it", err);
 }
 
 static bool would_block(ssize_t result)

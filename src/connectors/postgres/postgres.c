@@ -1,10 +1,27 @@
 #include "connectors/postgres/postgres.h"
 
-#include "connectors/postgres/connection.h"
+#include "connectors/postgres/types.h"
+
+/* json, point and others have no equality, but every type has a text. */
+static const char *groupable(hr_arena *arena, const hr_field *field, const char *name)
+{
+    const hr_type *core = ((const hr_pg_type *)field->detail)->core;
+    bool has_equality = core && (hr_type_leaf(core)->kind != HR_JSON || hr_type_leaf(core)->json_storage);
+    return has_equality && !hr_text_starts(field->declared, "xml") ? name : hr_format(arena, "%s::text", name);
+}
+
+static const char *summable(hr_arena *arena, const hr_field *field, const char *name)
+{
+    if (field->type->kind == HR_INTEGER)
+        return hr_format(arena, "%s::bigint", name);
+    return hr_format(arena, "%s::%s", name, field->type->kind == HR_FLOAT ? "float8" : "numeric");
+}
+
+const hr_dialect hr_pg_dialect = {.name_quote = '"', .folds_names = true, .groupable = groupable, .summable = summable};
 
 const hr_connector hr_postgres_connector = {
     .schemes = (const char *const[]){"postgres", "postgresql", "greenplum", NULL},
-    .capabilities = HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL,
+    .capabilities = HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL | HR_CAN_RETRY | HR_OPAQUE_SHOWS_NULLS,
     .dialect = &hr_pg_dialect,
     .source = &hr_postgres_source,
     .sink = &hr_postgres_sink,

@@ -17,21 +17,48 @@ typedef struct reader {
     uint64_t rows;
 } reader;
 
-/* The leader reads too. That saves a connection, and one worker can always go on where no other can join it. */
+static hr_status fail_lost_snapshot(const hr_pg_source *source, hr_error *err)
+{
+    return hr_fail(err, HR_ERR_SERVER, "the connection that held the snapshot on %s broke; run the job again",
+                   source->catalog.pg.label);
+}
+
+static hr_status join(reader *self, const hr_pg_source *source, const hr_context *context, hr_error *err)
+{
+    HR_TRY(hr_pg_open_twin(&self->own, &source->catalog.pg, context, &self->arena, err));
+    hr_status status = hr_pg_join(source, &self->own, err);
+    /* The errors of SET TRANSACTION SNAPSHOT, by version. */
+    bool is_gone = hr_text_equal(self->own.last_state, "22023") || hr_text_equal(self->own.last_state, "42704") ||
+                   hr_text_equal(self->own.last_state, "55000");
+    return status != HR_OK && is_gone ? fail_lost_snapshot(source, err) : status;
+}
+
+/* The leader stays idle, so that its snapshot outlives a reader that breaks. But where nobody can join it, for want of
+ * a connection or of a lock, the first worker reads on it. */
 hr_status hr_pg_reader_open(void *handle, size_t worker, const hr_context *context, void **out, hr_error *err)
 {
+    enum { JOIN_SECONDS = 2 };
     hr_pg_source *source = handle;
     hr_pg *leader = &source->catalog.pg;
     reader *self = *out = hr_alloc(sizeof *self);
-    if (worker == 0) {
-        self->pg = leader;
-        self->leaders_context = leader->context;
-        leader->context = context;
-        return HR_OK;
-    }
     self->pg = &self->own;
-    HR_TRY(hr_pg_open_twin(self->pg, leader, context, &self->arena, err));
-    return hr_pg_join(source, self->pg, err);
+    if (worker || source->was_joined || leader->endpoint.isolation == HR_READ_COMMITTED)
+        return join(self, source, context, err);
+    if (source->snapshot && leader->conn) {
+        hr_context impatient = {context, .messenger = context->messenger, .timeout = JOIN_SECONDS};
+        source->was_joined = join(self, source, &impatient, err) == HR_OK;
+        self->own.context = context;
+        if (source->was_joined)
+            return HR_OK;
+        hr_log(context, HR_LEVEL_DEBUG, "reading on the first connection: %s", err->message);
+        hr_pg_close(&self->own);
+    }
+    if (!leader->conn)
+        return fail_lost_snapshot(source, err);
+    self->pg = leader;
+    self->leaders_context = leader->context;
+    leader->context = context;
+    return HR_OK;
 }
 
 void hr_pg_reader_close(void *handle)
@@ -41,7 +68,7 @@ void hr_pg_reader_close(void *handle)
         return;
     if (self->leaders_context)
         self->pg->context = self->leaders_context;
-    if (!self->leaders_context || self->pg->busy)
+    if (!self->leaders_context || self->pg->busy || PQstatus(self->pg->conn) != CONNECTION_OK)
         hr_pg_close(self->pg);
     hr_pg_copy_out_cleanup(&self->copy);
     hr_pgcopy_decoder_cleanup(&self->decoder);
@@ -55,7 +82,7 @@ hr_status hr_pg_reader_start(void *handle, const hr_reading *reading, const char
     enum { FEWEST_BYTES = 256 << 10, BYTES_A_COLUMN = 4 << 10, MOST_BYTES = 2 << 20 };
     reader *self = handle;
     hr_pgcopy_decoder_cleanup(&self->decoder);
-    self->decoder = (hr_pgcopy_decoder){hr_pg_layout(&self->arena, &reading->fields),
+    self->decoder = (hr_pgcopy_decoder){hr_pg_layout(&self->arena, &reading->fields, reading->whole_rows),
                                         .max_row_bytes = self->pg->endpoint.max_row_bytes};
     self->batch_bytes = HR_MIN(HR_MAX(reading->fields.count * BYTES_A_COLUMN, FEWEST_BYTES), MOST_BYTES);
     self->rows = 0;

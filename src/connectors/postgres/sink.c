@@ -142,8 +142,9 @@ static hr_status refuse_rounding(hr_pg *pg, const hr_field *field, const char *i
                    changed.items[0], field->declared);
 }
 
-static hr_status sink_finish_stage(void *handle, hr_writing *writing, uint64_t rows, hr_error *err)
+static hr_status sink_finish_stage(void *handle, hr_writing *writing, hr_error *err)
 {
+    uint64_t rows = writing->rows;
     /* Sorting a key in memory is much the faster. An administrator's larger setting stands. */
     static const char index_memory[] = "SELECT set_config(name, '256MB', true) FROM pg_settings WHERE name = "
                                        "'maintenance_work_mem' AND setting::bigint < 262144";
@@ -174,10 +175,11 @@ const hr_sink_ops hr_postgres_sink = {
     .design_column = sink_design_column,
     .prepare = hr_pg_prepare,
     .create_stage = sink_create_stage,
-    .finish_stage = sink_finish_stage,
+    .seal_stage = sink_finish_stage,
     .publish = hr_pg_publish,
     .close = sink_close,
     .open_writer = hr_pg_writer_open,
+    .begin = hr_pg_writer_begin,
     .write = hr_pg_writer_write,
     .commit = hr_pg_writer_commit,
     .close_writer = hr_pg_writer_close,

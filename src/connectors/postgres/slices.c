@@ -178,6 +178,9 @@ hr_status hr_pg_slice(void *handle, hr_reading *reading, size_t wanted, hr_error
                      pg->shares_snapshots ? "under --isolation read-committed" : "on this server");
     slicer self = {pg, reading, hr_join(pg->arena, &columns, ", "), source->snapshot ? wanted : 1};
 
+    reading->from = hr_format(pg->arena, "%s%s", hr_pg_from(pg, reading->table, reading->table->relation),
+                              hr_sql_where(pg->arena, reading->where, NULL));
+
     /* The server's opinion on the columns, the --where and our privileges, before anything is staged. */
     const char *whole = select_from(&self, reading->table->relation, NULL);
     HR_AUTO(PGresult) *ignored = NULL;

@@ -185,11 +185,17 @@ static hr_status source_describe(void *handle, hr_tables *tables, hr_error *err)
     return HR_OK;
 }
 
+static hr_status source_query(void *handle, const char *sql, hr_rows *rows, hr_error *err)
+{
+    return hr_pg_query(&((hr_pg_source *)handle)->catalog.pg, sql, rows, err);
+}
+
 const hr_source_ops hr_postgres_source = {
     .open = source_open,
     .find = source_find,
     .describe = source_describe,
     .slice = hr_pg_slice,
+    .query = source_query,
     .close = source_close,
     .open_reader = hr_pg_reader_open,
     .start = hr_pg_reader_start,

@@ -108,7 +108,7 @@ hr_status hr_pg_prepare(void *handle, hr_writing *writing, hr_error *err)
     hr_pg *pg = &((hr_pg_sink *)handle)->catalog.pg;
     hr_arena *arena = pg->arena;
     hr_pg_load *load = writing->detail = HR_NEW(arena, hr_pg_load, 1);
-    load->stage_name = hr_sql_stage_name(arena);
+    load->stage_name = writing->stage_name;
     writing->stage = hr_format(arena, "%s.%s", hr_pg_name(pg, writing->table.schema), load->stage_name);
     writing->publishes_at_once = true;
     add_inbox(pg, writing, load);

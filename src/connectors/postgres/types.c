@@ -348,12 +348,12 @@ const char *hr_pg_carrier(const hr_field *field)
     return field->form == HR_FORM_TEXT ? "text" : field->form == HR_FORM_TYPED && type->as_numeric ? "numeric" : NULL;
 }
 
-hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields)
+hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields, bool whole_rows)
 {
     hr_pgcopy_column *columns = HR_NEW(arena, hr_pgcopy_column, fields->count);
     for (size_t i = 0; i < fields->count; i++) {
         const hr_field *field = &fields->items[i];
         columns[i] = (hr_pgcopy_column){field->name, field->type, ((const hr_pg_type *)field->detail)->element_oid};
     }
-    return (hr_pgcopy_layout){columns, fields->count};
+    return (hr_pgcopy_layout){columns, fields->count, whole_rows};
 }

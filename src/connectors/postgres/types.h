@@ -46,4 +46,4 @@ const char *hr_pg_declare(hr_arena *arena, const hr_type *type);
 /* "text" or "numeric" for a field whose values are cast on the server; otherwise NULL. */
 const char *hr_pg_carrier(const hr_field *field);
 
-hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields);
+hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields, bool whole_rows);

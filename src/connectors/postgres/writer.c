@@ -15,6 +15,7 @@ typedef struct writer {
     hr_pg pg;
     hr_arena arena;
     hr_buffer bytes;
+    const hr_writing *writing;
 
     /* The COPY under way, if it has rows. */
     uint64_t rows, sent_bytes;
@@ -47,7 +48,7 @@ static hr_status begin_copy(writer *self, const hr_writing *writing, hr_error *e
 {
     hr_pg *pg = &self->pg;
     hr_arena_cleanup(pg->arena);
-    self->layout = hr_pg_layout(pg->arena, &writing->fields);
+    self->layout = hr_pg_layout(pg->arena, &writing->fields, writing->whole_rows);
     self->sent_bytes = 0;
     HR_AUTO(PGresult) *started = NULL;
     HR_TRY(hr_pg_send(pg,
@@ -75,9 +76,19 @@ static hr_status send_bytes(writer *self, hr_error *err)
     return HR_OK;
 }
 
-hr_status hr_pg_writer_write(void *handle, const hr_writing *writing, const hr_batch *batch, hr_error *err)
+hr_status hr_pg_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err)
+{
+    (void)slice;
+    (void)attempt;
+    (void)err;
+    ((writer *)handle)->writing = writing;
+    return HR_OK;
+}
+
+hr_status hr_pg_writer_write(void *handle, const hr_batch *batch, hr_error *err)
 {
     writer *self = handle;
+    const hr_writing *writing = self->writing;
     if (!self->rows)
         HR_TRY(begin_copy(self, writing, err));
     self->rows += batch->rows;

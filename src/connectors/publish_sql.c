@@ -1,0 +1,112 @@
+#include "connectors/publish_sql.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+const char *hr_sql_fill_in(hr_arena *arena, const char *sql, const hr_writing *writing)
+{
+    HR_AUTO(hr_buffer) out = {0};
+    while (*sql) {
+        const char *name = hr_text_starts(sql, "{stage}")    ? writing->stage
+                           : hr_text_starts(sql, "{target}") ? writing->table.relation
+                                                             : NULL;
+        if (name)
+            hr_buffer_puts(&out, name);
+        else
+            hr_buffer_put(&out, (uint8_t)*sql);
+        sql = name ? strchr(sql, '}') + 1 : sql + 1;
+    }
+    return hr_text_from(arena, &out);
+}
+
+static bool is_word_character(char character)
+{
+    return isalnum((unsigned char)character) || character == '_' || character & 0x80;
+}
+
+static const char *past_blanks(const char *at)
+{
+    for (int comments = 0; *at;) {
+        if (hr_text_starts(at, "/*") || (comments && hr_text_starts(at, "*/"))) {
+            comments += *at == '/' ? 1 : -1;
+            at += 2;
+        } else if (comments || isspace((unsigned char)*at)) {
+            at++;
+        } else if (hr_text_starts(at, "--")) {
+            at += strcspn(at, "\n");
+        } else {
+            break;
+        }
+    }
+    return at;
+}
+
+static const char *past_quoted(const char *at, bool backslash_escapes)
+{
+    char quote = *at++;
+    while (*at && (*at != quote || at[1] == quote))
+        at += *at == quote || (*at == '\\' && backslash_escapes && at[1]) ? 2 : 1;
+    return at + (*at != '\0');
+}
+
+/* $tag$ ... $tag$, or else the dollar sign alone. */
+static const char *past_dollar_quoted(const char *at)
+{
+    size_t length = 1;
+    while (is_word_character(at[length]))
+        length++;
+    const char *rest = at + length + 1;
+    const char *end = at[length] == '$' ? memmem(rest, strlen(rest), at, length + 1) : NULL;
+    return end ? end + length + 1 : at + 1;
+}
+
+static const char *past_token(const hr_dialect *dialect, const char *at)
+{
+    if ((*at == 'E' || *at == 'e') && at[1] == '\'')
+        return past_quoted(at + 1, true);
+    if (*at == '\'' || *at == '"' || *at == dialect->name_quote)
+        return past_quoted(at, dialect->backslash_escapes);
+    if (*at == '$')
+        return past_dollar_quoted(at);
+    if (!is_word_character(*at))
+        return at + 1;
+    while (is_word_character(*at) || *at == '$')
+        at++;
+    return at;
+}
+
+static bool frames_transaction(const hr_dialect *dialect, const char *statement)
+{
+    static const char *const words[] = {"BEGIN", "START", "COMMIT", "END"};
+    size_t length = (size_t)(past_token(dialect, statement) - statement);
+    for (size_t i = 0; i < HR_COUNT(words); i++)
+        if (length == strlen(words[i]) && strncasecmp(statement, words[i], length) == 0)
+            return true;
+    return false;
+}
+
+void hr_sql_add_script(hr_arena *arena, const hr_dialect *dialect, const char *sql, const hr_writing *writing,
+                       hr_texts *statements)
+{
+    for (const char *at = sql ? past_blanks(sql) : ""; *at; at = past_blanks(at + (*at == ';'))) {
+        const char *start = at, *end = at;
+        for (; *at && *at != ';'; at = past_blanks(end))
+            end = past_token(dialect, at);
+        const char *statement = hr_arena_copy(arena, start, (size_t)(end - start));
+        if (*statement && !frames_transaction(dialect, statement))
+            *HR_PUSH(arena, statements) = hr_sql_fill_in(arena, statement, writing);
+    }
+}
+
+const char *hr_sql_new_rows(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)
+{
+    if (!writing->repeated_rows)
+        return writing->stage;
+    const char *columns = hr_sql_names(arena, dialect, &writing->columns);
+    const char *key = hr_sql_names(arena, dialect, &writing->key);
+    return hr_format(
+        arena,
+        "(SELECT %s FROM (SELECT %s, row_number() OVER (PARTITION BY %s ORDER BY %s DESC) AS " HR_OWN_PREFIX
+        "rank FROM %s) AS ranked WHERE " HR_OWN_PREFIX "rank = 1)",
+        columns, columns, key, writing->order ? hr_sql_name(arena, dialect, writing->order) : key, writing->stage);
+}

@@ -1,0 +1,15 @@
+/* The parts of a publish that are the same in every database with SQL. */
+#pragma once
+
+#include "connectors/sql.h"
+
+/* The user's SQL with {stage} and {target} filled in. Other braces are left alone. */
+const char *hr_sql_fill_in(hr_arena *arena, const char *sql, const hr_writing *writing);
+
+/* Adds its statements, filled in, one by one. BEGIN and COMMIT are left out, since they would end our own transaction.
+ * sql may be NULL. */
+void hr_sql_add_script(hr_arena *arena, const hr_dialect *dialect, const char *sql, const hr_writing *writing,
+                       hr_texts *statements);
+
+/* What follows FROM, before its alias, for the rows to publish: the stage, or one row for each key of it. */
+const char *hr_sql_new_rows(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing);

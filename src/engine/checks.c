@@ -1,0 +1,168 @@
+#include "engine/checks.h"
+
+#include "core/json_writer.h"
+#include "engine/value_checks.h"
+
+const char *const hr_check_names[] = {
+    [HR_CHECK_FUTURE] = "future",     [HR_CHECK_INFINITY] = "infinity", [HR_CHECK_NAN] = "nan",
+    [HR_CHECK_NOT_NULL] = "not_null", [HR_CHECK_EMPTY] = "empty",       [HR_CHECK_TOTAL] = "total",
+    [HR_CHECK_SUM] = "sum",           [HR_CHECK_UNIQ] = "uniq",         [HR_CHECK_SQL] = "sql",
+    [HR_CHECK_VERIFY] = "verify",
+};
+
+static bool has_columns(hr_check_kind kind)
+{
+    return kind <= HR_CHECK_NOT_NULL || kind == HR_CHECK_SUM || kind == HR_CHECK_UNIQ;
+}
+
+static bool applies(hr_check_kind kind, const hr_passage *passage)
+{
+    if (kind == HR_CHECK_SUM)
+        return hr_type_is_summable(passage->target.type);
+    return kind == HR_CHECK_UNIQ || hr_value_check_moment(kind, passage->source.type, passage->target.type) != HR_NEVER;
+}
+
+static hr_status add_check(hr_run *run, hr_transfer *transfer, const hr_check_wish *wish, const hr_indexes *excluded,
+                           hr_error *err)
+{
+    hr_check *check = HR_PUSH(&run->arena, &transfer->checks);
+    check->wish = wish;
+    hr_indexes named = {0};
+    HR_TRY(hr_transfer_find_columns(run, transfer, &wish->columns,
+                                    hr_format(&run->arena, "--check %s", hr_check_names[wish->kind]), &named, err));
+    for (size_t i = 0; has_columns(wish->kind) && i < transfer->passages.count; i++) {
+        const hr_passage *passage = &transfer->passages.items[i];
+        if (named.count ? !hr_indexes_contain(&named, i)
+                        : i >= transfer->reading.fields.count || hr_indexes_contain(excluded, i))
+            continue;
+        if (applies(wish->kind, passage))
+            *HR_PUSH(&run->arena, &check->columns) = i;
+        else if (named.count)
+            hr_texts_add(&run->arena, &transfer->writing.remarks.warnings,
+                         "check %s does not apply to column \"%s\", which is %s", hr_check_names[wish->kind],
+                         passage->source.name, passage->source.declared);
+    }
+    return HR_OK;
+}
+
+hr_status hr_checks_plan(hr_run *run, hr_transfer *transfer, hr_error *err)
+{
+    static const hr_check_wish not_empty = {HR_CHECK_EMPTY}, verify = {HR_CHECK_VERIFY};
+    const hr_request *request = run->request;
+    hr_texts words = request->check_exclude ? hr_split(&run->arena, request->check_exclude, ',') : (hr_texts){0};
+    hr_indexes excluded = {0};
+    HR_TRY(hr_transfer_find_columns(run, transfer, &words, "--check-exclude", &excluded, err));
+
+    /* A source that is empty by accident must not wipe a table. */
+    bool guards_target = transfer->writing.mode == HR_MODE_REPLACE && !request->allow_empty;
+    HR_EACH (wish, &request->checks) {
+        HR_TRY(add_check(run, transfer, wish, &excluded, err));
+        guards_target &= wish->kind != HR_CHECK_EMPTY;
+    }
+    if (guards_target)
+        HR_TRY(add_check(run, transfer, &not_empty, &excluded, err));
+    return request->verify ? add_check(run, transfer, &verify, &excluded, err) : HR_OK;
+}
+
+bool hr_checks_watch_values(const hr_transfer *transfer)
+{
+    HR_EACH (check, &transfer->checks)
+        if (hr_check_is_on_values(check) && check->columns.count)
+            return true;
+    return false;
+}
+
+static bool sees_through_opaque(const hr_check *check, const hr_passage *passage, const hr_connector *source)
+{
+    return check->wish->kind == HR_CHECK_NOT_NULL &&
+           (source->capabilities & HR_OPAQUE_SHOWS_NULLS || !passage->source.type->nullable);
+}
+
+bool hr_checks_need_values(const hr_transfer *transfer, size_t column, const hr_connector *source)
+{
+    const hr_passage *passage = &transfer->passages.items[column];
+    /* Were it not opaque, it would be the server's text, which shows no more. */
+    if (passage->source.form == HR_FORM_TEXT || passage->source.speaks_text)
+        return false;
+    HR_EACH (check, &transfer->checks)
+        if (hr_check_is_on_values(check) && hr_indexes_contain(&check->columns, column) &&
+            !sees_through_opaque(check, passage, source))
+            return true;
+    return false;
+}
+
+static bool can_see(const hr_check *check, const hr_passage *passage, const hr_connector *source)
+{
+    if (passage->arriving->kind == HR_OPAQUE)
+        return sees_through_opaque(check, passage, source);
+    return hr_value_check_moment(check->wish->kind, passage->arriving, passage->cast->to) != HR_NEVER;
+}
+
+void hr_checks_settle(hr_run *run, hr_transfer *transfer, const hr_connector *source)
+{
+    HR_EACH (check, &transfer->checks) {
+        hr_indexes wanted = check->columns;
+        check->columns = (hr_indexes){0};
+        HR_EACH (index, &wanted) {
+            const hr_passage *passage = &transfer->passages.items[*index];
+            if (!hr_check_is_on_values(check) || can_see(check, passage, source))
+                *HR_PUSH(&run->arena, &check->columns) = *index;
+            else
+                hr_texts_add(&run->arena, &transfer->writing.remarks.warnings,
+                             "check %s cannot look into column \"%s\", whose %s values are passed on unread",
+                             hr_check_names[check->wish->kind], passage->source.name, passage->source.declared);
+        }
+        if (has_columns(check->wish->kind) && !check->columns.count) {
+            check->verdict = HR_SKIPPED;
+            check->detail = "there is no column that it applies to";
+        }
+    }
+}
+
+void hr_check_skip(hr_run *run, const hr_transfer *transfer, hr_check *check, const char *reason)
+{
+    check->verdict = HR_SKIPPED;
+    check->detail = reason;
+    hr_log(&run->context, HR_LEVEL_WARNING, "%s: check %s was skipped: %s", transfer->writing.table.label,
+           hr_check_names[check->wish->kind], reason);
+}
+
+hr_status hr_check_fail(hr_arena *arena, hr_check *check, hr_error *err)
+{
+    check->verdict = HR_FAILED;
+    check->detail = hr_text_copy(arena, err->message);
+    return hr_error_prepend(err, "check %s failed: ", hr_check_names[check->wish->kind]);
+}
+
+static void report_check(hr_buffer *json, const hr_transfer *transfer, const hr_check *check, bool with_results)
+{
+    static const char *const verdicts[] = {[HR_PASSED] = "passed", [HR_FAILED] = "failed", [HR_SKIPPED] = "skipped"};
+    hr_json_open(json, NULL, '{');
+    hr_json_text(json, "name", hr_check_names[check->wish->kind]);
+    hr_json_text(json, "table", transfer->writing.table.label);
+    if (with_results)
+        hr_json_text(json, "result", verdicts[check->verdict]);
+    if (check->detail)
+        hr_json_text(json, "detail", check->detail);
+    if (check->wish->file)
+        hr_json_text(json, "file", check->wish->file);
+    if (check->rejected)
+        hr_json_count(json, "rows_rejected", check->rejected);
+    if (has_columns(check->wish->kind)) {
+        hr_json_open(json, "columns", '[');
+        HR_EACH (index, &check->columns)
+            hr_json_text(json, NULL, transfer->passages.items[*index].target.name);
+        hr_buffer_put(json, ']');
+    }
+    hr_buffer_put(json, '}');
+}
+
+void hr_checks_report(hr_buffer *json, const hr_copy_plan *plan, bool with_results)
+{
+    hr_json_open(json, "checks", '[');
+    HR_EACH (transfer, &plan->transfers)
+        HR_EACH (check, &transfer->checks)
+            if (check->verdict != HR_NOT_RUN || !with_results)
+                report_check(json, transfer, check, with_results);
+    hr_buffer_put(json, ']');
+}

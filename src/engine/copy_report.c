@@ -1,0 +1,93 @@
+#include "engine/copy_report.h"
+
+#include "core/json_writer.h"
+#include "engine/checks.h"
+#include "engine/layout.h"
+
+static void report_losses(hr_run *run, const hr_transfer *transfer)
+{
+    static const char *const words[] = {"rounded", "stored as NULL", "clamped"};
+    static const char *const keys[] = {"rounded", "nulled", "clamped"};
+    hr_json_open(&run->json, "changed_values", '[');
+    HR_EACH (passage, &transfer->passages) {
+        const uint64_t counts[] = {passage->losses.rounded, passage->losses.nulled, passage->losses.clamped};
+        if (!(counts[0] || counts[1] || counts[2]))
+            continue;
+        hr_json_open(&run->json, NULL, '{');
+        hr_json_text(&run->json, "column", passage->target.name);
+        for (size_t kind = 0; kind < HR_COUNT(counts); kind++) {
+            hr_json_count(&run->json, keys[kind], counts[kind]);
+            if (counts[kind])
+                hr_log(&run->context, HR_LEVEL_WARNING, "%s, column \"%s\": %s %s", transfer->writing.table.label,
+                       passage->target.name, hr_format_counted(&run->arena, counts[kind], "value"), words[kind]);
+        }
+        hr_buffer_put(&run->json, '}');
+    }
+    hr_buffer_put(&run->json, ']');
+}
+
+static void write_checks(hr_run *run, const hr_transfer *transfer, hr_verdict verdict, const char *title)
+{
+    hr_texts names = {0};
+    HR_EACH (check, &transfer->checks)
+        if (check->verdict == verdict)
+            *HR_PUSH(&run->arena, &names) = hr_check_names[check->wish->kind];
+    if (names.count && (run->request->checks.count || run->request->verify))
+        hr_write_line(&run->text, title, hr_join(&run->arena, &names, ", "));
+}
+
+static void report_table(hr_run *run, const hr_transfer *transfer)
+{
+    hr_arena *arena = &run->arena;
+    const hr_writing *writing = &transfer->writing;
+    hr_json_open(&run->json, NULL, '{');
+    hr_json_text(&run->json, "source", transfer->reading.table->label);
+    hr_json_text(&run->json, "target", writing->table.label);
+    hr_json_text(&run->json, "action", hr_transfer_action(transfer));
+    hr_json_count(&run->json, "slices", transfer->reading.slices.count);
+    hr_json_count(&run->json, "rows_read", writing->rows + transfer->rejected);
+    hr_json_count(&run->json, "rows_written", writing->rows);
+    hr_json_count(&run->json, "rows_rejected", transfer->rejected);
+    hr_json_count(&run->json, "rows_superseded", writing->repeated_rows);
+    hr_json_text(&run->json, "kept_stage", writing->keep_stage ? writing->stage : NULL);
+    report_losses(run, transfer);
+    hr_buffer_put(&run->json, '}');
+
+    hr_write_line(&run->text, "",
+                  hr_format(arena, "%s -> %s: %s (%s)", transfer->reading.table->label, writing->table.label,
+                            hr_format_counted(arena, writing->rows, "row"), hr_transfer_action(transfer)));
+    if (writing->repeated_rows)
+        hr_write_line(&run->text,
+                      "  superseded by another row of their key: ", hr_format_count(arena, writing->repeated_rows));
+    write_checks(run, transfer, HR_PASSED, "  checks passed: ");
+    write_checks(run, transfer, HR_SKIPPED, "  checks skipped: ");
+    if (transfer->rejected)
+        hr_log(&run->context, HR_LEVEL_WARNING, "%s: %s rejected; see %s", transfer->reading.table->label,
+               hr_format_counted(arena, transfer->rejected, "row"), run->request->rejects);
+}
+
+static void report_success(hr_run *run, const hr_copy_plan *plan)
+{
+    hr_arena *arena = &run->arena;
+    hr_json_count(&run->json, "jobs", plan->workers);
+    hr_json_open(&run->json, "tables", '[');
+    HR_EACH (transfer, &plan->transfers)
+        report_table(run, transfer);
+    hr_buffer_put(&run->json, ']');
+    double seconds = hr_now() - run->started;
+    unsigned hundredths = (unsigned)(seconds * 100 + 0.5);
+    hr_buffer_printf(&run->text, "Copied %s (%s) in %u.%02u s, %s rows/s.\n",
+                     hr_format_counted(arena, run->totals.rows_written, "row"),
+                     hr_format_bytes(arena, run->totals.bytes_read), hundredths / 100, hundredths % 100,
+                     hr_format_count(arena, (uint64_t)((double)run->totals.rows_written / seconds)));
+}
+
+void hr_report_copy(hr_run *run, const hr_copy_plan *plan, bool published)
+{
+    if (published)
+        report_success(run, plan);
+    hr_checks_report(&run->json, plan, true);
+    hr_json_open(&run->json, "warnings", '[');
+    hr_buffer_append(&run->json, run->context.messenger->warnings.data, run->context.messenger->warnings.size);
+    hr_buffer_put(&run->json, ']');
+}

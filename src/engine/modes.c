@@ -1,0 +1,188 @@
+#include "engine/modes.h"
+
+#include "engine/stage_sql.h"
+
+static hr_mode resolve_mode(const hr_request *request, const hr_writing *writing)
+{
+    if (request->mode != HR_MODE_AUTO)
+        return request->mode == HR_MODE_UNSET ? HR_MODE_APPEND : request->mode;
+    return request->key ? HR_MODE_REPLACE_KEYS : writing->is_partitioned ? HR_MODE_REPLACE_PARTITIONS : HR_MODE_REPLACE;
+}
+
+static bool speaks_of_table(const char *sql)
+{
+    return sql && (strstr(sql, "{target}") || strstr(sql, "{stage}"));
+}
+
+hr_status hr_choose_mode(hr_run *run, hr_writing *writing, size_t count, hr_error *err)
+{
+    const hr_request *request = run->request;
+    if (request->mode == HR_MODE_UNSET && writing->exists && !writing->is_empty)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "the target %s already has rows; say what becomes of them with --mode append or --mode replace, "
+                       "or with replace-partitions, replace-keys, replace-where, upsert, custom or auto",
+                       writing->table.label);
+    if (request->mode == HR_MODE_REPLACE_PARTITIONS && writing->exists && !writing->is_partitioned)
+        return hr_fail(err, HR_ERR_USAGE, "the target %s has no partitions; use --mode replace, or replace-where",
+                       writing->table.label);
+    if (request->stage && count > 1)
+        return hr_fail(err, HR_ERR_USAGE, "--stage names one stage, and there are %zu tables", count);
+
+    writing->mode = resolve_mode(request, writing);
+    writing->scope = request->scope;
+    writing->publish_sql = request->publish_sql;
+    writing->pre_sql = writing->number == 0 || speaks_of_table(request->pre_sql) ? request->pre_sql : NULL;
+    writing->post_sql = writing->number == count - 1 || speaks_of_table(request->post_sql) ? request->post_sql : NULL;
+    writing->stage_is_named = request->stage != NULL;
+    writing->stage_name =
+        request->stage ? hr_unquote(&run->arena, request->stage)
+                       : hr_format(&run->arena, "%s%s_%zu", request->keep_stage ? HR_KEPT_PREFIX : HR_STAGE_PREFIX,
+                                   run->word, writing->number);
+    writing->keep_stage = request->keep_stage;
+    writing->in_place = request->in_place;
+    writing->may_round = request->round;
+    writing->direct = request->direct;
+    if (writing->stage_is_named && hr_text_equal(writing->stage_name, writing->table.name))
+        return hr_fail(err, HR_ERR_USAGE, "--stage names the target itself; for a load with no stage, use --direct");
+    if (writing->direct)
+        hr_texts_add(&run->arena, &writing->remarks.warnings,
+                     "with --direct, readers of %s see the load as it goes, and a failure leaves a part of it",
+                     writing->table.label);
+    return HR_OK;
+}
+
+/* Whether the key holds all of the source's own, and no cast can make two values of that one. */
+static bool key_is_known_unique(const hr_run *run, const hr_transfer *transfer, const hr_indexes *key)
+{
+    const hr_table *source = transfer->reading.table;
+    size_t held = 0;
+    HR_EACH (index, key) {
+        const hr_passage *passage = &transfer->passages.items[*index];
+        held += *index < transfer->reading.fields.count && hr_texts_contain(&source->key, passage->source.name) &&
+                passage->source.type->kind == passage->target.type->kind && !passage->target.type->padded;
+    }
+    return source->key_is_unique && held && held == source->key.count && !run->rules.round &&
+           run->rules.unfit == HR_UNFIT_FAIL;
+}
+
+static hr_status find_default_key(hr_run *run, const hr_transfer *transfer, hr_indexes *key, hr_error *err)
+{
+    const hr_writing *writing = &transfer->writing;
+    HR_EACH (name, &writing->upsert_key)
+        HR_EACH (passage, &transfer->passages)
+            if (hr_text_equal(passage->target.name, *name))
+                *HR_PUSH(&run->arena, key) = (size_t)(passage - transfer->passages.items);
+    if (key->count && key->count == writing->upsert_key.count)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_USAGE, "an upsert needs a key, and %s; name its columns with --key",
+                   writing->upsert_key.count
+                       ? hr_format(&run->arena, "that of %s (%s) is not loaded whole", writing->table.label,
+                                   hr_join(&run->arena, &writing->upsert_key, ", "))
+                       : hr_format(&run->arena, "%s has no primary key",
+                                   writing->exists ? writing->table.label : transfer->reading.table->label));
+}
+
+hr_status hr_choose_key(hr_run *run, hr_transfer *transfer, hr_error *err)
+{
+    hr_writing *writing = &transfer->writing;
+    const char *words = run->request->key;
+    if (writing->mode != HR_MODE_REPLACE_KEYS && writing->mode != HR_MODE_UPSERT) {
+        if (words)
+            hr_texts_add(&run->arena, &writing->remarks.warnings, "--key has no meaning for --mode %s",
+                         hr_mode_names[writing->mode]);
+        return HR_OK;
+    }
+    hr_indexes key = {0};
+    hr_texts given = words ? hr_split(&run->arena, words, ',') : (hr_texts){0};
+    HR_TRY(words ? hr_transfer_find_columns(run, transfer, &given, "--key", &key, err)
+                 : find_default_key(run, transfer, &key, err));
+    bool takes_nulls = false;
+    HR_EACH (index, &key) {
+        *HR_PUSH(&run->arena, &writing->key) = transfer->passages.items[*index].target.name;
+        takes_nulls |= transfer->passages.items[*index].target.type->nullable;
+    }
+    if (writing->mode != HR_MODE_UPSERT)
+        return HR_OK;
+    writing->may_repeat_keys = !key_is_known_unique(run, transfer, &key);
+    if (!writing->exists) {
+        writing->table.key = writing->key;
+        writing->table.key_is_unique = !takes_nulls;
+    }
+    return HR_OK;
+}
+
+/* A row for which the scope is NULL would never be deleted again, so it is outside too. */
+static const char *outside_scope(hr_arena *arena, const hr_sink *sink, const hr_writing *writing, const char *relation)
+{
+    return hr_format(arena, "%s AS %s WHERE CASE WHEN (%s\n) THEN 0 ELSE 1 END = 1", relation,
+                     hr_sql_name(arena, sink->connector->dialect, writing->table.name), writing->scope);
+}
+
+hr_status hr_try_scope(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_error *err)
+{
+    if (!writing->scope || !writing->exists || writing->added.count)
+        return HR_OK;
+    hr_rows none;
+    const char *sql = hr_format(&run->arena, "SELECT 1 FROM %s LIMIT 0",
+                                outside_scope(&run->arena, sink, writing, writing->table.relation));
+    return sink->connector->sink->query(sink->handle, sql, &none, err) == HR_OK ? HR_OK
+                                                                                : hr_error_prepend(err, "--scope: ");
+}
+
+static hr_status refuse_strays(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    hr_rows strays;
+    const char *sql =
+        hr_format(arena, "SELECT %s FROM %s LIMIT 1", hr_sql_names(arena, sink->connector->dialect, &writing->columns),
+                  outside_scope(arena, sink, writing, writing->stage));
+    if (sink->connector->sink->query(sink->handle, sql, &strays, err) != HR_OK)
+        return hr_error_prepend(err, "--scope: ");
+    if (!strays.count)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_DATA,
+                   "a new row lies outside --scope, so nothing was published: %s; widen the scope, or leave such rows "
+                   "out with --where",
+                   hr_sample_rows(arena, &writing->columns, &strays));
+}
+
+static hr_status count_repeats(hr_run *run, const hr_sink *sink, hr_transfer *transfer, hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    hr_writing *writing = &transfer->writing;
+    const hr_dialect *dialect = sink->connector->dialect;
+    const char *key = hr_sql_names(arena, dialect, &writing->key);
+    hr_rows rows;
+    HR_TRY(sink->connector->sink->query(
+        sink->handle,
+        hr_format(arena, "SELECT count(*) FROM (SELECT %s FROM %s GROUP BY %s) AS each_key", key, writing->stage, key),
+        &rows, err));
+    writing->repeated_rows = writing->rows - hr_cell_count(hr_row(&rows, 0)[0]);
+    if (!writing->repeated_rows || writing->order)
+        return HR_OK;
+
+    hr_indexes all = {0};
+    for (size_t i = 0; i < transfer->passages.count; i++)
+        *HR_PUSH(arena, &all) = i;
+    HR_TRY(sink->connector->sink->query(
+        sink->handle,
+        hr_format(arena,
+                  "SELECT %s FROM (SELECT %s FROM %s GROUP BY %s, %s) AS each_version GROUP BY %s HAVING count(*) > 1 "
+                  "LIMIT %d",
+                  key, key, writing->stage, key, hr_groupable_columns(arena, dialect, transfer, &all), key,
+                  HR_SAMPLE_ROWS),
+        &rows, err));
+    if (!rows.count)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_DATA,
+                   "a key occurs with differing values (%s), and a table has no last row that could win; choose one "
+                   "row for each key in a --query, or keep them all with --mode replace-keys",
+                   hr_sample_rows(arena, &writing->key, &rows));
+}
+
+hr_status hr_vet_stage(hr_run *run, const hr_sink *sink, hr_transfer *transfer, hr_error *err)
+{
+    if (transfer->writing.scope)
+        return refuse_strays(run, sink, &transfer->writing, err);
+    return transfer->writing.may_repeat_keys ? count_repeats(run, sink, transfer, err) : HR_OK;
+}

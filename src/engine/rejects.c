@@ -1,0 +1,138 @@
+#include "engine/rejects.h"
+
+#include <errno.h>
+#include <math.h>
+#include <unistd.h>
+
+#include "core/json_writer.h"
+#include "core/utf8.h"
+#include "core/value_format.h"
+
+static hr_status fail_to_write(const char *file, hr_error *err)
+{
+    return hr_fail(err, HR_ERR_SERVER, "cannot write the rejected rows to %s: %s", file, hr_system_error(errno));
+}
+
+hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_error *err)
+{
+    *rejects = (hr_rejects){request->rejects, .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .limit = hr_amount_or(request->max_rejects, INFINITY)};
+    if (!rejects->path)
+        return HR_OK;
+    rejects->file = fopen(rejects->path, "we");
+    return rejects->file ? HR_OK : fail_to_write(rejects->path, err);
+}
+
+hr_status hr_rejects_sync(hr_rejects *rejects, hr_error *err)
+{
+    /* A pipe or a terminal has nothing to sync. */
+    bool failed =
+        rejects->file && (fflush(rejects->file) != 0 || (fsync(fileno(rejects->file)) != 0 && errno != EINVAL));
+    return failed ? fail_to_write(rejects->path, err) : HR_OK;
+}
+
+void hr_rejects_cleanup(hr_rejects *rejects)
+{
+    if (rejects->file)
+        fclose(rejects->file);
+}
+
+/* What was written from `start` on must be one line of UTF-8. Bytes that are not become hex, so none is lost. */
+static void make_presentable(hr_buffer *line, size_t start, hr_span raw)
+{
+    if (!hr_utf8_valid(line->data + start, line->size - start)) {
+        HR_AUTO(hr_buffer) hex = {0};
+        hr_format_hex(&hex, raw.data ? raw.data : line->data + start, raw.data ? raw.size : line->size - start);
+        line->size = start;
+        hr_buffer_printf(line, "\"\\\\x%s\"", hr_buffer_text(&hex));
+    }
+    for (size_t at = start; at < line->size; at++)
+        if (line->data[at] == '\n' || line->data[at] == '\r')
+            line->data[at] = ' ';
+}
+
+static void write_row(hr_buffer *line, const hr_reject *reject)
+{
+    const hr_fields *fields = &reject->transfer->reading.fields;
+    hr_json_open(line, "row", '{');
+    for (size_t i = 0; i < fields->count; i++) {
+        const hr_type *type = fields->items[i].type;
+        hr_json_key(line, fields->items[i].name);
+        size_t start = line->size;
+        hr_value_format_json(line, type, reject->values[i], reject->fault.row);
+        make_presentable(line, start,
+                         hr_type_is_bytes(type) ? hr_column_bytes(reject->values[i], reject->fault.row) : (hr_span){0});
+    }
+    hr_buffer_put(line, '}');
+}
+
+static void write_line(hr_buffer *line, const hr_reject *reject)
+{
+    const hr_fault *fault = &reject->fault;
+    line->size = 0;
+    hr_json_open(line, NULL, '{');
+    hr_json_text(line, "table", reject->transfer->reading.table->label);
+    if (reject->location)
+        hr_json_text(line, "location", reject->location);
+    hr_json_text(line, "column", fault->column);
+    hr_json_text(line, "check", reject->check ? hr_check_names[reject->check->wish->kind] : NULL);
+    hr_json_text(line, "reason", fault->reason);
+    if (fault->record.data) {
+        hr_json_key(line, "record");
+        size_t start = line->size;
+        hr_json_quote(line, fault->record);
+        make_presentable(line, start, fault->record);
+    } else {
+        write_row(line, reject);
+    }
+    hr_buffer_puts(line, "}\n");
+}
+
+hr_status hr_rejects_add(hr_rejects *rejects, hr_spool *spool, const hr_reject *reject, hr_error *err)
+{
+    write_line(&spool->line, reject);
+    spool->file = spool->file ? spool->file : tmpfile();
+    if (!spool->file || fwrite(spool->line.data, spool->line.size, 1, spool->file) != 1)
+        return fail_to_write("a temporary file", err);
+    spool->count++;
+    if ((double)++rejects->count <= rejects->limit)
+        return HR_OK;
+    HR_TRY(hr_rejects_commit(rejects, spool, err));
+    const char *column = reject->fault.column;
+    return hr_fail(err, HR_ERR_DATA,
+                   "more rows were rejected than --max-rejects %.0f allows; %s has some, such as: %s%s%s%s",
+                   rejects->limit, rejects->path, column ? "column \"" : "", column ? column : "", column ? "\": " : "",
+                   reject->fault.reason);
+}
+
+static bool pour(FILE *from, FILE *to)
+{
+    char piece[1 << 14];
+    bool whole = fseek(from, 0, SEEK_SET) == 0;
+    while (whole && !feof(from)) {
+        size_t size = fread(piece, 1, sizeof piece, from);
+        whole = !ferror(from) && fwrite(piece, 1, size, to) == size;
+    }
+    return whole;
+}
+
+hr_status hr_rejects_commit(hr_rejects *rejects, hr_spool *spool, hr_error *err)
+{
+    if (!spool->file)
+        return HR_OK;
+    pthread_mutex_lock(&rejects->lock);
+    hr_status status = pour(spool->file, rejects->file) ? HR_OK : fail_to_write(rejects->path, err);
+    pthread_mutex_unlock(&rejects->lock);
+    spool->count = 0;
+    hr_spool_close(rejects, spool);
+    return status;
+}
+
+void hr_spool_close(hr_rejects *rejects, hr_spool *spool)
+{
+    rejects->count -= spool->count;
+    if (spool->file)
+        fclose(spool->file);
+    hr_buffer_cleanup(&spool->line);
+    *spool = (hr_spool){0};
+}

@@ -1,0 +1,75 @@
+/* A job as plain data. The option table fills it in; zero is each option's default. */
+#pragma once
+
+#include "connectors/connector.h"
+#include "core/cast.h"
+
+/* A number whose default is not 0. */
+typedef struct hr_amount {
+    double value;
+    bool given;
+} hr_amount;
+
+static inline double hr_amount_or(hr_amount amount, double otherwise)
+{
+    return amount.given ? amount.value : otherwise;
+}
+
+typedef enum hr_check_kind {
+    /* On single values, in flight. */
+    HR_CHECK_FUTURE,
+    HR_CHECK_INFINITY,
+    HR_CHECK_NAN,
+    HR_CHECK_NOT_NULL,
+
+    /* On the whole set, once it is staged. */
+    HR_CHECK_EMPTY,
+    HR_CHECK_TOTAL,
+    HR_CHECK_SUM,
+    HR_CHECK_UNIQ,
+    HR_CHECK_SQL,
+    HR_CHECK_VERIFY,
+} hr_check_kind;
+
+/* By hr_check_kind. */
+extern const char *const hr_check_names[];
+
+typedef struct hr_check_wish {
+    hr_check_kind kind;
+    hr_texts columns; /* the user's words; none for all that it applies to */
+    hr_amount tolerance;
+    const char *sql, *file;
+} hr_check_wish;
+
+typedef HR_LIST(hr_check_wish) hr_check_wishes;
+
+typedef struct hr_request {
+    const char *source, *target;
+
+    hr_texts tables;
+    const char *query, *where, *columns, *split_by;
+    bool final;
+    hr_isolation isolation;
+
+    const char *into, *meta;
+    hr_texts types;
+    bool add_columns;
+
+    hr_mode mode;
+    const char *key, *scope, *publish_sql, *pre_sql, *post_sql, *stage;
+    bool allow_empty, in_place, direct, keep_stage;
+
+    hr_check_wishes checks;
+    const char *check_exclude, *compare_with, *compare_on, *compare_columns, *compare_by;
+    bool verify;
+    const char *rejects;
+    hr_amount max_rejects;
+
+    bool round;
+    hr_unfit unfit;
+    const char *timezone;
+
+    size_t jobs, max_row_bytes;
+    hr_compression compression;
+    hr_amount timeout, retries;
+} hr_request;

@@ -1,0 +1,178 @@
+#include "engine/screen.h"
+
+#include "core/value_format.h"
+#include "engine/checks.h"
+#include "engine/extras.h"
+#include "engine/scan.h"
+#include "engine/value_checks.h"
+
+static void end_slice(hr_screen *self)
+{
+    hr_spool_close(self->rejects, &self->spool);
+    hr_batch_cleanup(&self->batch);
+    hr_batch_cleanup(&self->originals);
+    hr_arena_cleanup(&self->slice_arena);
+}
+
+void hr_screen_begin(hr_screen *self, hr_transfer *transfer, size_t slice)
+{
+    size_t columns = transfer->passages.count;
+    end_slice(self);
+    self->transfer = transfer;
+    self->slice = slice;
+    self->tally = (hr_tally){.losses = HR_NEW(&self->slice_arena, hr_losses, columns),
+                             .failed_rows = HR_NEW(&self->slice_arena, uint64_t, transfer->checks.count)};
+    self->caster.rules = self->run->rules;
+    self->values = HR_NEW(&self->slice_arena, const hr_column *, columns);
+    hr_batch_init(&self->batch, columns);
+    hr_batch_init(&self->originals, columns);
+}
+
+void hr_screen_cleanup(hr_screen *self)
+{
+    end_slice(self);
+    hr_arena_cleanup(&self->batch_arena);
+    hr_caster_cleanup(&self->caster);
+    hr_buffer_cleanup(&self->dropped);
+}
+
+static bool is_dropped(const hr_screen *self, size_t row)
+{
+    return self->dropped.size && self->dropped.data[row];
+}
+
+/* A row's first fault is its reason. */
+static hr_status reject(hr_screen *self, hr_fault fault, hr_check *check, hr_error *err)
+{
+    const hr_batch *batch = &self->batch;
+    if (!self->rejects->file) {
+        self->tally.failed_check = check;
+        return hr_fail_at_fault(batch, &fault, check ? HR_ERR_CHECK : HR_ERR_DATA, err);
+    }
+    if (is_dropped(self, fault.row))
+        return HR_OK;
+    if (!self->dropped.size)
+        hr_buffer_fill(&self->dropped, 0, batch->rows);
+    self->dropped.data[fault.row] = 1;
+    self->tally.rejected++;
+    if (check)
+        self->tally.failed_rows[check - self->transfer->checks.items]++;
+    const char *location = batch->locate ? batch->locate(batch->reader, fault.row, &self->batch_arena) : NULL;
+    return hr_rejects_add(self->rejects, &self->spool,
+                          &(hr_reject){self->transfer, self->values, check, location, fault}, err);
+}
+
+static const hr_type *type_at(const hr_passage *passage, hr_check_moment moment)
+{
+    return moment == HR_BEFORE_CAST ? passage->arriving : passage->cast->to;
+}
+
+/* The first of the other columns, by which a user can find the row. */
+static void show_neighbours(const hr_screen *self, hr_check_moment moment, size_t column, size_t row, hr_buffer *text)
+{
+    enum { MOST_SHOWN = 4 };
+    for (size_t i = 0, shown = 0; i < self->transfer->reading.fields.count && shown < MOST_SHOWN; i++) {
+        const hr_passage *passage = &self->transfer->passages.items[i];
+        if (i == column || passage->arriving->kind == HR_OPAQUE)
+            continue;
+        hr_buffer_printf(text, "%s%s = ", shown++ ? ", " : ", in the row with ", passage->source.name);
+        hr_value_show(text, type_at(passage, moment), &self->batch.columns[i], row);
+    }
+}
+
+static hr_status check_column(hr_screen *self, hr_check *check, const hr_value_check *test, size_t index,
+                              hr_check_moment moment, hr_error *err)
+{
+    const hr_passage *passage = &self->transfer->passages.items[index];
+    const hr_column *column = &self->batch.columns[index];
+    const hr_type *type = type_at(passage, moment);
+    for (size_t row = 0; (row = hr_value_check_find(test, type, column, row)) < column->length; row++) {
+        HR_AUTO(hr_buffer) reason = {0};
+        hr_buffer_printf(&reason, "expected %s, found ", hr_value_check_expectation(&self->batch_arena, test));
+        hr_value_show(&reason, type, column, row);
+        if (!self->rejects->file)
+            show_neighbours(self, moment, index, row, &reason);
+        HR_TRY(reject(self, (hr_fault){row, passage->source.name, hr_buffer_text(&reason)}, check, err));
+    }
+    return HR_OK;
+}
+
+static hr_status check_values(hr_screen *self, hr_check_moment moment, hr_error *err)
+{
+    HR_EACH (check, &self->transfer->checks) {
+        if (!hr_check_is_on_values(check))
+            continue;
+        hr_value_check test = hr_value_check_new(check->wish, self->run->rules.zone);
+        /* --unfit null makes NULLs of its own. */
+        bool twice = test.kind == HR_CHECK_NOT_NULL && self->run->rules.unfit == HR_UNFIT_NULL;
+        HR_EACH (index, &check->columns) {
+            const hr_passage *passage = &self->transfer->passages.items[*index];
+            if (twice || hr_value_check_moment(test.kind, passage->arriving, passage->cast->to) == moment)
+                HR_TRY(check_column(self, check, &test, *index, moment, err));
+        }
+    }
+    return HR_OK;
+}
+
+static hr_status cast_column(hr_screen *self, size_t index, hr_error *err)
+{
+    const hr_passage *passage = &self->transfer->passages.items[index];
+    hr_column *column = &self->batch.columns[index];
+    hr_caster *caster = &self->caster;
+    if (self->rejects->file && (passage->cast->method != HR_CAST_SAME || hr_cast_may_refuse_null(passage->cast))) {
+        hr_column_copy(&self->originals.columns[index], passage->arriving, column);
+        self->values[index] = &self->originals.columns[index];
+    }
+    hr_cast_column(caster, passage->cast, column);
+    HR_EACH (refusal, &caster->refusals) {
+        const char *reason = hr_refusal_explain(&self->batch_arena, refusal, passage->target.declared);
+        HR_TRY(reject(self, (hr_fault){refusal->row, passage->source.name, reason}, NULL, err));
+    }
+    hr_losses_add(&self->tally.losses[index], &caster->losses);
+    return HR_OK;
+}
+
+static void drop_rejected_rows(hr_screen *self, size_t count)
+{
+    for (size_t i = 0; i < self->batch.column_count; i++)
+        hr_column_drop_rows(&self->batch.columns[i], self->transfer->passages.items[i].cast->to, self->dropped.data,
+                            &self->caster.spare);
+    self->batch.rows -= count;
+}
+
+hr_status hr_screen_take(hr_screen *self, const hr_batch *batch, hr_error *err)
+{
+    hr_column *columns = self->batch.columns;
+    size_t count = self->batch.column_count;
+    uint64_t rejected_before = self->tally.rejected;
+    memcpy(columns, batch->columns, batch->column_count * sizeof *columns);
+    self->batch = *batch;
+    self->batch.columns = columns;
+    self->batch.column_count = count;
+    self->dropped.size = 0;
+    hr_arena_cleanup(&self->batch_arena);
+    for (size_t i = 0; i < count; i++) {
+        self->values[i] = &columns[i];
+        if (i >= batch->column_count)
+            hr_extra_fill(self->run, self->transfer, &self->transfer->passages.items[i], batch, self->slice,
+                          self->tally.read, &columns[i]);
+    }
+    self->tally.read += batch->rows;
+
+    HR_EACH (fault, &batch->faults)
+        HR_TRY(reject(self, *fault, NULL, err));
+    HR_TRY(check_values(self, HR_BEFORE_CAST, err));
+    for (size_t i = 0; i < count; i++)
+        HR_TRY(cast_column(self, i, err));
+    HR_TRY(check_values(self, HR_AFTER_CAST, err));
+    if (self->dropped.size)
+        drop_rejected_rows(self, self->tally.rejected - rejected_before);
+    return HR_OK;
+}
+
+void hr_screen_give_back(hr_screen *self, hr_batch *batch)
+{
+    size_t size = batch->column_count * sizeof(hr_column);
+    memcpy(batch->columns, self->batch.columns, size);
+    memset(self->batch.columns, 0, size);
+}

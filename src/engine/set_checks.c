@@ -1,0 +1,183 @@
+#include "engine/set_checks.h"
+
+#include "connectors/publish_sql.h"
+#include "engine/checks.h"
+#include "engine/compare.h"
+#include "engine/stage_sql.h"
+#include "engine/totals.h"
+
+typedef struct examiner {
+    hr_run *run;
+    const hr_source *source;
+    const hr_sink *sink;
+    hr_transfer *transfer;
+} examiner;
+
+static hr_check *find_pending(const hr_transfer *transfer, hr_check_kind kind)
+{
+    HR_EACH (check, &transfer->checks)
+        if (check->wish->kind == kind && check->verdict == HR_NOT_RUN)
+            return check;
+    return NULL;
+}
+
+bool hr_set_checks_need_source(const hr_transfer *transfer)
+{
+    return find_pending(transfer, HR_CHECK_TOTAL) || find_pending(transfer, HR_CHECK_SUM) ||
+           find_pending(transfer, HR_CHECK_VERIFY);
+}
+
+static hr_status fail_empty(const hr_run *run, const hr_transfer *transfer, hr_error *err)
+{
+    bool is_asked = false;
+    HR_EACH (wish, &run->request->checks)
+        is_asked |= wish->kind == HR_CHECK_EMPTY;
+    return hr_fail(err, HR_ERR_CHECK, "%s has no rows%s, so the target %s was left as it is%s",
+                   transfer->reading.table->label, transfer->rejected ? " but rejected ones" : "",
+                   transfer->writing.table.label, is_asked ? "" : "; use --allow-empty to replace it with nothing");
+}
+
+hr_status hr_set_checks_rehearse(hr_run *run, const hr_source *source, hr_transfer *transfer, hr_error *err)
+{
+    HR_TRY(hr_totals_rehearse(run, transfer, err));
+    hr_check *check = find_pending(transfer, HR_CHECK_EMPTY);
+    if (!check || !transfer->writing.direct || !transfer->reading.from)
+        return HR_OK;
+    hr_rows first;
+    HR_TRY(source->connector->source->query(
+        source->handle,
+        hr_format(&run->arena, "SELECT 1 FROM (SELECT 1 AS one FROM %s) AS all_rows LIMIT 1", transfer->reading.from),
+        &first, err));
+    if (first.count)
+        return HR_OK;
+    fail_empty(run, transfer, err);
+    return hr_check_fail(&run->arena, check, err);
+}
+
+static hr_status check_uniq(const examiner *self, const hr_check *check, hr_error *err)
+{
+    hr_arena *arena = &self->run->arena;
+    const char *columns = hr_groupable_columns(arena, self->sink->connector->dialect, self->transfer, &check->columns);
+    hr_rows repeats;
+    HR_TRY(self->sink->connector->sink->query(
+        self->sink->handle,
+        hr_format(arena, "SELECT count(*), %s FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT %d", columns,
+                  self->transfer->writing.stage, columns, HR_SAMPLE_ROWS),
+        &repeats, err));
+    if (!repeats.count)
+        return HR_OK;
+    hr_texts names = {0}, samples = {0};
+    HR_EACH (index, &check->columns)
+        *HR_PUSH(arena, &names) = self->transfer->passages.items[*index].target.name;
+    HR_EACH_ROW (row, &repeats)
+        hr_texts_add(arena, &samples, "%s times %s", row[0],
+                     hr_sample_rows(arena, &names, &(hr_rows){1, names.count, {(const char **)row + 1, names.count}}));
+    return hr_fail(err, HR_ERR_CHECK, "expected each %s once, found %s",
+                   check->wish->columns.count ? hr_format(arena, "(%s)", hr_join(arena, &names, ", ")) : "row",
+                   hr_join(arena, &samples, "; "));
+}
+
+static hr_status check_sql(const examiner *self, const hr_check *check, hr_error *err)
+{
+    hr_arena *arena = &self->run->arena;
+    const char *name = check->wish->file ? check->wish->file : "the query";
+    hr_texts statements = {0};
+    hr_sql_add_script(arena, self->sink->connector->dialect, check->wish->sql, &self->transfer->writing, &statements);
+    if (!statements.count)
+        return hr_fail(err, HR_ERR_USAGE, "check sql: %s has no statement", name);
+    HR_EACH (statement, &statements) {
+        hr_rows found;
+        const char *sql = hr_format(arena, "SELECT * FROM (%s) AS found LIMIT %d", *statement, HR_SAMPLE_ROWS);
+        if (self->sink->connector->sink->query(self->sink->handle, sql, &found, err) != HR_OK)
+            return hr_error_prepend(err, "check sql, %s: ", name);
+        if (found.count)
+            return hr_fail(err, HR_ERR_CHECK, "expected no rows from %s, found %s", name,
+                           hr_sample_rows(arena, &(hr_texts){0}, &found));
+    }
+    return HR_OK;
+}
+
+static hr_status check_verify(const examiner *self, hr_error *err)
+{
+    hr_run *run = self->run;
+    const hr_transfer *transfer = self->transfer;
+    HR_AUTO(hr_source) target = {0};
+    hr_tables stage = {0};
+    HR_TRY(hr_source_open(run, HR_TARGET_SIDE, &target, err));
+    HR_TRY(target.connector->source->find(target.handle, transfer->writing.stage, &stage, err));
+    HR_TRY(target.connector->source->describe(target.handle, &stage, err));
+
+    const hr_table *table = transfer->reading.table;
+    hr_comparison comparison = {.sources = {self->source, &target},
+                                .readings = {hr_reading_again(&transfer->reading), {.table = stage.items}}};
+    for (size_t i = 0; i < transfer->reading.fields.count; i++) {
+        const hr_passage *passage = &transfer->passages.items[i];
+        HR_TRY(hr_comparison_add(run, &comparison, &passage->source,
+                                 hr_fields_find(&stage.items->fields, passage->target.name), err));
+        if (table->key_is_unique && hr_texts_contain(&table->key, passage->source.name))
+            *HR_PUSH(&run->arena, &comparison.key) = i;
+    }
+    HR_TRY(hr_compare(run, &comparison, err));
+    if (comparison.same)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_CHECK, "the rows staged for %s differ from %s, so nothing was published: %s%s%s",
+                   transfer->writing.table.label, table->label, hr_comparison_summary(&run->arena, &comparison),
+                   comparison.examples.count ? "; for example " : "",
+                   comparison.examples.count ? hr_example_text(&run->arena, &comparison, comparison.examples.items)
+                                             : "");
+}
+
+/* Why a check cannot be made, or NULL. */
+static const char *obstacle(const examiner *self, hr_check_kind kind)
+{
+    const hr_transfer *transfer = self->transfer;
+    bool has_other_side = self->run->request->compare_with || transfer->reading.from;
+    if ((kind == HR_CHECK_TOTAL || kind == HR_CHECK_SUM) && !has_other_side)
+        return "the source runs no SQL; name a table that does with --compare-with";
+    if ((kind == HR_CHECK_SUM || kind == HR_CHECK_VERIFY) && transfer->rejected)
+        return "rows were rejected, so the two sides must differ";
+    if ((kind == HR_CHECK_SUM || kind == HR_CHECK_UNIQ || kind == HR_CHECK_SQL) && !self->sink->connector->sink->query)
+        return "the target runs no SQL";
+    return NULL;
+}
+
+static hr_status run_check(const examiner *self, const hr_check *check, hr_error *err)
+{
+    switch (check->wish->kind) {
+    case HR_CHECK_EMPTY:
+        return self->transfer->writing.rows ? HR_OK : fail_empty(self->run, self->transfer, err);
+    case HR_CHECK_UNIQ:
+        return check_uniq(self, check, err);
+    case HR_CHECK_SQL:
+        return check_sql(self, check, err);
+    default:
+        return check_verify(self, err);
+    }
+}
+
+static hr_status run_all(const examiner *self, hr_check_kind kind, hr_error *err)
+{
+    for (hr_check *check; (check = find_pending(self->transfer, kind)); check->verdict = HR_PASSED) {
+        hr_status status = run_check(self, check, err);
+        if (status != HR_OK)
+            return status == HR_ERR_CHECK ? hr_check_fail(&self->run->arena, check, err) : status;
+    }
+    return HR_OK;
+}
+
+hr_status hr_set_checks_run(hr_run *run, const hr_source *source, const hr_sink *sink, hr_transfer *transfer,
+                            hr_error *err)
+{
+    examiner self = {run, source, sink, transfer};
+    HR_EACH (check, &transfer->checks) {
+        const char *reason = check->verdict == HR_NOT_RUN ? obstacle(&self, check->wish->kind) : NULL;
+        if (reason)
+            hr_check_skip(run, transfer, check, reason);
+    }
+    /* The cheapest first. */
+    HR_TRY(run_all(&self, HR_CHECK_EMPTY, err));
+    HR_TRY(hr_totals_check(run, source, sink, transfer, err));
+    for (hr_check_kind kind = HR_CHECK_UNIQ; kind <= HR_CHECK_VERIFY; kind++)
+        HR_TRY(run_all(&self, kind, err));
+    return HR_OK;
+}

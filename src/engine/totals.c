@@ -1,0 +1,268 @@
+#include "engine/totals.h"
+
+#include <math.h>
+
+#include "core/digits.h"
+#include "core/float_text.h"
+#include "engine/checks.h"
+
+/* What the stage is compared with. */
+typedef struct reference {
+    hr_source own; /* of --compare-with */
+    const hr_source *source;
+    hr_reading reading;
+    const hr_field **fields; /* for each passage; NULL where it has no such column */
+} reference;
+
+/* A column that is summed on both sides. */
+typedef struct sum {
+    hr_check *check;
+    const hr_field *ours, *theirs;
+} sum;
+
+typedef HR_LIST(sum) sums;
+
+static void reference_cleanup(reference *self)
+{
+    hr_source_cleanup(&self->own);
+}
+
+static hr_status map_columns(hr_run *run, const hr_transfer *transfer, reference *self, hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    const hr_fields *fields = &self->reading.table->fields;
+    for (size_t i = 0; i < transfer->passages.count; i++) {
+        const hr_passage *passage = &transfer->passages.items[i];
+        const hr_field *same = hr_fields_match(fields, passage->target.name);
+        self->fields[i] = same ? same : hr_fields_match(fields, passage->source.name);
+    }
+    hr_texts pairs =
+        run->request->compare_columns ? hr_split(arena, run->request->compare_columns, ',') : (hr_texts){0};
+    HR_EACH (pair, &pairs) {
+        hr_texts names = hr_split(arena, *pair, ':');
+        hr_indexes ours = {0};
+        if (names.count != 2)
+            return hr_fail(err, HR_ERR_USAGE, "--compare-columns: \"%s\" is not of the form loaded:other", *pair);
+        HR_TRY(hr_transfer_find_columns(run, transfer, &(hr_texts){names.items, 1}, "--compare-columns", &ours, err));
+        HR_EACH (index, &ours)
+            HR_TRY(hr_select_field(run, fields, names.items[1], "--compare-columns", &self->fields[*index], err));
+    }
+    return HR_OK;
+}
+
+static hr_status open_other_table(hr_run *run, const hr_transfer *transfer, reference *self, hr_error *err)
+{
+    hr_tables *found = HR_NEW(&run->arena, hr_tables, 1);
+    HR_TRY(hr_source_open(run, HR_COMPARED_SIDE, &self->own, err));
+    const hr_source_ops *ops = self->own.connector->source;
+    if (!ops->query)
+        return hr_fail(err, HR_ERR_USAGE, "it needs a database, which can count and sum");
+    HR_TRY(ops->find(self->own.handle, run->request->compare_with, found, err));
+    if (found->count != 1)
+        return hr_fail(err, HR_ERR_USAGE, "%s matches %zu tables", run->request->compare_with, found->count);
+    HR_TRY(ops->describe(self->own.handle, found, err));
+    self->source = &self->own;
+    self->reading = (hr_reading){found->items, .final = run->request->final};
+    return map_columns(run, transfer, self, err);
+}
+
+static hr_status open_reference(hr_run *run, const hr_source *source, const hr_transfer *transfer, reference *self,
+                                hr_error *err)
+{
+    *self = (reference){.source = source, .reading = transfer->reading};
+    self->fields = HR_NEW(&run->arena, const hr_field *, transfer->passages.count);
+    for (size_t i = 0; i < transfer->reading.fields.count; i++)
+        self->fields[i] = &transfer->passages.items[i].source;
+    if (run->request->compare_with && open_other_table(run, transfer, self, err) != HR_OK)
+        return hr_error_prepend(err, "--compare-with: ");
+    return HR_OK;
+}
+
+static hr_status find_filter_columns(hr_run *run, const hr_transfer *transfer, const reference *other,
+                                     hr_indexes *columns, hr_error *err)
+{
+    hr_texts words = run->request->compare_by ? hr_split(&run->arena, run->request->compare_by, ',') : (hr_texts){0};
+    HR_TRY(hr_transfer_find_columns(run, transfer, &words, "--compare-by", columns, err));
+    HR_EACH (index, columns)
+        if (!other->fields[*index])
+            return hr_fail(err, HR_ERR_USAGE, "--compare-by: %s has no column \"%s\"; map it with --compare-columns",
+                           other->reading.table->label, transfer->passages.items[*index].target.name);
+    return HR_OK;
+}
+
+hr_status hr_totals_rehearse(hr_run *run, const hr_transfer *transfer, hr_error *err)
+{
+    if (!run->request->compare_with)
+        return HR_OK;
+    HR_AUTO(reference) other;
+    HR_TRY(open_reference(run, NULL, transfer, &other, err));
+    return find_filter_columns(run, transfer, &other, &(hr_indexes){0}, err);
+}
+
+/* Limits the other table to the rows whose values in the columns of --compare-by occur in the stage. */
+static hr_status choose_rows(hr_run *run, const hr_sink *sink, const hr_transfer *transfer, reference *other,
+                             hr_error *err)
+{
+    enum { MOST_VALUES = 2000 };
+    hr_arena *arena = &run->arena;
+    const hr_dialect *dialect = other->source->connector->dialect;
+    hr_indexes columns = {0};
+    hr_texts names = {0}, alternatives = {0};
+    hr_rows values = {0};
+    HR_TRY(find_filter_columns(run, transfer, other, &columns, err));
+    HR_EACH (index, &columns)
+        *HR_PUSH(arena, &names) = transfer->passages.items[*index].target.name;
+    if (columns.count && !sink->connector->sink->query)
+        return hr_fail(err, HR_ERR_USAGE, "--compare-by needs a target that runs SQL");
+    if (columns.count)
+        HR_TRY(sink->connector->sink->query(sink->handle,
+                                            hr_format(arena, "SELECT DISTINCT %s FROM %s LIMIT %d",
+                                                      hr_sql_names(arena, sink->connector->dialect, &names),
+                                                      transfer->writing.stage, MOST_VALUES + 1),
+                                            &values, err));
+    if (values.count > MOST_VALUES)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--compare-by: the loaded rows have more than %d values in %s; choose a coarser column",
+                       MOST_VALUES, hr_join(arena, &names, ", "));
+    HR_EACH_ROW (row, &values) {
+        hr_texts tests = {0};
+        for (size_t i = 0; i < columns.count; i++)
+            hr_texts_add(arena, &tests, "%s %s%s", hr_sql_name(arena, dialect, other->fields[columns.items[i]]->name),
+                         row[i] ? "= " : "IS NULL", row[i] ? hr_sql_literal(arena, dialect, row[i]) : "");
+        *HR_PUSH(arena, &alternatives) = hr_join(arena, &tests, " AND ");
+    }
+    other->reading.where = !columns.count ? NULL : values.count ? hr_join(arena, &alternatives, " OR ") : "1 = 0";
+    *HR_PUSH(arena, &other->reading.fields) = other->reading.table->fields.items[0];
+    return other->source->connector->source->slice(other->source->handle, &other->reading, 1, err);
+}
+
+static hr_status pair_sums(hr_run *run, hr_transfer *transfer, const reference *other, hr_check *check, sums *all,
+                           hr_error *err)
+{
+    hr_indexes wanted = check->columns;
+    check->columns = (hr_indexes){0};
+    HR_EACH (index, &wanted) {
+        const hr_field *ours = &transfer->passages.items[*index].target, *theirs = other->fields[*index];
+        if (theirs && hr_type_is_summable(theirs->type)) {
+            *HR_PUSH(&run->arena, &check->columns) = *index;
+            *HR_PUSH(&run->arena, all) = (sum){check, ours, theirs};
+        } else if (check->wish->columns.count) {
+            return hr_fail(err, HR_ERR_USAGE, "--check sum: %s has no column of numbers for \"%s\"",
+                           other->reading.table->label, ours->name);
+        }
+    }
+    if (!check->columns.count)
+        hr_check_skip(run, transfer, check, "no column holds numbers on both sides");
+    return HR_OK;
+}
+
+static bool has_floats(const sum *column)
+{
+    return column->ours->type->kind == HR_FLOAT || column->theirs->type->kind == HR_FLOAT;
+}
+
+/* The count, then two cells for each column: its sum, and where floats are involved, the sum of its magnitudes. */
+static const char *totals_query(hr_arena *arena, const hr_dialect *dialect, const sums *all, bool ours,
+                                const char *from)
+{
+    hr_texts cells = {0};
+    *HR_PUSH(arena, &cells) = "count(*)";
+    HR_EACH (column, all) {
+        const hr_field *field = ours ? column->ours : column->theirs;
+        const char *value = hr_sql_name(arena, dialect, field->name);
+        value = dialect->summable ? dialect->summable(arena, field, value) : value;
+        hr_texts_add(arena, &cells, "sum(%s), %s", value,
+                     ours && has_floats(column) ? hr_format(arena, "sum(abs(%s))", value) : "0");
+    }
+    return hr_format(arena, "SELECT %s FROM %s", hr_join(arena, &cells, ", "), from);
+}
+
+static const char *or_zero(const char *cell)
+{
+    return cell ? cell : "0";
+}
+
+static double as_float(const char *cell)
+{
+    double value;
+    return hr_float_read(cell, strlen(cell), false, &value) ? value : NAN;
+}
+
+/* A sum of floats depends on their order, and a float that became a decimal kept only its own digits. */
+static bool sums_agree(const sum *column, const char *ours, const char *theirs, const char *magnitude)
+{
+    hr_digits a, b;
+    if (!hr_digits_read(hr_span_of(ours), &a) || !hr_digits_read(hr_span_of(theirs), &b))
+        return false;
+    if (a.class != HR_FINITE || b.class != HR_FINITE)
+        return a.class == b.class && (a.class == HR_NAN || a.negative == b.negative);
+    const hr_type *x = column->ours->type, *y = column->theirs->type;
+    bool one_is_single =
+        (x->kind == HR_FLOAT && x->width == sizeof(float)) != (y->kind == HR_FLOAT && y->width == sizeof(float));
+    double allowed = hr_amount_or(column->check->wish->tolerance, as_float(magnitude) * (one_is_single ? 1e-7 : 1e-11));
+    return hr_digits_equal(&a, &b) || (allowed > 0 && fabs(as_float(ours) - as_float(theirs)) <= allowed);
+}
+
+static hr_status compare_counts(hr_run *run, hr_transfer *transfer, const char *label, uint64_t expected, hr_error *err)
+{
+    uint64_t found = transfer->writing.rows + transfer->rejected;
+    HR_EACH (check, &transfer->checks) {
+        if (check->wish->kind != HR_CHECK_TOTAL || check->verdict != HR_NOT_RUN)
+            continue;
+        check->verdict = HR_PASSED;
+        if (fabs((double)found - (double)expected) <= hr_amount_or(check->wish->tolerance, 0))
+            continue;
+        hr_error_set(err, HR_ERR_CHECK, "expected %s, as %s has, found %s",
+                     hr_format_counted(&run->arena, expected, "row"), label, hr_format_count(&run->arena, found));
+        return hr_check_fail(&run->arena, check, err);
+    }
+    return HR_OK;
+}
+
+static hr_status compare_sums(hr_run *run, const sums *all, const char *label, const char *const *ours,
+                              const char *const *theirs, hr_error *err)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        const sum *column = &all->items[i];
+        const char *found = or_zero(ours[1 + 2 * i]), *expected = or_zero(theirs[1 + 2 * i]);
+        column->check->verdict = HR_PASSED;
+        if (sums_agree(column, found, expected, or_zero(ours[2 + 2 * i])))
+            continue;
+        hr_error_set(err, HR_ERR_CHECK, "column \"%s\": expected %s, as %s has, found %s", column->ours->name, expected,
+                     label, found);
+        return hr_check_fail(&run->arena, column->check, err);
+    }
+    return HR_OK;
+}
+
+hr_status hr_totals_check(hr_run *run, const hr_source *source, const hr_sink *sink, hr_transfer *transfer,
+                          hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    bool wanted = false;
+    HR_EACH (check, &transfer->checks)
+        wanted |=
+            (check->wish->kind == HR_CHECK_TOTAL || check->wish->kind == HR_CHECK_SUM) && check->verdict == HR_NOT_RUN;
+    if (!wanted)
+        return HR_OK;
+    HR_AUTO(reference) other;
+    HR_TRY(open_reference(run, source, transfer, &other, err));
+    if (run->request->compare_with)
+        HR_TRY(choose_rows(run, sink, transfer, &other, err));
+    sums all = {0};
+    HR_EACH (check, &transfer->checks)
+        if (check->wish->kind == HR_CHECK_SUM && check->verdict == HR_NOT_RUN)
+            HR_TRY(pair_sums(run, transfer, &other, check, &all, err));
+
+    const hr_connector *connector = other.source->connector;
+    const char *label = other.reading.table->label;
+    hr_rows theirs, ours;
+    HR_TRY(connector->source->query(
+        other.source->handle, totals_query(arena, connector->dialect, &all, false, other.reading.from), &theirs, err));
+    HR_TRY(compare_counts(run, transfer, label, hr_cell_count(hr_row(&theirs, 0)[0]), err));
+    if (!all.count)
+        return HR_OK;
+    HR_TRY(sink->connector->sink->query(
+        sink->handle, totals_query(arena, sink->connector->dialect, &all, true, transfer->writing.stage), &ours, err));
+    return compare_sums(run, &all, label, hr_row(&ours, 0), hr_row(&theirs, 0), err);
+}

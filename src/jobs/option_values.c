@@ -1,0 +1,213 @@
+#include "jobs/option_values.h"
+
+#include <strings.h>
+
+#include "core/bounds.h"
+#include "core/digits.h"
+#include "core/float_text.h"
+#include "core/utf8.h"
+#include "jobs/small_file.h"
+
+typedef struct unit {
+    const char *suffix;
+    double factor;
+} unit;
+
+static const unit plain[] = {{"", 1}, {0}};
+static const unit durations[] = {{"", 1},     {"ms", 0.001}, {"s", 1},     {"m", 60},
+                                 {"min", 60}, {"h", 3600},   {"d", 86400}, {0}};
+
+hr_status hr_read_text(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    if (!value[strspn(value, " \t\r\n")])
+        return hr_fail(err, HR_ERR_USAGE, "its value is empty");
+    *(spec->public.repeatable ? HR_PUSH(arena, (hr_texts *)field) : (const char **)field) = hr_text_copy(arena, value);
+    return HR_OK;
+}
+
+hr_status hr_read_type(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    hr_texts parts = hr_split(arena, value, '=');
+    if (parts.count < 2 || !*parts.items[0] || !*parts.items[1])
+        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not of the form COLUMN=TYPE", value);
+    return hr_read_text(arena, spec, value, field, err);
+}
+
+hr_status hr_read_zone(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    /* The library would also take a file's path, which no server could. */
+    hr_zone *zone = *value == '/' || strstr(value, "..") ? NULL : hr_zone_open(value);
+    hr_zone_close(zone);
+    if (!zone)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "\"%s\" is not a zone of this system's tzdata; use a name such as Europe/Berlin", value);
+    return hr_read_text(arena, spec, value, field, err);
+}
+
+hr_status hr_read_switch(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    (void)arena;
+    (void)spec;
+    if (value && strcasecmp(value, "true") != 0 && strcasecmp(value, "false") != 0)
+        return hr_fail(err, HR_ERR_USAGE, "it takes no value, or true or false");
+    *(bool *)field = !value || strcasecmp(value, "true") == 0;
+    return HR_OK;
+}
+
+bool hr_same_word(const char *given, const char *word)
+{
+    for (; *given && *word; given++, word++)
+        if (*word == '-' ? !strchr("-_ ", *given) : strncasecmp(given, word, 1) != 0)
+            return false;
+    return !*given && !*word;
+}
+
+hr_status hr_read_choice(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    hr_texts choices = {0};
+    for (unsigned i = 0; spec->choices[i]; i++) {
+        if (!*spec->choices[i])
+            continue;
+        if (hr_same_word(value, spec->choices[i])) {
+            *(unsigned *)field = i;
+            return HR_OK;
+        }
+        *HR_PUSH(arena, &choices) = spec->choices[i];
+    }
+    return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not one of %s%s", value, hr_join(arena, &choices, ", "),
+                   hr_suggest(arena, value, &choices));
+}
+
+/* A number and one of the units, or a negative number for anything else. */
+static double read_amount(const char *value, const unit *units)
+{
+    size_t length = strspn(value, "0123456789.");
+    hr_digits digits;
+    double amount;
+    if (!hr_digits_read((hr_span){(const uint8_t *)value, length}, &digits) ||
+        !hr_float_read(value, length, false, &amount))
+        return -1;
+    for (; units->suffix; units++)
+        if (strcasecmp(value + length + (value[length] == ' '), units->suffix) == 0)
+            return amount * units->factor;
+    return -1;
+}
+
+hr_status hr_read_jobs(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    enum { MOST_JOBS = 256 };
+    (void)arena;
+    (void)spec;
+    double jobs = strchr(value, '.') ? -1 : read_amount(value, plain);
+    if (jobs < 1 || jobs > MOST_JOBS)
+        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a number from 1 to %d", value, MOST_JOBS);
+    *(size_t *)field = (size_t)jobs;
+    return HR_OK;
+}
+
+hr_status hr_read_size(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    static const unit units[] = {{"", 1},        {"B", 1},         {"K", 1 << 10},   {"KiB", 1 << 10},
+                                 {"kB", 1e3},    {"M", 1 << 20},   {"MiB", 1 << 20}, {"MB", 1e6},
+                                 {"G", 1 << 30}, {"GiB", 1 << 30}, {"GB", 1e9},      {0}};
+    (void)arena;
+    (void)spec;
+    double bytes = read_amount(value, units);
+    if (bytes < 1 || bytes > HR_MAX_BATCH_BYTES)
+        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a size of up to 1GiB, such as 4096, 64KiB or 512MiB", value);
+    *(size_t *)field = (size_t)bytes;
+    return HR_OK;
+}
+
+hr_status hr_read_count(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    (void)arena;
+    (void)spec;
+    double count = strchr(value, '.') ? -1 : read_amount(value, plain);
+    if (count < 0)
+        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a whole number of 0 or more", value);
+    *(hr_amount *)field = (hr_amount){count, true};
+    return HR_OK;
+}
+
+hr_status hr_read_duration(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    (void)arena;
+    (void)spec;
+    double seconds = read_amount(value, durations);
+    if (seconds < 0)
+        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a duration such as 90, 90s, 10m or 2h", value);
+    *(hr_amount *)field = (hr_amount){seconds, true};
+    return HR_OK;
+}
+
+hr_status hr_read_compression(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field,
+                              hr_error *err)
+{
+    (void)arena;
+    (void)spec;
+    return hr_compression_parse(value, field, err);
+}
+
+static hr_status read_query_file(hr_arena *arena, const char *path, hr_check_wish *wish, hr_error *err)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    HR_AUTO(hr_buffer) text = {0};
+    HR_TRY(hr_read_small_file(path, &text, err));
+    if (!hr_utf8_valid(text.data, text.size) || strlen(hr_buffer_text(&text)) != text.size)
+        return hr_fail(err, HR_ERR_USAGE, "%s is not UTF-8 text; save it as UTF-8", path);
+    wish->file = hr_text_copy(arena, path);
+    wish->sql = hr_text_from(arena, &text);
+    wish->sql += hr_text_starts(wish->sql, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    return HR_OK;
+}
+
+/* Columns, and among them a tolerance. A column whose name looks like one needs its quotes. */
+static hr_status read_check_argument(hr_arena *arena, const char *argument, hr_check_wish *wish, hr_error *err)
+{
+    hr_check_kind kind = wish->kind;
+    const unit *units = kind == HR_CHECK_FUTURE                          ? durations
+                        : kind == HR_CHECK_SUM || kind == HR_CHECK_TOTAL ? plain
+                                                                         : NULL;
+    hr_texts words = hr_split(arena, argument, ',');
+    HR_EACH (word, &words) {
+        double tolerance = units ? read_amount(*word, units) : -1;
+        if (tolerance >= 0)
+            wish->tolerance = (hr_amount){tolerance, true};
+        else if (kind == HR_CHECK_EMPTY || kind == HR_CHECK_TOTAL || !**word)
+            return hr_fail(err, HR_ERR_USAGE, "%s does not take \"%s\"", hr_check_names[kind], argument);
+        else
+            *HR_PUSH(arena, &wish->columns) = *word;
+    }
+    return HR_OK;
+}
+
+hr_status hr_read_check(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    (void)spec;
+    const char *argument = strchr(value, '=');
+    char *name = hr_arena_copy(arena, value, strcspn(value, "="));
+    for (char *dash = strchr(name, '-'); dash; dash = strchr(name, '-'))
+        *dash = '_';
+    hr_texts known = {(const char **)hr_check_names, HR_CHECK_VERIFY};
+    hr_check_wish wish = {0};
+    while (wish.kind < known.count && strcasecmp(name, known.items[wish.kind]) != 0)
+        wish.kind++;
+    if (wish.kind == known.count)
+        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not one of %s%s", name, hr_join(arena, &known, ", "),
+                       strchr(name, ',') ? "; repeat --check for each" : hr_suggest(arena, name, &known));
+    if (wish.kind == HR_CHECK_SQL && !argument)
+        return hr_fail(err, HR_ERR_USAGE, "write sql=FILE, for a file with a query over {stage}");
+    if (argument)
+        HR_TRY((wish.kind == HR_CHECK_SQL ? read_query_file : read_check_argument)(arena, argument + 1, &wish, err));
+    *HR_PUSH(arena, (hr_check_wishes *)field) = wish;
+    return HR_OK;
+}
+
+hr_status hr_read_check_sql(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    (void)spec;
+    (void)err;
+    *HR_PUSH(arena, (hr_check_wishes *)field) = (hr_check_wish){HR_CHECK_SQL, .sql = hr_text_copy(arena, value)};
+    return HR_OK;
+}
