@@ -3,6 +3,7 @@ project(headrace VERSION 0.1.0 DESCRIPTION "Moves tables between databases, exac
 
 option(HEADRACE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(HEADRACE_UNIT_TESTS "Build the unit tests" OFF)
+option(HEADRACE_FUZZ "Link the fuzz targets, which takes Clang" OFF)
 
 include(GNUInstallDirs)
 if(NOT CMAKE_BUILD_TYPE)
@@ -62,6 +63,7 @@ if(HEADRACE_UNIT_TESTS)
         target_link_libraries(${name} PRIVATE objects PkgConfig::CMOCKA)
         add_test(NAME ${name} COMMAND ${name})
     endforeach()
+    add_subdirectory(tests/fuzz)
     # Only so that the compiler's warnings and the linter reach the example.
     add_library(example OBJECT examples/copy_table.c)
     target_include_directories(example PRIVATE include)

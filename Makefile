@@ -1,9 +1,11 @@
 PREFIX ?= /usr/local
 PEERS ?= fast
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 TOOLS := $(shell tools/setup cache)/venv/bin
 C_FILES = $(shell find include src tests examples -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all sanitized demo test lint format bench install clean
+.PHONY: all sanitized demo test lint format fuzz bench install clean
 
 all:
 	@tools/setup build
@@ -37,6 +39,13 @@ format:
 	@tools/setup dev
 	@$(TOOLS)/clang-format -i $(C_FILES)
 	$(TOOLS)/ruff format
+
+fuzz:
+	@tools/setup build dev fuzz
+	@test -f build/fuzz/build.ninja || CC=clang CXX=clang++ cmake -S . -B build/fuzz -G Ninja --log-level=WARNING \
+		-DCMAKE_BUILD_TYPE=Debug -DHEADRACE_UNIT_TESTS=ON -DHEADRACE_FUZZ=ON
+	@cmake --build build/fuzz --target $(FUZZ_TARGETS:%=fuzz_%)
+	@tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: all
 	@tools/setup servers

@@ -36,6 +36,8 @@ typedef struct hr_native_years {
     bool wide_dates, wide_timestamps;
 } hr_native_years;
 
+static const hr_native_years HR_NATIVE_ALL_YEARS = {true, true};
+
 typedef struct hr_native_parsed {
     const hr_native_type *type;
     /* The name of what travels. It differs from the name given where a type has no layout that a reader could walk:

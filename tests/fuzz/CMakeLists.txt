@@ -1,0 +1,22 @@
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+set(usage PkgConfig::CMOCKA $<TARGET_PROPERTY:objects,INTERFACE_LINK_LIBRARIES>)
+
+if(NOT HEADRACE_FUZZ)
+    # Only so that the compiler's warnings and the linter reach the targets.
+    add_library(fuzz_targets OBJECT ${targets} harness.c)
+    target_link_libraries(fuzz_targets PRIVATE objects PkgConfig::CMOCKA)
+    return()
+endif()
+
+list(FILTER library_sources INCLUDE REGEX "/src/(core|formats)/")
+add_library(fuzzed STATIC ${library_sources} harness.c ../unit/support.c)
+target_include_directories(fuzzed PUBLIC ../../include ../../src)
+target_compile_definitions(fuzzed PUBLIC _GNU_SOURCE)
+target_compile_options(fuzzed PUBLIC -O1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+target_link_options(fuzzed PUBLIC -fsanitize=fuzzer,address,undefined)
+target_link_libraries(fuzzed PUBLIC ${usage})
+foreach(source ${targets})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE fuzzed)
+endforeach()
