@@ -88,8 +88,8 @@ static hr_misfit convert(hr_caster *caster, const hr_cast *cast, const hr_column
     case HR_CAST_FLOAT:
         return hr_append_float(&caster->parser.rounding, to, hr_column_float(in, from, row), out);
     case HR_CAST_INTERVAL:
-        return hr_append_interval(&caster->parser.rounding, to,
-                                  *(const hr_interval *)(const void *)hr_column_slot(in, from, row), out);
+        return hr_append_interval(&caster->parser.rounding, to, *(const hr_interval *)hr_column_slot(in, from, row),
+                                  out);
     case HR_CAST_BYTES:
     case HR_CAST_UNPAD: {
         hr_span bytes = hr_column_bytes(in, row);

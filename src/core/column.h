@@ -68,7 +68,7 @@ static inline bool hr_column_is_null(const hr_column *column, size_t row)
 
 static inline const int32_t *hr_column_offsets(const hr_column *column)
 {
-    return (const int32_t *)(const void *)column->offsets.data;
+    return (const int32_t *)column->offsets.data;
 }
 
 static inline size_t hr_column_start(const hr_column *column, size_t row)

@@ -37,7 +37,7 @@ void hr_arena_cleanup(hr_arena *arena);
                                                               sizeof(__typeof__(*(list)->items))),                     \
      &(list)->items[(list)->count++])
 #define HR_EACH(item, list)                                                                                            \
-    for (__extension__ __auto_type item = (list)->items; /* NOLINT(bugprone-macro-parentheses) */                      \
+    for (__auto_type item = (list)->items; /* NOLINT(bugprone-macro-parentheses) */                                    \
          (item) && (item) < (list)->items + (list)->count; (item)++)
 
 void *hr_arena_grow(hr_arena *arena, const void *items, size_t count, size_t item_size) HR_ALLOCATES;

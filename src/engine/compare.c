@@ -146,7 +146,7 @@ static void fetch_row(digester *self, const hr_batch *batch, size_t row, fetched
 {
     pass *shared = self->pass;
     const uint64_t *hashes = (const void *)self->hashes.data;
-    const char *const *refused = (const char *const *)(const void *)self->refused.data;
+    const char *const *refused = (const char *const *)self->refused.data;
     pthread_mutex_lock(&shared->lock);
     fetched_row *known = find_copy(shared, shared->side, &found);
     if (known) {

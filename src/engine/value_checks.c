@@ -40,7 +40,7 @@ hr_value_check hr_value_check_new(const hr_check_wish *wish, const hr_zone *zone
     if (wish->kind != HR_CHECK_FUTURE)
         return (hr_value_check){wish->kind};
     double tolerance = HR_MIN(hr_amount_or(wish->tolerance, DEFAULT_TOLERANCE_SECONDS), 1e12);
-    int64_t latest = hr_microseconds_now() + (int64_t)(tolerance * MICROSECONDS);
+    int64_t latest = hr_microseconds_now() + (int64_t)(tolerance * (double)MICROSECONDS);
     int64_t offset = zone ? hr_zone_offset_at(zone, latest / MICROSECONDS) : 0;
     return (hr_value_check){wish->kind, latest, latest + offset * MICROSECONDS};
 }

@@ -243,8 +243,7 @@ static hr_status decode_arrays(hr_pgcopy_decoder *decoder, const hr_type *type, 
     hr_column *leaves = out;
     while (depth--)
         leaves = leaves->children;
-    fields elements = {(const uint8_t **)(void *)decoder->elements.data,
-                       decoder->elements.size / sizeof *elements.next};
+    fields elements = {(const uint8_t **)decoder->elements.data, decoder->elements.size / sizeof *elements.next};
     return decode_column(decoder, hr_type_leaf(type), elements, leaves, err);
 }
 

@@ -99,7 +99,7 @@ hr_status hr_read_jobs(hr_arena *arena, const hr_option_spec *spec, const char *
     (void)arena;
     (void)spec;
     double jobs = strchr(value, '.') ? -1 : read_amount(value, plain);
-    if (jobs < 1 || jobs > MOST_JOBS)
+    if (jobs < 1 || jobs > (double)MOST_JOBS)
         return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a number from 1 to %d", value, MOST_JOBS);
     *(size_t *)field = (size_t)jobs;
     return HR_OK;
@@ -113,7 +113,7 @@ hr_status hr_read_size(hr_arena *arena, const hr_option_spec *spec, const char *
     (void)arena;
     (void)spec;
     double bytes = read_amount(value, units);
-    if (bytes < 1 || bytes > HR_MAX_BATCH_BYTES)
+    if (bytes < 1 || bytes > (double)HR_MAX_BATCH_BYTES)
         return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a size of up to 1GiB, such as 4096, 64KiB or 512MiB", value);
     *(size_t *)field = (size_t)bytes;
     return HR_OK;

@@ -6,7 +6,6 @@ import pytest
 from relay import Relay
 from support import copy, refusal, report, unique_name
 
-
 ROWS = 20000
 SERIES = f"generate_series(1, {ROWS}) i"
 PARTITIONED = f"""
