@@ -48,10 +48,8 @@ bool hr_digits_read(hr_span text, hr_digits *digits)
         digits->class = spells(at, end, "nan") ? HR_NAN : HR_INFINITE;
         return digits->class == HR_NAN || spells(at, end, "inf") || spells(at, end, "infinity");
     }
-    if (at < end && *at == '.') {
-        at++;
-        digits->fraction = take_digits(&at, end);
-    }
+    at += at < end && *at == '.';
+    digits->fraction = take_digits(&at, end);
     if (at < end && (*at == 'e' || *at == 'E')) {
         at++;
         bool negative = take_minus(&at, end);

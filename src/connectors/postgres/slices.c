@@ -54,10 +54,10 @@ static hr_texts page_ranges(hr_arena *arena, uint64_t pages, uint64_t count)
 static hr_status by_leaves(const slicer *self, const hr_pg_storage *storage)
 {
     hr_arena *arena = self->pg->arena;
-    uint64_t total = 1, gathered_pages = 0;
+    uint64_t total = 0, gathered_pages = 0;
     HR_EACH (leaf, &storage->leaves)
         total += leaf->pages;
-    uint64_t share = (total + self->wanted - 1) / self->wanted;
+    uint64_t share = HR_MAX((total + self->wanted - 1) / self->wanted, 1);
     hr_texts gathered = {0};
     HR_EACH (leaf, &storage->leaves) {
         uint64_t ranges = (leaf->pages + share / 2) / share;
