@@ -89,6 +89,7 @@ hr_status hr_sql_parse_name(hr_arena *arena, const hr_dialect *dialect, const ch
     if (valid && *at == '.') {
         out->schema = out->name;
         out->schema_pattern = out->name_pattern;
+        out->schema_has_wildcard = out->has_wildcard;
         at++;
         valid = take_part(arena, dialect, &at, out);
     }
@@ -106,7 +107,7 @@ hr_status hr_sql_parse_target(hr_arena *arena, const hr_dialect *dialect, const 
     HR_TRY(hr_sql_parse_name(arena, dialect, into ? into : "*", out, err));
     if (!out->has_wildcard)
         return HR_OK;
-    if (!hr_text_equal(out->name_pattern, "%") || (out->schema && strchr(out->schema, '*')))
+    if (!hr_text_equal(out->name_pattern, "%") || out->schema_has_wildcard)
         return hr_fail(err, HR_ERR_USAGE, "in --into, * can only stand for the whole name, as in 'archive.*'");
     out->name = name;
     return name ? HR_OK : hr_fail(err, HR_ERR_USAGE, "a --query has no name of its own; name the target with --into");

@@ -27,7 +27,7 @@ void hr_sql_name_table(hr_arena *arena, const hr_dialect *dialect, const char *s
 typedef struct hr_table_name {
     const char *schema, *schema_pattern; /* NULL where none was given */
     const char *name, *name_pattern;
-    bool has_wildcard;
+    bool has_wildcard, schema_has_wildcard;
 } hr_table_name;
 
 hr_status hr_sql_parse_name(hr_arena *arena, const hr_dialect *dialect, const char *text, hr_table_name *out,

@@ -203,6 +203,10 @@ static hr_status plan_transfer(planner *self, const hr_table *table, hr_transfer
     HR_TRY(hr_select_columns(run, table, self->sink->connector, &transfer->reading, &names, err));
     HR_TRY(ops->describe(self->sink->handle, run->request->into, table->name, writing, err));
     HR_TRY(hr_choose_mode(run, writing, self->table_count, err));
+    if (writing->direct && writing->mode == HR_MODE_REPLACE &&
+        hr_text_equal(run->request->source, run->request->target) &&
+        hr_text_equal(table->relation, writing->table.relation))
+        return hr_fail(err, HR_ERR_USAGE, "--direct would empty %s before it is read; leave it out", table->label);
     HR_TRY(match_columns(self, transfer, &names, err));
     HR_TRY(add_meta_columns(self, transfer, &names, err));
     if (!writing->exists)

@@ -163,6 +163,7 @@ static hr_status check_combinations(const hr_request *request, hr_error *err)
          "--mode custom and --publish-sql go together: the SQL moves the rows from {stage} to {target}"},
         {request->direct && mode > HR_MODE_REPLACE,
          "--direct can only append or replace; the other modes need a stage"},
+        {request->direct && request->in_place, "--direct replaces by TRUNCATE, so it does not go with --in-place"},
         {request->direct && looks_at_stage,
          "--direct has no stage for --stage, --keep-stage, --verify, --compare-by or the checks uniq, sum and sql"},
         {request->stage && hr_text_starts(request->stage, HR_OWN_PREFIX),

@@ -44,7 +44,10 @@ static hr_status fail_to_connect(const hr_pg *pg, hr_error *err)
     else if (strstr(cause, "invalid response") || strstr(cause, "expected authentication request"))
         mend = "; check that this is PostgreSQL's port";
     hr_error_set(err, no_database ? HR_ERR_USAGE : HR_ERR_SERVER, "cannot connect to %s: %s%s", pg->label, cause, mend);
-    return unreachable ? hr_error_transient(err) : err->status;
+    bool may_pass = unreachable || strstr(cause, "closed the connection") || strstr(cause, "Connection reset") ||
+                    strstr(cause, "SSL SYSCALL") || strstr(cause, "the database system is") ||
+                    strstr(cause, "administrator command");
+    return may_pass ? hr_error_transient(err) : err->status;
 }
 
 /* libpq's own message quotes the URL, password and all. */
@@ -68,7 +71,7 @@ static hr_status check_url(const hr_pg *pg, const char *url, hr_error *err)
     return status;
 }
 
-static hr_status connect_to_server(hr_pg *pg, hr_error *err)
+hr_status hr_pg_reconnect(hr_pg *pg, hr_error *err)
 {
     enum { CONNECT_SECONDS = 10 };
     const char *url = hr_format(pg->arena, "postgresql%s", strstr(pg->endpoint.url, "://"));
@@ -86,8 +89,9 @@ static hr_status connect_to_server(hr_pg *pg, hr_error *err)
                                   NULL};
     pg->conn = hr_allocated(PQconnectdbParams(names, values, 1));
     const char *host = PQhost(pg->conn), *port = PQport(pg->conn);
-    pg->label =
-        host && *host ? hr_format(pg->arena, "PostgreSQL at %s:%s", host, port && *port ? port : "5432") : "PostgreSQL";
+    if (!pg->label)
+        pg->label = host && *host ? hr_format(pg->arena, "PostgreSQL at %s:%s", host, port && *port ? port : "5432")
+                                  : "PostgreSQL";
     HR_TRY(hr_context_check(pg->context, err));
     if (PQstatus(pg->conn) != CONNECTION_OK || PQsetnonblocking(pg->conn, 1) != 0)
         return fail_to_connect(pg, err);
@@ -109,6 +113,7 @@ static hr_status learn_server(hr_pg *pg, hr_error *err)
     pg->is_greenplum = hr_cell_true(facts[HAS_SEGMENTS]) || strstr(facts[VERSION], "Greenplum") ||
                        strstr(facts[VERSION], "Cloudberry");
     pg->shares_snapshots = pg->version >= HR_PG_10 || !hr_cell_true(facts[IS_STANDBY]);
+    pg->checks_its_client = pg->version >= HR_PG_14 && !pg->is_greenplum && strstr(facts[VERSION], "linux");
     if (!pg->is_greenplum)
         return HR_OK;
 
@@ -126,14 +131,20 @@ static hr_status learn_server(hr_pg *pg, hr_error *err)
 hr_status hr_pg_open(hr_pg *pg, const hr_endpoint *endpoint, hr_error *err)
 {
     *pg = (hr_pg){.endpoint = *endpoint, .context = endpoint->context, .arena = endpoint->arena};
-    HR_TRY(connect_to_server(pg, err));
+    HR_TRY(hr_pg_reconnect(pg, err));
     return learn_server(pg, err);
 }
 
 hr_status hr_pg_open_twin(hr_pg *pg, const hr_pg *first, const hr_context *context, hr_arena *arena, hr_error *err)
 {
-    *pg = (hr_pg){first->endpoint, context, arena, .version = first->version, .is_greenplum = first->is_greenplum};
-    return connect_to_server(pg, err);
+    *pg = (hr_pg){first->endpoint,
+                  context,
+                  arena,
+                  .label = first->label,
+                  .version = first->version,
+                  .is_greenplum = first->is_greenplum,
+                  .checks_its_client = first->checks_its_client};
+    return hr_pg_reconnect(pg, err);
 }
 
 static void *send_cancel(void *request)
@@ -182,6 +193,14 @@ void hr_pg_close(hr_pg *pg)
     PQfinish(pg->conn);
     pg->conn = NULL;
     pg->busy = false;
+}
+
+void hr_pg_roll_back(hr_pg *pg)
+{
+    if (hr_pg_is_ready(pg) && PQtransactionStatus(pg->conn) != PQTRANS_IDLE)
+        end_transaction(pg);
+    if (!hr_pg_is_ready(pg))
+        hr_pg_close(pg);
 }
 
 hr_status hr_pg_fail_connection(const hr_pg *pg, const char *cause, hr_error *err)
@@ -328,6 +347,16 @@ hr_status hr_pg_query_column(hr_pg *pg, const char *sql, hr_texts *column, hr_er
     HR_TRY(hr_pg_query(pg, sql, &rows, err));
     HR_EACH_ROW (row, &rows)
         *HR_PUSH(pg->arena, column) = row[0];
+    return HR_OK;
+}
+
+hr_status hr_pg_run_all(hr_pg *pg, const hr_texts *statements, hr_error *err)
+{
+    HR_EACH (statement, statements) {
+        HR_TRY(hr_pg_query(pg, *statement, NULL, err));
+        if (PQtransactionStatus(pg->conn) != PQTRANS_INTRANS)
+            return hr_fail(err, HR_ERR_USAGE, "%.200s ended our transaction; leave it out", *statement);
+    }
     return HR_OK;
 }
 

@@ -18,7 +18,9 @@ enum {
     HR_PG_10 = 100000,
     HR_PG_11 = 110000,
     HR_PG_12 = 120000,
+    HR_PG_13 = 130000,
     HR_PG_14 = 140000,
+    HR_PG_15 = 150000,
     HR_PG_17 = 170000
 };
 
@@ -32,6 +34,7 @@ typedef struct hr_pg {
     int version;
     bool is_greenplum; /* or one of its descendants */
     bool shares_snapshots;
+    bool checks_its_client; /* can notice during a statement that we are gone */
 
     bool busy;              /* a statement may be running */
     const char *last_state; /* the SQLSTATE of the last error */
@@ -50,6 +53,17 @@ hr_status hr_pg_open(hr_pg *pg, const hr_endpoint *endpoint, hr_error *err) HR_M
 hr_status hr_pg_open_twin(hr_pg *pg, const hr_pg *first, const hr_context *context, hr_arena *arena, hr_error *err)
     HR_MUST_CHECK;
 
+/* For a connection that was closed. */
+hr_status hr_pg_reconnect(hr_pg *pg, hr_error *err) HR_MUST_CHECK;
+
+static inline bool hr_pg_is_ready(const hr_pg *pg)
+{
+    return !pg->busy && PQstatus(pg->conn) == CONNECTION_OK;
+}
+
+/* Leaves the connection ready and outside a transaction, or else closed. */
+void hr_pg_roll_back(hr_pg *pg);
+
 /* Cancels a statement that is still running. Closing twice does no harm. */
 void hr_pg_close(hr_pg *pg);
 
@@ -57,6 +71,9 @@ void hr_pg_close(hr_pg *pg);
 hr_status hr_pg_query(hr_pg *pg, const char *sql, hr_rows *rows, hr_error *err) HR_MUST_CHECK;
 hr_status hr_pg_query_row(hr_pg *pg, const char *sql, const char *const **row, hr_error *err) HR_MUST_CHECK;
 hr_status hr_pg_query_column(hr_pg *pg, const char *sql, hr_texts *column, hr_error *err) HR_MUST_CHECK;
+
+/* Runs each of them within the transaction under way, which none may end. */
+hr_status hr_pg_run_all(hr_pg *pg, const hr_texts *statements, hr_error *err) HR_MUST_CHECK;
 
 /* Starts a transaction with the settings that ours need, and with `first` as its first statement, if not NULL. */
 hr_status hr_pg_begin(hr_pg *pg, const char *modes, const char *first, hr_error *err) HR_MUST_CHECK;

@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "connectors/postgres/claim.h"
+#include "connectors/postgres/partitions.h"
 #include "connectors/postgres/postgres.h"
+#include "connectors/postgres/target.h"
+#include "connectors/postgres/transaction.h"
 #include "connectors/postgres/writer.h"
 #include "core/utf8.h"
-
-enum { LONGEST_NAME = 63 };
 
 static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
 {
@@ -14,27 +16,17 @@ static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error 
     return hr_pg_open(&sink->catalog.pg, endpoint, err);
 }
 
-/* On a new connection, since the old one may be broken, or in the middle of anything. */
 static void sink_close(void *handle)
 {
     hr_pg_sink *sink = handle;
     if (!sink)
         return;
-    hr_pg *pg = &sink->catalog.pg, janitor;
-    hr_pg_close(pg);
-    if (sink->leftovers.count) {
-        hr_context context = hr_context_unstoppable(pg->context, HR_CLEANUP_SECONDS);
-        const char *tables = hr_join(pg->arena, &sink->leftovers, ", ");
-        hr_error err;
-        if (hr_pg_open_twin(&janitor, pg, &context, pg->arena, &err) != HR_OK ||
-            hr_pg_query(&janitor, hr_format(pg->arena, "DROP TABLE IF EXISTS %s", tables), NULL, &err) != HR_OK)
-            hr_log(&context, HR_LEVEL_WARNING, "cannot drop the stage %s, so drop it by hand: %s", tables, err.message);
-        hr_pg_close(&janitor);
-    }
+    hr_pg_release(sink);
+    hr_pg_close(&sink->catalog.pg);
     free(sink);
 }
 
-static hr_status describe_missing(hr_pg *pg, const hr_table_name *name, hr_writing *writing, hr_error *err)
+static hr_status name_missing(hr_pg *pg, const hr_table_name *name, hr_writing *writing, hr_error *err)
 {
     hr_texts schemas = {0};
     HR_TRY(hr_pg_query_column(pg,
@@ -46,7 +38,7 @@ static hr_status describe_missing(hr_pg *pg, const hr_table_name *name, hr_writi
         return hr_fail(err, HR_ERR_USAGE, "the target has no schema %s; create it, or name another in --into",
                        name->schema ? hr_pg_name(pg, name->schema) : "on its search path");
     const char *kept =
-        hr_arena_copy(pg->arena, name->name, hr_utf8_prefix(name->name, strlen(name->name), LONGEST_NAME));
+        hr_arena_copy(pg->arena, name->name, hr_utf8_prefix(name->name, strlen(name->name), HR_PG_LONGEST_NAME));
     hr_sql_name_table(pg->arena, &hr_pg_dialect, schemas.items[0], kept, &writing->table);
     return HR_OK;
 }
@@ -59,25 +51,48 @@ static void guard_rounding(hr_pg *pg, hr_field *field)
         hr_field_set_form(pg->arena, field, HR_FORM_TEXT);
 }
 
-static hr_status sink_describe(void *handle, const char *into, const char *source_name, hr_writing *writing,
-                               hr_error *err)
+/* Fills in the target's name, and whether it exists. */
+static hr_status locate(hr_pg *pg, const char *into, const char *source_name, hr_writing *writing, hr_error *err)
 {
-    hr_pg_catalog *catalog = &((hr_pg_sink *)handle)->catalog;
-    hr_pg *pg = &catalog->pg;
     hr_table_name name;
     hr_tables found = {0};
     HR_TRY(hr_sql_parse_target(pg->arena, &hr_pg_dialect, into, source_name, &name, err));
     HR_TRY(hr_pg_list_tables(pg, hr_pg_name_condition(pg, &name), &found, err));
     writing->exists = found.count > 0;
     if (!writing->exists)
-        return describe_missing(pg, &name, writing, err);
+        return name_missing(pg, &name, writing, err);
+    writing->table = found.items[0];
+    return HR_OK;
+}
+
+static hr_status sink_claim(void *handle, const char *into, const hr_texts *names, hr_error *err)
+{
+    hr_pg_sink *sink = handle;
+    hr_pg *pg = &sink->catalog.pg;
+    HR_EACH (name, names) {
+        hr_writing writing = {0};
+        HR_TRY(locate(pg, into, *name, &writing, err));
+        *HR_PUSH(pg->arena, &sink->targets) = writing.table.relation;
+    }
+    return hr_pg_claim(sink, err);
+}
+
+static hr_status sink_describe(void *handle, const char *into, const char *source_name, hr_writing *writing,
+                               hr_error *err)
+{
+    hr_pg_catalog *catalog = &((hr_pg_sink *)handle)->catalog;
+    hr_pg *pg = &catalog->pg;
     hr_table *table = &writing->table;
-    *table = found.items[0];
+    HR_TRY(locate(pg, into, source_name, writing, err));
+    if (!writing->exists)
+        return HR_OK;
     if (!hr_text_equal(table->kind, "table") && !hr_text_equal(table->kind, "partitioned table"))
         return hr_fail(err, HR_ERR_USAGE, "the target %s is a %s; name a table with --into", table->label, table->kind);
     HR_TRY(hr_pg_describe_table(catalog, table, err));
     HR_EACH (field, &table->fields)
         guard_rounding(pg, field);
+    writing->upsert_key = table->key;
+    HR_TRY(hr_pg_find_is_partitioned(pg, writing, err));
     return hr_pg_find_is_empty(pg, writing, err);
 }
 
@@ -106,76 +121,35 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
     return HR_OK;
 }
 
-static hr_status run_statements(hr_pg *pg, const hr_texts *statements, hr_error *err)
-{
-    HR_EACH (statement, statements)
-        HR_TRY(hr_pg_query(pg, *statement, NULL, err));
-    return HR_OK;
-}
+typedef struct question {
+    const char *sql;
+    hr_rows *rows;
+} question;
 
-static hr_status sink_create_stage(void *handle, hr_writing *writing, hr_error *err)
+static hr_status ask(hr_pg_sink *sink, void *argument, hr_error *err)
 {
-    hr_pg_sink *sink = handle;
     hr_pg *pg = &sink->catalog.pg;
-    const hr_pg_load *load = writing->detail;
-    HR_TRY(hr_pg_begin(pg, HR_PG_WRITING, NULL, err));
-    HR_TRY(run_statements(pg, &writing->before_load, err));
-    *HR_PUSH(pg->arena, &sink->leftovers) = writing->stage;
-    if (load->inbox != writing->stage)
-        *HR_PUSH(pg->arena, &sink->leftovers) = load->inbox;
-    return hr_pg_query(pg, "COMMIT", NULL, err);
+    const question *self = argument;
+    HR_TRY(hr_pg_query(pg, hr_format(pg->arena, "SET TRANSACTION READ ONLY; %s", hr_pg_text_settings(pg)), NULL, err));
+    return hr_pg_query(pg, self->sql, self->rows, err);
 }
 
-static hr_status refuse_rounding(hr_pg *pg, const hr_field *field, const char *inbox, hr_error *err)
+static hr_status sink_query(void *handle, const char *sql, hr_rows *rows, hr_error *err)
 {
-    const hr_pg_type *type = field->detail;
-    const char *name = hr_pg_name(pg, field->name), *exact = type->as_numeric ? "numeric" : type->unmodified;
-    hr_texts changed = {0};
-    HR_TRY(hr_pg_query_column(pg,
-                              hr_format(pg->arena, "SELECT %s FROM %s WHERE %s::%s <> %s::%s::%s LIMIT 1", name, inbox,
-                                        name, exact, name, type->declared, exact),
-                              &changed, err));
-    if (!changed.count)
-        return HR_OK;
-    return hr_fail(err, HR_ERR_DATA,
-                   "column \"%s\": %.200s is more precise than %s; use --round to drop the extra digits", field->name,
-                   changed.items[0], field->declared);
-}
-
-static hr_status sink_finish_stage(void *handle, hr_writing *writing, hr_error *err)
-{
-    uint64_t rows = writing->rows;
-    /* Sorting a key in memory is much the faster. An administrator's larger setting stands. */
-    static const char index_memory[] = "SELECT set_config(name, '256MB', true) FROM pg_settings WHERE name = "
-                                       "'maintenance_work_mem' AND setting::bigint < 262144";
-    hr_pg *pg = &((hr_pg_sink *)handle)->catalog.pg;
-    hr_pg_load *load = writing->detail;
-    bool has_inbox = load->inbox != writing->stage;
-    load->rows = rows;
-    HR_TRY(hr_pg_begin(pg, HR_PG_WRITING, has_inbox ? hr_pg_text_settings(pg) : NULL, err));
-    /* The server has confirmed each COPY's count, but a crash empties an unlogged table. */
-    if (has_inbox || !load->stage_is_logged) {
-        const char *const *count;
-        HR_TRY(hr_pg_query_row(pg, hr_format(pg->arena, "SELECT count(*) FROM %s", load->inbox), &count, err));
-        HR_TRY(hr_sql_confirm_rows("in the stage", rows, hr_cell_count(count[0]), err));
-    }
-    HR_EACH (field, &writing->fields)
-        if (!writing->may_round && hr_pg_carrier(field) && ((const hr_pg_type *)field->detail)->rounds_input)
-            HR_TRY(refuse_rounding(pg, field, load->inbox, err));
-    if (!pg->is_greenplum)
-        HR_TRY(hr_pg_query(pg, index_memory, NULL, err));
-    HR_TRY(run_statements(pg, &writing->after_load, err));
-    return hr_pg_query(pg, "COMMIT", NULL, err);
+    return hr_pg_transact(handle, ask, &(question){sql, rows}, err);
 }
 
 const hr_sink_ops hr_postgres_sink = {
-    .longest_name = LONGEST_NAME,
+    .longest_name = HR_PG_LONGEST_NAME,
     .open = sink_open,
+    .claim = sink_claim,
     .describe = sink_describe,
     .design_column = sink_design_column,
     .prepare = hr_pg_prepare,
-    .create_stage = sink_create_stage,
-    .seal_stage = sink_finish_stage,
+    .query = sink_query,
+    .create_stage = hr_pg_create_stage,
+    .seal_stage = hr_pg_seal_stage,
+    .finish_stage = hr_pg_finish_stage,
     .publish = hr_pg_publish,
     .close = sink_close,
     .open_writer = hr_pg_writer_open,

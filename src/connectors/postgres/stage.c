@@ -1,6 +1,8 @@
-/* Chooses the stage. Where it can become the target, the rows are written once: into a table without indexes, which
- * gets them afterwards. Otherwise it is a bare unlogged table, from which the publish copies them. */
-#include "connectors/postgres/sink.h"
+/* Chooses the cheapest stage that serves the mode. */
+#include "connectors/postgres/claim.h"
+#include "connectors/postgres/script.h"
+#include "connectors/postgres/swap.h"
+#include "connectors/publish_sql.h"
 
 const char *hr_pg_column_definitions(hr_pg *pg, const hr_fields *fields, const char *prefix)
 {
@@ -11,71 +13,70 @@ const char *hr_pg_column_definitions(hr_pg *pg, const hr_fields *fields, const c
     return hr_join(pg->arena, &definitions, ", ");
 }
 
-const char *hr_pg_index_name(hr_pg *pg, const hr_pg_load *load, size_t index)
+const char *hr_pg_create_statement(hr_pg *pg, const hr_table *table, const char *relation)
 {
-    return hr_format(pg->arena, "%s_%zu", load->stage_name, index);
-}
-
-static void stage_new_table(hr_pg *pg, hr_writing *writing, hr_pg_load *load)
-{
-    const hr_table *table = &writing->table;
-    bool has_key = table->key.count && table->key_is_unique;
-    const char *key = hr_sql_names(pg->arena, &hr_pg_dialect, &table->key), *distribution = "";
+    const char *distribution = "";
     if (pg->is_greenplum)
-        distribution = has_key ? hr_format(pg->arena, " DISTRIBUTED BY (%s)", key) : " DISTRIBUTED RANDOMLY";
-    hr_texts_add(pg->arena, &writing->before_load, "CREATE TABLE %s (%s)%s", writing->stage,
-                 hr_pg_column_definitions(pg, &table->fields, ""), distribution);
-    if (has_key)
-        hr_texts_add(pg->arena, &writing->after_load, "ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY (%s)",
-                     writing->stage, hr_pg_index_name(pg, load, 0), key);
-    load->stage_is_logged = true;
+        distribution =
+            table->key.count && table->key_is_unique
+                ? hr_format(pg->arena, " DISTRIBUTED BY (%s)", hr_sql_names(pg->arena, &hr_pg_dialect, &table->key))
+                : " DISTRIBUTED RANDOMLY";
+    return hr_format(pg->arena, "CREATE TABLE %s (%s)%s", relation, hr_pg_column_definitions(pg, &table->fields, ""),
+                     distribution);
 }
 
-static void stage_twin(hr_pg *pg, hr_writing *writing, hr_pg_load *load, const hr_pg_target *target)
+const char *hr_pg_key_statement(hr_pg *pg, const hr_table *table, const char *relation, const char *name)
+{
+    if (!table->key.count || !table->key_is_unique)
+        return NULL;
+    return hr_format(pg->arena, "ALTER TABLE %s ADD %sPRIMARY KEY (%s)", relation,
+                     name ? hr_format(pg->arena, "CONSTRAINT %s ", name) : "",
+                     hr_sql_names(pg->arena, &hr_pg_dialect, &table->key));
+}
+
+static void stage_nothing(hr_pg *pg, hr_writing *writing)
 {
     hr_arena *arena = pg->arena;
-    hr_texts_add(arena, &writing->before_load, "CREATE %sTABLE %s (LIKE %s INCLUDING ALL EXCLUDING INDEXES%s)%s",
-                 target->is_unlogged ? "UNLOGGED " : "", writing->stage, writing->table.relation,
-                 writing->added.count ? hr_format(arena, ", %s", hr_pg_column_definitions(pg, &writing->added, ""))
-                                      : "",
-                 target->options);
-    /* The twin's identity has a new sequence, which goes on from where the old one is. */
-    HR_EACH (sequence, &target->sequences)
-        if (sequence->is_identity)
-            hr_texts_add(arena, &writing->before_load,
-                         "SELECT setval(pg_get_serial_sequence(%s, %s), last_value, is_called) FROM %s",
-                         hr_pg_literal(pg, writing->stage), hr_pg_literal(pg, sequence->column), sequence->relation);
-    for (size_t i = 0; i < target->indexes.count; i++) {
-        const hr_pg_index *index = &target->indexes.items[i];
-        const char *name = hr_pg_index_name(pg, load, i);
-        if (index->constraint)
-            hr_texts_add(arena, &writing->after_load, "ALTER TABLE %s ADD CONSTRAINT %s %s", writing->stage, name,
-                         index->constraint);
-        else
-            hr_texts_add(arena, &writing->after_load, "CREATE %sINDEX %s ON %s%s", index->is_unique ? "UNIQUE " : "",
-                         name, writing->stage, index->definition);
+    const hr_table *table = &writing->table;
+    hr_texts *statements = &writing->before_load;
+    hr_sql_add_script(arena, &hr_pg_dialect, writing->pre_sql, writing, statements);
+    if (!writing->exists) {
+        const char *key = hr_pg_key_statement(pg, table, table->relation, NULL);
+        *HR_PUSH(arena, statements) = hr_pg_create_statement(pg, table, table->relation);
+        if (key)
+            *HR_PUSH(arena, &((hr_pg_load *)writing->detail)->build) = key;
+    } else if (writing->mode == HR_MODE_REPLACE) {
+        hr_texts_add(arena, statements, "TRUNCATE %s", table->relation);
     }
-    load->twin_of = target->definition;
-    load->stage_is_logged = !target->is_unlogged;
+    if (writing->added.count)
+        hr_texts_add(arena, statements, "ALTER TABLE %s %s", table->relation,
+                     hr_pg_column_definitions(pg, &writing->added, "ADD COLUMN "));
 }
 
-static void stage_bare(hr_pg *pg, hr_writing *writing, const hr_pg_target *target)
+static void stage_clone(hr_pg *pg, hr_writing *writing, const hr_pg_target *target, const char *create)
 {
-    /* With the target's distribution, no row changes its segment in the publish. The key may be a column that we do not
-     * load, so there the stage has them all. */
-    if (pg->is_greenplum)
-        hr_texts_add(
-            pg->arena, &writing->before_load, "CREATE UNLOGGED TABLE %s (LIKE %s INCLUDING DEFAULTS%s)%s",
-            writing->stage, writing->table.relation,
-            writing->added.count ? hr_format(pg->arena, ", %s", hr_pg_column_definitions(pg, &writing->added, "")) : "",
-            target->greenplum_layout);
-    else
-        hr_texts_add(pg->arena, &writing->before_load, "CREATE UNLOGGED TABLE %s (%s) WITH (autovacuum_enabled = off)",
-                     writing->stage, hr_pg_column_definitions(pg, &writing->fields, ""));
+    hr_arena *arena = pg->arena;
+    hr_fields more = {0};
+    HR_EACH (field, &writing->fields)
+        if (!hr_fields_find(&writing->table.fields, field->name))
+            *HR_PUSH(arena, &more) = *field;
+    hr_texts_add(arena, &writing->before_load, "%s %s (LIKE %s INCLUDING DEFAULTS%s%s%s)%s", create, writing->stage,
+                 writing->table.relation, pg->version >= HR_PG_12 ? " INCLUDING GENERATED" : "", more.count ? ", " : "",
+                 hr_pg_column_definitions(pg, &more, ""), target->greenplum_layout);
+    /* An identity, a trigger or the user's SQL may fill these. */
     HR_EACH (field, &writing->table.fields)
-        if (pg->is_greenplum && !field->type->nullable && !hr_fields_find(&writing->fields, field->name))
-            hr_texts_add(pg->arena, &writing->before_load, "ALTER TABLE %s ALTER %s DROP NOT NULL", writing->stage,
+        if (!field->type->nullable && !hr_fields_find(&writing->fields, field->name) &&
+            !hr_texts_contain(&target->defaulted, field->name))
+            hr_texts_add(arena, &writing->before_load, "ALTER TABLE %s ALTER %s DROP NOT NULL", writing->stage,
                          hr_pg_name(pg, field->name));
+}
+
+static void stage_bare(hr_pg *pg, hr_writing *writing, const char *create)
+{
+    const char *layout = pg->is_greenplum ? " DISTRIBUTED RANDOMLY" : " WITH (autovacuum_enabled = off)";
+    bool may_live_on = writing->keep_stage || writing->mode == HR_MODE_CUSTOM;
+    hr_texts_add(pg->arena, &writing->before_load, "%s %s (%s)%s", create, writing->stage,
+                 hr_pg_column_definitions(pg, &writing->fields, ""), may_live_on && !pg->is_greenplum ? "" : layout);
 }
 
 /* Binary COPY casts nothing, so text that the server must parse lands in a table of its own first. */
@@ -92,48 +93,117 @@ static void add_inbox(hr_pg *pg, hr_writing *writing, hr_pg_load *load)
                      carrier ? ((const hr_pg_type *)field->detail)->unmodified : "");
         needed |= carrier != NULL;
     }
-    load->inbox = needed ? hr_format(arena, "%s_in", writing->stage) : writing->stage;
+    load->inbox =
+        needed ? hr_format(arena, "%s.%s_in", hr_pg_name(pg, writing->table.schema), load->stem) : writing->stage;
     if (!needed)
         return;
     hr_texts_add(arena, &writing->before_load, "CREATE UNLOGGED TABLE %s (%s)%s", load->inbox,
                  hr_join(arena, &columns, ", "), pg->is_greenplum ? " DISTRIBUTED RANDOMLY" : "");
-    hr_texts_add(arena, &writing->after_load, "INSERT INTO %s (%s) %sSELECT %s FROM %s", writing->stage,
+    hr_texts_add(arena, &load->unpack, "INSERT INTO %s (%s) %sSELECT %s FROM %s", writing->stage,
                  hr_sql_field_names(arena, &hr_pg_dialect, &writing->fields),
                  pg->version >= HR_PG_10 ? "OVERRIDING SYSTEM VALUE " : "", hr_join(arena, &values, ", "), load->inbox);
-    hr_texts_add(arena, &writing->after_load, "DROP TABLE %s", load->inbox);
+    hr_texts_add(arena, &load->unpack, "DROP TABLE %s", load->inbox);
+}
+
+static const char *why_no_swap(hr_pg *pg, const hr_writing *writing, const hr_pg_target *target, bool is_published)
+{
+    if (writing->mode == HR_MODE_CUSTOM)
+        return "--publish-sql moves the rows";
+    if (writing->keep_stage)
+        return "the stage is kept";
+    if (writing->post_sql && (writing->stage_is_named || strstr(writing->post_sql, "{stage}")))
+        return "--post-sql may read the stage";
+    if (writing->may_repeat_keys)
+        return "a key may occur twice in the stage";
+    if (writing->exists && writing->in_place)
+        return "--in-place asks for it";
+    if (target->obstacle)
+        return hr_format(pg->arena, "a swap would lose %s", target->obstacle);
+    return is_published ? "a publication would pass a logged stage on to its subscribers" : NULL;
+}
+
+static hr_pg_stage_kind choose_stage(hr_pg *pg, const hr_writing *writing, const hr_pg_load *load)
+{
+    hr_mode mode = writing->mode;
+    if (writing->direct)
+        return HR_PG_NO_STAGE;
+    if (!writing->exists)
+        return load->no_swap ? HR_PG_BARE : HR_PG_NEW_TABLE;
+    if (!load->no_swap && (mode == HR_MODE_REPLACE || writing->is_empty))
+        return HR_PG_TWIN;
+    /* A scope, a partition's bounds, the user's SQL or a distribution may go by a column that we do not load. */
+    bool needs_all_columns =
+        mode == HR_MODE_REPLACE_WHERE || mode == HR_MODE_REPLACE_PARTITIONS || mode == HR_MODE_CUSTOM;
+    return needs_all_columns || pg->is_greenplum ? HR_PG_CLONE : HR_PG_BARE;
+}
+
+static void design_stage(hr_pg *pg, hr_writing *writing, const hr_pg_target *target, bool is_published)
+{
+    hr_pg_load *load = writing->detail;
+    /* The user's SQL may rename the stage or attach it, and a published table must not be unlogged. */
+    bool is_logged = (writing->keep_stage || writing->mode == HR_MODE_CUSTOM) && !is_published;
+    const char *create = is_logged ? "CREATE TABLE" : "CREATE UNLOGGED TABLE";
+    switch (load->kind) {
+    case HR_PG_NO_STAGE:
+        stage_nothing(pg, writing);
+        break;
+    case HR_PG_NEW_TABLE:
+        hr_pg_stage_new_table(pg, writing);
+        break;
+    case HR_PG_TWIN:
+        hr_pg_stage_twin(pg, writing, target);
+        break;
+    case HR_PG_CLONE:
+        stage_clone(pg, writing, target, create);
+        break;
+    case HR_PG_BARE:
+        stage_bare(pg, writing, create);
+        break;
+    }
+    if (writing->stage_is_named && !writing->keep_stage)
+        *HR_PUSH(pg->arena, &writing->before_load) = hr_pg_mark_statement(pg, writing);
+    add_inbox(pg, writing, load);
+    if (writing->key.count && !load->build.count)
+        hr_texts_add(pg->arena, &load->build, "ANALYZE %s (%s)", writing->stage,
+                     hr_sql_names(pg->arena, &hr_pg_dialect, &writing->key));
+    hr_texts_extend(pg->arena, &writing->after_load, &load->unpack);
+    hr_texts_extend(pg->arena, &writing->after_load, &load->build);
+}
+
+static hr_status name_stage(hr_pg *pg, hr_writing *writing, hr_error *err)
+{
+    const char *holder;
+    writing->stage = writing->direct ? writing->table.relation
+                                     : hr_format(pg->arena, "%s.%s", hr_pg_name(pg, writing->table.schema),
+                                                 hr_pg_name(pg, writing->stage_name));
+    if (!writing->stage_is_named)
+        return HR_OK;
+    if (strlen(writing->stage_name) > HR_PG_LONGEST_NAME)
+        return hr_fail(err, HR_ERR_USAGE, "--stage: the target keeps only %d bytes of a name; choose a shorter one",
+                       HR_PG_LONGEST_NAME);
+    return hr_pg_find_named_stage(pg, writing, &holder, err);
 }
 
 hr_status hr_pg_prepare(void *handle, hr_writing *writing, hr_error *err)
 {
     hr_pg *pg = &((hr_pg_sink *)handle)->catalog.pg;
-    hr_arena *arena = pg->arena;
-    hr_pg_load *load = writing->detail = HR_NEW(arena, hr_pg_load, 1);
-    load->stage_name = writing->stage_name;
-    writing->stage = hr_format(arena, "%s.%s", hr_pg_name(pg, writing->table.schema), load->stage_name);
-    writing->publishes_at_once = true;
-    add_inbox(pg, writing, load);
-
+    hr_pg_load *load = writing->detail = HR_NEW(pg->arena, hr_pg_load, 1);
     hr_pg_target target = {0};
+    bool is_published;
+    HR_TRY(name_stage(pg, writing, err));
+    HR_TRY(hr_pg_find_is_published(pg, writing->table.schema, &is_published, err));
     if (writing->exists)
-        HR_TRY(hr_pg_examine_target(pg, &writing->table, &target, err));
-    bool becomes_target =
-        !target.obstacle && (!writing->exists || writing->mode == HR_MODE_REPLACE || writing->is_empty);
-    if (!writing->exists)
-        stage_new_table(pg, writing, load);
-    else if (becomes_target)
-        stage_twin(pg, writing, load, &target);
-    else
-        stage_bare(pg, writing, &target);
-    if (becomes_target)
-        hr_texts_add(arena, &writing->after_load, "ANALYZE %s", writing->stage);
-    else if (writing->mode == HR_MODE_REPLACE && !pg->is_greenplum)
-        hr_texts_add(arena, &writing->remarks.notes, "the rows are replaced in place, because a swap would lose %s",
-                     target.obstacle);
+        HR_TRY(hr_pg_examine_target(pg, writing, &target, err));
 
-    hr_pg_script script = {0};
-    HR_TRY(hr_pg_script_table(pg, writing, &target, &script, err));
-    writing->publish = script.unlink;
-    hr_texts_extend(arena, &writing->publish, &script.body);
-    hr_texts_extend(arena, &writing->publish, &script.relink);
-    return HR_OK;
+    load->stem = hr_format(pg->arena, HR_STAGE_PREFIX "%s_%zu", pg->endpoint.run, writing->number);
+    load->no_swap = why_no_swap(pg, writing, &target, is_published);
+    load->kind = choose_stage(pg, writing, load);
+    load->truncates = (writing->mode == HR_MODE_REPLACE || writing->mode == HR_MODE_REPLACE_PARTITIONS) &&
+                      writing->exists && !writing->direct && !hr_pg_why_delete(writing, &target);
+    if (writing->exists && writing->mode == HR_MODE_REPLACE_PARTITIONS) {
+        hr_texts_add(pg->arena, &load->partitions, "<each partition that has new rows>");
+        load->partitions_hold = "<the row is in a partition that has new rows>";
+    }
+    design_stage(pg, writing, &target, is_published);
+    return hr_pg_show_script(pg, writing, &target, err);
 }

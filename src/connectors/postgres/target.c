@@ -1,5 +1,4 @@
-/* Reads what hangs on an existing table. */
-#include "connectors/postgres/sink.h"
+#include "connectors/postgres/target.h"
 
 /* Each is a condition on the table's pg_class row c. */
 static const struct {
@@ -150,29 +149,23 @@ static hr_status read_greenplum_layout(hr_pg *pg, const char *oid, hr_pg_target 
     return HR_OK;
 }
 
-hr_status hr_pg_examine_target(hr_pg *pg, const hr_table *table, hr_pg_target *target, hr_error *err)
+static hr_status read_own_row(hr_pg *pg, const char *oid, hr_pg_target *target, hr_error *err)
 {
-    enum { OWNER, COMMENT, OPTIONS, IS_UNLOGGED, MAY_TRUNCATE, HAS_TRIGGERS, COLUMNS, CHECKS, OBSTACLE };
-    const char *oid = hr_pg_regclass(pg, table);
+    enum { OWNER, COMMENT, OPTIONS, IS_UNLOGGED, COLUMNS, CHECKS, OBSTACLE };
     const char *const *row;
     HR_TRY(hr_pg_query_row(
         pg,
-        hr_format(
-            pg->arena,
-            "SELECT pg_get_userbyid(relowner), obj_description(oid, 'pg_class'), "
-            "coalesce((SELECT ' WITH (' || string_agg(format('%%I = %%L', option_name, option_value), ', ') || ')' "
-            "FROM pg_options_to_table(reloptions)), ''), "
-            "relpersistence = 'u', has_table_privilege(oid, 'TRUNCATE'), relhastriggers OR relhasrules OR "
-            "relhassubclass, "
-            "(SELECT string_agg(concat_ws(' ', attname, atttypid, atttypmod, attnotnull, attcollation, attstorage, %s"
-            "pg_get_expr(adbin, adrelid), "
-            "col_description(attrelid, attnum)), ', ' ORDER BY attnum) FROM pg_attribute LEFT JOIN pg_attrdef ON "
-            "adrelid = attrelid "
-            "AND adnum = attnum WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped), "
-            "(SELECT coalesce(string_agg(conname || pg_get_constraintdef(k.oid), ', ' ORDER BY conname), '') FROM "
-            "pg_constraint k "
-            "WHERE conrelid = c.oid AND contype = 'c'), %s FROM pg_class c WHERE oid = %s",
-            pg->version >= HR_PG_14 ? "attcompression, " : "", obstacle_expression(pg), oid),
+        hr_format(pg->arena,
+                  "SELECT pg_get_userbyid(relowner), obj_description(oid, 'pg_class'), "
+                  "coalesce((SELECT ' WITH (' || string_agg(format('%%I = %%L', option_name, option_value), ', ') "
+                  "|| ')' FROM pg_options_to_table(reloptions)), ''), relpersistence = 'u', "
+                  "(SELECT string_agg(concat_ws(' ', attname, atttypid, atttypmod, attnotnull, attcollation, "
+                  "attstorage, %spg_get_expr(adbin, adrelid), col_description(attrelid, attnum)), ', ' "
+                  "ORDER BY attnum) FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum "
+                  "WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped), "
+                  "(SELECT coalesce(string_agg(conname || pg_get_constraintdef(k.oid), ', ' ORDER BY conname), '') "
+                  "FROM pg_constraint k WHERE conrelid = c.oid AND contype = 'c'), %s FROM pg_class c WHERE oid = %s",
+                  pg->version >= HR_PG_14 ? "attcompression, " : "", obstacle_expression(pg), oid),
         &row, err));
     *target = (hr_pg_target){
         .owner = row[OWNER],
@@ -180,22 +173,185 @@ hr_status hr_pg_examine_target(hr_pg *pg, const hr_table *table, hr_pg_target *t
         .options = row[OPTIONS],
         .greenplum_layout = "",
         .is_unlogged = hr_cell_true(row[IS_UNLOGGED]),
-        .may_truncate = hr_cell_true(row[MAY_TRUNCATE]),
-        .has_triggers = hr_cell_true(row[HAS_TRIGGERS]),
         .definition = hr_format(pg->arena, "%s; %s; %s %s", row[COLUMNS], row[CHECKS], row[OPTIONS], row[IS_UNLOGGED]),
         .obstacle = row[OBSTACLE],
     };
-    HR_TRY(hr_pg_query_column(
+    return HR_OK;
+}
+
+static hr_status read_columns(hr_pg *pg, const char *oid, hr_pg_target *target, hr_error *err)
+{
+    enum { NAME, HAS_DEFAULT, IS_NEVER_SET };
+    hr_rows rows;
+    HR_TRY(hr_pg_query(pg,
+                       hr_format(pg->arena,
+                                 "SELECT attname, atthasdef%s, %s FROM pg_attribute "
+                                 "WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+                                 pg->version >= HR_PG_12 ? " AND attgenerated = ''" : "",
+                                 pg->version >= HR_PG_10 ? "attidentity = 'a'" : "false", oid),
+                       &rows, err));
+    HR_EACH_ROW (row, &rows) {
+        if (hr_cell_true(row[HAS_DEFAULT]))
+            *HR_PUSH(pg->arena, &target->defaulted) = row[NAME];
+        if (hr_cell_true(row[IS_NEVER_SET]))
+            *HR_PUSH(pg->arena, &target->never_set) = row[NAME];
+    }
+    return HR_OK;
+}
+
+/* Lists for IN (...). */
+typedef struct family {
+    const char *oid;
+    const char *tree;      /* the table and its partitions */
+    const char *relatives; /* those, and the tables that it is a partition of */
+    const char *key;       /* the names of the writing's key */
+} family;
+
+static hr_status find_family(hr_pg *pg, const hr_writing *writing, family *found, hr_error *err)
+{
+    hr_texts key = {0};
+    hr_texts_add(pg->arena, &key, "''");
+    HR_EACH (name, &writing->key)
+        *HR_PUSH(pg->arena, &key) = hr_pg_literal(pg, *name);
+    found->key = hr_join(pg->arena, &key, ", ");
+    found->oid = hr_pg_regclass(pg, &writing->table);
+    HR_TRY(hr_pg_find_tree(pg, &writing->table, &found->tree, err));
+    hr_texts relatives = {0};
+    *HR_PUSH(pg->arena, &relatives) = found->tree;
+    if (pg->version >= HR_PG_12)
+        HR_TRY(hr_pg_query_column(pg,
+                                  hr_format(pg->arena, "SELECT relid::oid FROM pg_partition_ancestors(%s)", found->oid),
+                                  &relatives, err));
+    found->relatives = hr_join(pg->arena, &relatives, ", ");
+    return HR_OK;
+}
+
+/* The condition that the columns with these numbers are all in the writing's key. */
+static const char *within_key(hr_pg *pg, const family *table, const char *relation, const char *numbers)
+{
+    return hr_format(pg->arena, "%s <@ ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = %s AND attname IN (%s))",
+                     numbers, relation, table->key);
+}
+
+static const char *relation_of(hr_pg *pg, const char *schema, const char *name)
+{
+    return hr_format(pg->arena, "%s.%s", hr_pg_name(pg, schema), hr_pg_name(pg, name));
+}
+
+static hr_status read_links(hr_pg *pg, const family *table, hr_pg_target *target, hr_error *err)
+{
+    enum { SCHEMA, CHILD, NAME, DEFINITION, COMMENT, IS_VALID, IS_OURS, ACTS_ON_DELETE, ACTS_ON_UPSERT };
+    hr_arena *arena = pg->arena;
+    hr_rows rows;
+    HR_TRY(hr_pg_query(
         pg,
-        hr_format(pg->arena,
-                  "SELECT format('%%s.%%s', nspname, relname) FROM pg_constraint JOIN pg_class c ON c.oid = confrelid "
-                  "JOIN pg_namespace n ON n.oid = relnamespace WHERE conrelid = %s AND confrelid <> conrelid",
-                  oid),
-        &target->references, err));
+        hr_format(
+            arena,
+            "SELECT nspname, relname, conname, pg_get_constraintdef(k.oid), "
+            "obj_description(k.oid, 'pg_constraint'), convalidated, pg_has_role(relowner, 'USAGE'), "
+            "confdeltype <> 'a', confupdtype NOT IN ('a', 'r') AND NOT %s "
+            "FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace "
+            "WHERE contype = 'f' AND confrelid IN (%s)%s ORDER BY k.oid",
+            within_key(pg, table, "confrelid", "confkey"), table->relatives,
+            pg->version >= HR_PG_11 ? " AND conparentid = 0" : ""),
+        &rows, err));
+    HR_EACH_ROW (row, &rows) {
+        const char *child = relation_of(pg, row[SCHEMA], row[CHILD]), *name = hr_pg_name(pg, row[NAME]);
+        const char *add = hr_format(arena, "ALTER TABLE %s ADD CONSTRAINT %s %s", child, name, row[DEFINITION]);
+        if (row[COMMENT])
+            add = hr_format(arena, "%s; COMMENT ON CONSTRAINT %s ON %s IS %s", add, name, child,
+                            hr_pg_literal(pg, row[COMMENT]));
+        /* Putting back a key that is NOT VALID proves nothing. */
+        if (!hr_cell_true(row[IS_VALID]))
+            add = hr_format(arena, "%s; SAVEPOINT proof; ALTER TABLE %s VALIDATE CONSTRAINT %s; ROLLBACK TO proof", add,
+                            child, name);
+        *HR_PUSH(arena, &target->links) = (hr_pg_link){
+            child,
+            hr_format(arena, "ALTER TABLE %s DROP CONSTRAINT %s", child, name),
+            add,
+            hr_cell_true(row[IS_OURS]),
+            hr_cell_true(row[ACTS_ON_DELETE]),
+            hr_cell_true(row[ACTS_ON_UPSERT]),
+        };
+        if (!target->no_truncate && !(hr_cell_true(row[IS_OURS]) && hr_cell_true(row[IS_VALID])))
+            target->no_truncate = hr_format(arena, "the foreign key %s of %s should stay on", name, child);
+    }
+    return HR_OK;
+}
+
+static hr_status read_parents(hr_pg *pg, const family *table, hr_pg_target *target, hr_error *err)
+{
+    hr_rows rows;
+    HR_TRY(hr_pg_query(pg,
+                       hr_format(pg->arena,
+                                 "SELECT nspname, relname FROM pg_constraint JOIN pg_class c ON c.oid = confrelid "
+                                 "JOIN pg_namespace n ON n.oid = relnamespace "
+                                 "WHERE conrelid = %s AND confrelid <> conrelid",
+                                 table->oid),
+                       &rows, err));
+    HR_EACH_ROW (row, &rows)
+        *HR_PUSH(pg->arena, &target->parents) = relation_of(pg, row[0], row[1]);
+    return HR_OK;
+}
+
+/* The condition that subscribers would miss a TRUNCATE. That of a partition is lost where its root stands for it. */
+static const char *truncate_is_lost(hr_pg *pg, const family *table)
+{
+    if (pg->version < HR_PG_10)
+        return "false";
+    return hr_format(pg->arena,
+                     "EXISTS (SELECT 1 FROM pg_publication JOIN pg_publication_tables USING (pubname) "
+                     "JOIN pg_namespace n ON nspname = schemaname "
+                     "JOIN pg_class c ON relnamespace = n.oid AND relname = tablename WHERE c.oid IN (%s) AND (%s))",
+                     table->relatives,
+                     pg->version >= HR_PG_13   ? "NOT pubtruncate OR pubviaroot AND relkind = 'p'"
+                     : pg->version >= HR_PG_11 ? "NOT pubtruncate"
+                                               : "true");
+}
+
+static hr_status read_behaviour(hr_pg *pg, const hr_writing *writing, const family *table, hr_pg_target *target,
+                                hr_error *err)
+{
+    enum { HAS_INSERT_TRIGGERS, HAS_TRIGGERS, HAS_RULES, MAY_TRUNCATE, TRUNCATE_IS_LOST, HAS_UNIQUE_INDEX };
+    const char *const *row;
+    /* A partition's copy of its parent's trigger can be marked internal, like those that serve constraints. */
+    HR_TRY(hr_pg_query_row(
+        pg,
+        hr_format(
+            pg->arena,
+            "SELECT bool_or(tgtype & 4 <> 0), count(*) > 0, "
+            "EXISTS (SELECT 1 FROM pg_rewrite WHERE ev_class = %s), "
+            "(SELECT bool_and(has_table_privilege(oid, 'TRUNCATE')) FROM pg_class WHERE oid IN (%s)), %s, "
+            "EXISTS (SELECT 1 FROM pg_index WHERE indrelid = %s AND indisunique AND indisvalid "
+            "AND indpred IS NULL AND %s) "
+            "FROM pg_trigger WHERE tgrelid IN (%s) AND tgenabled <> 'D' AND (NOT tgisinternal OR tgconstraint = 0)",
+            table->oid, writing->mode == HR_MODE_REPLACE_PARTITIONS ? table->tree : table->oid,
+            truncate_is_lost(pg, table), table->oid, within_key(pg, table, "indrelid", "indkey::int2[]"), table->tree),
+        &row, err));
+    target->diverts_rows = hr_cell_true(row[HAS_TRIGGERS]) || hr_cell_true(row[HAS_RULES]);
+    target->key_is_unique = hr_cell_true(row[HAS_UNIQUE_INDEX]) && writing->table.key_is_unique;
+    target->no_truncate = hr_cell_true(row[HAS_INSERT_TRIGGERS]) ? "the table has insert triggers"
+                          : hr_cell_true(row[TRUNCATE_IS_LOST])  ? "its publication would not pass a TRUNCATE on"
+                          : !hr_cell_true(row[MAY_TRUNCATE])     ? "the user may not TRUNCATE it"
+                                                                 : NULL;
+    return HR_OK;
+}
+
+hr_status hr_pg_examine_target(hr_pg *pg, const hr_writing *writing, hr_pg_target *target, hr_error *err)
+{
+    family table;
+    HR_TRY(find_family(pg, writing, &table, err));
+    HR_TRY(read_own_row(pg, table.oid, target, err));
+    HR_TRY(read_sequences(pg, table.oid, target, err));
+    HR_TRY(read_columns(pg, table.oid, target, err));
+    HR_TRY(read_behaviour(pg, writing, &table, target, err));
     if (!target->obstacle)
-        HR_TRY(read_indexes(pg, oid, target, err));
-    HR_TRY(read_sequences(pg, oid, target, err));
-    return pg->is_greenplum ? read_greenplum_layout(pg, oid, target, err) : HR_OK;
+        return read_indexes(pg, table.oid, target, err);
+    /* Greenplum does not enforce foreign keys. */
+    if (pg->is_greenplum)
+        return read_greenplum_layout(pg, table.oid, target, err);
+    HR_TRY(read_parents(pg, &table, target, err));
+    return read_links(pg, &table, target, err);
 }
 
 hr_status hr_pg_find_is_empty(hr_pg *pg, hr_writing *writing, hr_error *err)
@@ -206,56 +362,18 @@ hr_status hr_pg_find_is_empty(hr_pg *pg, hr_writing *writing, hr_error *err)
     return HR_OK;
 }
 
-hr_status hr_pg_add_grants(hr_pg *pg, const hr_writing *writing, hr_texts *statements, hr_error *err)
+hr_status hr_pg_find_is_published(hr_pg *pg, const char *schema, bool *is_published, hr_error *err)
 {
-    static const char grantee[] = "CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE quote_ident(pg_get_userbyid(grantee)) END";
-    const char *stage = hr_pg_literal(pg, writing->stage);
-    /* Default privileges may have given the stage some that the target has had taken away. */
-    return hr_pg_query_column(
-        pg,
-        hr_format(
-            pg->arena,
-            "SELECT statement FROM (SELECT DISTINCT 1 AS step, format('REVOKE ALL ON %%s FROM %%s', %s::text, %s) AS "
-            "statement "
-            "FROM (SELECT (aclexplode(relacl)).grantee FROM pg_class WHERE oid = to_regclass(%s) "
-            "UNION SELECT relowner FROM pg_class WHERE oid = %s) AS held "
-            "UNION ALL SELECT 2, format('GRANT %%s ON %%s TO %%s%%s', string_agg(privilege_type, ', '), %s::text, %s, "
-            "CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) "
-            "FROM (SELECT (aclexplode(coalesce(relacl, acldefault('r', relowner)))).* FROM pg_class WHERE oid = %s) AS "
-            "due "
-            "GROUP BY grantee, is_grantable) AS steps "
-            "WHERE EXISTS (SELECT 1 FROM pg_class WHERE oid IN (%s, to_regclass(%s)) AND relacl IS NOT NULL) ORDER BY "
-            "step, statement",
-            stage, grantee, stage, hr_pg_regclass(pg, &writing->table), stage, grantee,
-            hr_pg_regclass(pg, &writing->table), hr_pg_regclass(pg, &writing->table), stage),
-        statements, err);
-}
-
-hr_status hr_pg_add_incoming_keys(hr_pg *pg, const hr_table *table, hr_texts *drops, hr_texts *adds, hr_error *err)
-{
-    enum { DROP, ADD };
-    hr_rows rows;
-    const char *tree;
-    HR_TRY(hr_pg_find_tree(pg, table, &tree, err));
-    /* A key that points to a partitioned table points to each of its partitions. */
-    const char *above =
-        pg->version >= HR_PG_12
-            ? hr_format(pg->arena, " OR confrelid IN (SELECT pg_partition_ancestors(%s))", hr_pg_regclass(pg, table))
-            : "";
-    HR_TRY(hr_pg_query(
-        pg,
-        hr_format(pg->arena,
-                  "SELECT format('ALTER TABLE %%s DROP CONSTRAINT %%I', conrelid::regclass, conname), "
-                  "format('ALTER TABLE %%s ADD CONSTRAINT %%I %%s', conrelid::regclass, conname, "
-                  "pg_get_constraintdef(k.oid)) || "
-                  "coalesce(format('; COMMENT ON CONSTRAINT %%I ON %%s IS ', conname, conrelid::regclass) || "
-                  "quote_literal(obj_description(k.oid, 'pg_constraint')), '') "
-                  "FROM pg_constraint k WHERE contype = 'f' AND (confrelid IN (%s)%s)%s ORDER BY k.oid",
-                  tree, above, pg->version >= HR_PG_11 ? " AND conparentid = 0" : ""),
-        &rows, err));
-    HR_EACH_ROW (row, &rows) {
-        *HR_PUSH(pg->arena, drops) = row[DROP];
-        *HR_PUSH(pg->arena, adds) = row[ADD];
-    }
+    hr_rows publications = {0};
+    const char *by_schema = hr_format(pg->arena,
+                                      " UNION ALL SELECT 1 FROM pg_publication_namespace "
+                                      "JOIN pg_namespace n ON n.oid = pnnspid WHERE nspname = %s",
+                                      hr_pg_literal(pg, schema));
+    if (pg->version >= HR_PG_10 && !pg->is_greenplum)
+        HR_TRY(hr_pg_query(pg,
+                           hr_format(pg->arena, "SELECT 1 FROM pg_publication WHERE puballtables%s",
+                                     pg->version >= HR_PG_15 ? by_schema : ""),
+                           &publications, err));
+    *is_published = publications.count > 0;
     return HR_OK;
 }

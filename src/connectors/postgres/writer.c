@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "connectors/postgres/sink.h"
+#include "connectors/postgres/transaction.h"
 
 enum {
     /* libpq copies what it is given, and moves what is left after each partial write. */
@@ -15,7 +15,12 @@ typedef struct writer {
     hr_pg pg;
     hr_arena arena;
     hr_buffer bytes;
+    const hr_pg_sink *sink;
+
+    /* A slice is one transaction. */
     const hr_writing *writing;
+    size_t slice;
+    uint64_t slice_rows;
 
     /* The COPY under way, if it has rows. */
     uint64_t rows, sent_bytes;
@@ -26,10 +31,11 @@ typedef struct writer {
 hr_status hr_pg_writer_open(void *sink, const hr_context *context, void **handle, hr_error *err)
 {
     writer *self = *handle = hr_alloc(sizeof *self);
-    HR_TRY(hr_pg_open_twin(&self->pg, &((hr_pg_sink *)sink)->catalog.pg, context, &self->arena, err));
+    self->sink = sink;
+    HR_TRY(hr_pg_open_twin(&self->pg, &self->sink->catalog.pg, context, &self->arena, err));
     self->pg.arena = &self->copy_arena;
     /* A writer is always in a transaction, so a pooler cannot give its backend to a reader that then waits for it. */
-    return hr_pg_begin(&self->pg, HR_PG_WRITING, NULL, err);
+    return hr_pg_query(&self->pg, hr_pg_begin_writing(&self->pg), NULL, err);
 }
 
 void hr_pg_writer_close(void *handle)
@@ -76,33 +82,9 @@ static hr_status send_bytes(writer *self, hr_error *err)
     return HR_OK;
 }
 
-hr_status hr_pg_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err)
+static hr_status end_copy(writer *self, hr_error *err)
 {
-    (void)slice;
-    (void)attempt;
-    (void)err;
-    ((writer *)handle)->writing = writing;
-    return HR_OK;
-}
-
-hr_status hr_pg_writer_write(void *handle, const hr_batch *batch, hr_error *err)
-{
-    writer *self = handle;
-    const hr_writing *writing = self->writing;
-    if (!self->rows)
-        HR_TRY(begin_copy(self, writing, err));
-    self->rows += batch->rows;
-    hr_pgcopy_encode(&self->layout, batch, &self->bytes);
-    HR_TRY(send_bytes(self, err));
-    return self->sent_bytes < BYTES_A_COPY ? HR_OK : hr_pg_writer_commit(self, err);
-}
-
-hr_status hr_pg_writer_commit(void *handle, hr_error *err)
-{
-    writer *self = handle;
     hr_pg *pg = &self->pg;
-    if (!self->rows)
-        return HR_OK;
     hr_pgcopy_encode_trailer(&self->bytes);
     HR_TRY(send_bytes(self, err));
     if (PQputCopyEnd(pg->conn, NULL) != 1)
@@ -110,7 +92,48 @@ hr_status hr_pg_writer_commit(void *handle, hr_error *err)
     HR_TRY(hr_pg_flush(pg, err));
     HR_TRY(hr_pg_finish(pg, NULL, err));
     HR_TRY(hr_sql_confirm_rows("in the COPY", self->rows, pg->last_count, err));
+    self->slice_rows += self->rows;
     self->rows = 0;
-    return hr_pg_query(pg, hr_format(pg->arena, "COMMIT; %s", hr_pg_begin_statement(pg, HR_PG_WRITING, NULL)), NULL,
-                       err);
+    return HR_OK;
+}
+
+hr_status hr_pg_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err)
+{
+    (void)attempt;
+    (void)err;
+    writer *self = handle;
+    self->writing = writing;
+    self->slice = slice;
+    self->slice_rows = 0;
+    return HR_OK;
+}
+
+hr_status hr_pg_writer_write(void *handle, const hr_batch *batch, hr_error *err)
+{
+    writer *self = handle;
+    if (!self->rows)
+        HR_TRY(begin_copy(self, self->writing, err));
+    self->rows += batch->rows;
+    hr_pgcopy_encode(&self->layout, batch, &self->bytes);
+    HR_TRY(send_bytes(self, err));
+    return self->sent_bytes < BYTES_A_COPY ? HR_OK : end_copy(self, err);
+}
+
+hr_status hr_pg_writer_commit(void *handle, hr_error *err)
+{
+    writer *self = handle;
+    hr_pg *pg = &self->pg;
+    const char *ledger = self->sink->ledger;
+    if (self->rows)
+        HR_TRY(end_copy(self, err));
+    if (!self->slice_rows)
+        return HR_OK;
+    const char *entry =
+        ledger ? hr_pg_entry_statement(pg, ledger, self->writing, (int64_t)self->slice, self->slice_rows) : "";
+    pg->last_state = NULL;
+    if (hr_pg_query(pg, hr_format(pg->arena, "%s; COMMIT; %s", entry, hr_pg_begin_writing(pg)), NULL, err) == HR_OK)
+        return HR_OK;
+    if (!ledger || !hr_pg_was_entered_before(pg))
+        return err->status;
+    return hr_pg_query(pg, hr_format(pg->arena, "ROLLBACK; %s", hr_pg_begin_writing(pg)), NULL, err);
 }

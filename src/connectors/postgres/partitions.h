@@ -1,0 +1,9 @@
+/* Finds the partitions that a stage's rows belong in. */
+#pragma once
+
+#include "connectors/postgres/sink.h"
+
+hr_status hr_pg_find_is_partitioned(hr_pg *pg, hr_writing *writing, hr_error *err) HR_MUST_CHECK;
+
+/* Fills in the load's partitions, and refuses a row that fits none. It must be inside a transaction. */
+hr_status hr_pg_find_partitions(hr_pg *pg, const hr_writing *writing, hr_error *err) HR_MUST_CHECK;

@@ -1,0 +1,37 @@
+/* The sink's transactions, each of which takes effect once, however often it is tried.
+ *
+ * A transaction enters its number in the run's ledger, a small table with a primary key. So if an earlier try has
+ * committed, whose answer was lost, the server refuses the entry. */
+#pragma once
+
+#include "connectors/postgres/sink.h"
+
+/* A table's slices are numbered from 0, and its other transactions thus. */
+typedef enum hr_pg_step {
+    HR_PG_CREATE = -2,
+    HR_PG_SEAL = -3,
+    HR_PG_FINISH = -4,
+    HR_PG_PUBLISH = -5,
+} hr_pg_step;
+
+typedef hr_status hr_pg_work(hr_pg_sink *sink, void *argument, hr_error *err);
+
+/* Starts every transaction of the sink and its writers. */
+const char *hr_pg_begin_writing(hr_pg *pg);
+
+/* Both run work in a transaction, and try again when the connection breaks or a lock is busy. The first is for work
+ * that may be done twice. */
+hr_status hr_pg_transact(hr_pg_sink *sink, hr_pg_work *work, void *argument, hr_error *err) HR_MUST_CHECK;
+hr_status hr_pg_transact_once(hr_pg_sink *sink, const hr_writing *writing, hr_pg_step step, hr_pg_work *work,
+                              void *argument, hr_error *err) HR_MUST_CHECK;
+
+/* Does nothing if the run has one already. */
+hr_status hr_pg_open_ledger(hr_pg_sink *sink, const char *schema, hr_error *err) HR_MUST_CHECK;
+
+const char *hr_pg_entry_statement(hr_pg *pg, const char *ledger, const hr_writing *writing, int64_t part,
+                                  uint64_t rows);
+
+static inline bool hr_pg_was_entered_before(const hr_pg *pg)
+{
+    return hr_text_equal(pg->last_state, "23505");
+}
