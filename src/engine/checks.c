@@ -1,7 +1,7 @@
 #include "engine/checks.h"
 
 #include "core/json_writer.h"
-#include "engine/value_checks.h"
+#include "engine/array_text.h"
 
 const char *const hr_check_names[] = {
     [HR_CHECK_FUTURE] = "future",     [HR_CHECK_INFINITY] = "infinity", [HR_CHECK_NAN] = "nan",
@@ -45,13 +45,27 @@ static hr_status add_check(hr_run *run, hr_transfer *transfer, const hr_check_wi
     return HR_OK;
 }
 
-hr_status hr_checks_plan(hr_run *run, hr_transfer *transfer, hr_error *err)
+/* Of several tables, each need not have every column that is excluded. */
+static hr_status find_excluded(hr_run *run, const hr_transfer *transfer, size_t table_count, hr_indexes *excluded,
+                               hr_error *err)
+{
+    const char *option = run->request->check_exclude;
+    hr_texts words = option ? hr_split(&run->arena, option, ',') : (hr_texts){0};
+    HR_EACH (word, &words)
+        if (hr_transfer_find_columns(run, transfer, &(hr_texts){word, 1}, "--check-exclude", excluded, err) != HR_OK &&
+            table_count == 1)
+            return err->status;
+    return HR_OK;
+}
+
+hr_status hr_checks_plan(hr_run *run, hr_transfer *transfer, size_t table_count, hr_error *err)
 {
     static const hr_check_wish not_empty = {HR_CHECK_EMPTY}, verify = {HR_CHECK_VERIFY};
     const hr_request *request = run->request;
-    hr_texts words = request->check_exclude ? hr_split(&run->arena, request->check_exclude, ',') : (hr_texts){0};
+    if (request->compare_with && table_count > 1)
+        return hr_fail(err, HR_ERR_USAGE, "--compare-with names one table, so it cannot serve a copy of several");
     hr_indexes excluded = {0};
-    HR_TRY(hr_transfer_find_columns(run, transfer, &words, "--check-exclude", &excluded, err));
+    HR_TRY(find_excluded(run, transfer, table_count, &excluded, err));
 
     /* A source that is empty by accident must not wipe a table. */
     bool guards_target = transfer->writing.mode == HR_MODE_REPLACE && !request->allow_empty;
@@ -82,7 +96,7 @@ bool hr_checks_need_values(const hr_transfer *transfer, size_t column, const hr_
 {
     const hr_passage *passage = &transfer->passages.items[column];
     /* Were it not opaque, it would be the server's text, which shows no more. */
-    if (passage->source.form == HR_FORM_TEXT || passage->source.speaks_text)
+    if (passage->source.form == HR_FORM_TEXT)
         return false;
     HR_EACH (check, &transfer->checks)
         if (hr_check_is_on_values(check) && hr_indexes_contain(&check->columns, column) &&
@@ -91,11 +105,17 @@ bool hr_checks_need_values(const hr_transfer *transfer, size_t column, const hr_
     return false;
 }
 
+hr_check_moment hr_check_moment_of(const hr_check *check, const hr_passage *passage)
+{
+    const hr_type *from = hr_travels_as_array_text(passage) ? passage->source.type : passage->arriving;
+    return hr_value_check_moment(check->wish->kind, from, passage->cast->to);
+}
+
 static bool can_see(const hr_check *check, const hr_passage *passage, const hr_connector *source)
 {
     if (passage->arriving->kind == HR_OPAQUE)
         return sees_through_opaque(check, passage, source);
-    return hr_value_check_moment(check->wish->kind, passage->arriving, passage->cast->to) != HR_NEVER;
+    return hr_check_moment_of(check, passage) != HR_NEVER;
 }
 
 void hr_checks_settle(hr_run *run, hr_transfer *transfer, const hr_connector *source)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/plan.h"
+#include "engine/value_checks.h"
 
 static inline bool hr_check_is_on_values(const hr_check *check)
 {
@@ -9,7 +10,7 @@ static inline bool hr_check_is_on_values(const hr_check *check)
 }
 
 /* Gives the transfer its checks, once its columns are matched. */
-hr_status hr_checks_plan(hr_run *run, hr_transfer *transfer, hr_error *err) HR_MUST_CHECK;
+hr_status hr_checks_plan(hr_run *run, hr_transfer *transfer, size_t table_count, hr_error *err) HR_MUST_CHECK;
 
 /* Whether a check looks at any column in flight, and whether one would be blind to this column if it were opaque. */
 bool hr_checks_watch_values(const hr_transfer *transfer);
@@ -17,6 +18,9 @@ bool hr_checks_need_values(const hr_transfer *transfer, size_t column, const hr_
 
 /* Once the forms are chosen: leaves out the columns that no check can see, and skips a check that has none left. */
 void hr_checks_settle(hr_run *run, hr_transfer *transfer, const hr_connector *source);
+
+/* When a check on values looks at a column whose form is chosen. */
+hr_check_moment hr_check_moment_of(const hr_check *check, const hr_passage *passage);
 
 /* Warns too, since the user may be counting on it. */
 void hr_check_skip(hr_run *run, const hr_transfer *transfer, hr_check *check, const char *reason);

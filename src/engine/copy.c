@@ -77,8 +77,11 @@ static hr_status claim_and_plan(copy *self, hr_error *err)
 
 static hr_status stage_rows(copy *self, hr_error *err)
 {
+    /* First, since --direct empties its target in the next step. */
+    HR_AUTO(hr_rejects) rejects;
+    HR_TRY(hr_rejects_open(&rejects, self->run->request, err));
     HR_TRY(for_each_table(self, create_stage, err));
-    HR_TRY(hr_load(self->run, &self->source, &self->sink, &self->plan, err));
+    HR_TRY(hr_load(self->run, &self->source, &self->sink, &self->plan, &rejects, err));
     /* Its snapshot holds back the source's vacuum, and its locks a publish to the same table. */
     bool source_is_needed = false;
     HR_EACH (transfer, &self->plan.transfers)

@@ -10,7 +10,7 @@ typedef struct load {
     const hr_run *run;
     const hr_sink *sink;
     hr_copy_plan *plan;
-    hr_rejects rejects;
+    hr_rejects *rejects;
     pthread_mutex_t lock; /* over what follows, and over the transfers' counts */
     hr_check *failed_check;
     hr_error check_failure;
@@ -27,7 +27,7 @@ static hr_status loader_open(void *shared, const hr_context *context, void **sta
 {
     load *whole = shared;
     loader *self = *state = hr_alloc(sizeof *self);
-    *self = (loader){whole, whole->sink->connector->sink, .screen = {whole->run, &whole->rejects}};
+    *self = (loader){whole, whole->sink->connector->sink, .screen = {whole->run, whole->rejects}};
     return self->ops->open_writer(whole->sink->handle, context, &self->writer, err);
 }
 
@@ -84,20 +84,14 @@ static hr_status loader_end(void *state, hr_error *err)
     for (size_t i = 0; i < transfer->checks.count; i++)
         transfer->checks.items[i].rejected += tally->failed_rows[i];
     pthread_mutex_unlock(&self->load->lock);
-    return hr_rejects_commit(&self->load->rejects, &self->screen.spool, err);
+    return hr_rejects_commit(self->load->rejects, &self->screen.spool, err);
 }
 
-static void load_cleanup(load *self)
-{
-    hr_rejects_cleanup(&self->rejects);
-}
-
-hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_copy_plan *plan, hr_error *err)
+hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_copy_plan *plan, hr_rejects *rejects, hr_error *err)
 {
     static const hr_consumer consumer = {loader_open,  loader_begin, loader_take,
                                          loader_pause, loader_end,   loader_close};
-    HR_AUTO(load) whole = {run, sink, plan, .lock = PTHREAD_MUTEX_INITIALIZER};
-    HR_TRY(hr_rejects_open(&whole.rejects, run->request, err));
+    load whole = {run, sink, plan, rejects, .lock = PTHREAD_MUTEX_INITIALIZER};
     bool retries = sink->connector->capabilities & HR_CAN_RETRY && !run->request->direct;
     hr_status status = hr_scan_run(
         run,
@@ -105,7 +99,7 @@ hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_
         err);
     run->totals.rows_read = run->progress.rows;
     run->totals.bytes_read = run->progress.bytes;
-    run->totals.rows_rejected = whole.rejects.count;
+    run->totals.rows_rejected = rejects->count;
     if (status == HR_ERR_CHECK && whole.failed_check) {
         /* Of several that failed at once, the report and the message must name the same. */
         if (plan->transfers.count == 1)
@@ -117,5 +111,5 @@ hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_
         HR_EACH (check, &transfer->checks)
             if (hr_check_is_on_values(check) && check->verdict == HR_NOT_RUN)
                 check->verdict = HR_PASSED;
-    return hr_rejects_sync(&whole.rejects, err);
+    return hr_rejects_sync(rejects, err);
 }

@@ -160,12 +160,24 @@ static void carry_key(hr_arena *arena, hr_transfer *transfer)
     writing->upsert_key = reading->table->key_is_unique ? key : (hr_texts){0};
 }
 
+/* Where no row can be rejected, none need be shown, and --rejects costs nothing. */
+static bool may_reject(const planner *self, const hr_transfer *transfer)
+{
+    HR_EACH (passage, &transfer->passages) {
+        hr_field from = passage->source, to = passage->target;
+        hr_agree_on_form(&self->run->arena, &from, &to, is_one_family(self), true);
+        if (from.form != HR_FORM_OPAQUE || (from.type->nullable && !to.type->nullable))
+            return true;
+    }
+    return hr_checks_watch_values(transfer);
+}
+
 static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *err)
 {
     hr_run *run = self->run;
     hr_reading *reading = &transfer->reading;
     hr_writing *writing = &transfer->writing;
-    bool shows_rows = run->request->rejects != NULL;
+    bool shows_rows = run->request->rejects && may_reject(self, transfer);
     for (size_t i = reading->fields.count; i < transfer->passages.count; i++)
         shows_rows |= transfer->passages.items[i].extra == HR_EXTRA_ROW_HASH;
 
@@ -212,7 +224,7 @@ static hr_status plan_transfer(planner *self, const hr_table *table, hr_transfer
     if (!writing->exists)
         carry_key(&run->arena, transfer);
     HR_TRY(hr_choose_key(run, transfer, err));
-    HR_TRY(hr_checks_plan(run, transfer, err));
+    HR_TRY(hr_checks_plan(run, transfer, self->table_count, err));
     if (writing->may_repeat_keys && self->source->connector->capabilities & HR_KEEPS_ORDER)
         HR_TRY(add_order_column(self, transfer, err));
     HR_TRY(choose_casts(self, transfer, err));

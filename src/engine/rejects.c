@@ -1,16 +1,27 @@
 #include "engine/rejects.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/json_writer.h"
 #include "core/utf8.h"
 #include "core/value_format.h"
 
+enum { FORMAT_VERSION = 1 };
+
 static hr_status fail_to_write(const char *file, hr_error *err)
 {
     return hr_fail(err, HR_ERR_SERVER, "cannot write the rejected rows to %s: %s", file, hr_system_error(errno));
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
 hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_error *err)
@@ -19,6 +30,8 @@ hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_err
                             .limit = hr_amount_or(request->max_rejects, INFINITY)};
     if (!rejects->path)
         return HR_OK;
+    if (is_same_file(rejects->path, request->source) || is_same_file(rejects->path, request->target))
+        return hr_fail(err, HR_ERR_USAGE, "--rejects would overwrite %s, which this copy uses", rejects->path);
     rejects->file = fopen(rejects->path, "we");
     return rejects->file ? HR_OK : fail_to_write(rejects->path, err);
 }
@@ -26,8 +39,7 @@ hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_err
 hr_status hr_rejects_sync(hr_rejects *rejects, hr_error *err)
 {
     /* A pipe or a terminal has nothing to sync. */
-    bool failed =
-        rejects->file && (fflush(rejects->file) != 0 || (fsync(fileno(rejects->file)) != 0 && errno != EINVAL));
+    bool failed = rejects->file && fsync(fileno(rejects->file)) != 0 && errno != EINVAL;
     return failed ? fail_to_write(rejects->path, err) : HR_OK;
 }
 
@@ -71,6 +83,7 @@ static void write_line(hr_buffer *line, const hr_reject *reject)
     const hr_fault *fault = &reject->fault;
     line->size = 0;
     hr_json_open(line, NULL, '{');
+    hr_json_count(line, "version", FORMAT_VERSION);
     hr_json_text(line, "table", reject->transfer->reading.table->label);
     if (reject->location)
         hr_json_text(line, "location", reject->location);
@@ -88,12 +101,36 @@ static void write_line(hr_buffer *line, const hr_reject *reject)
     hr_buffer_puts(line, "}\n");
 }
 
+static const char *spool_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : P_tmpdir;
+}
+
+/* tmpfile() would ignore TMPDIR, and /tmp may be memory, or read-only. */
+static FILE *open_spool(void)
+{
+    HR_AUTO(hr_buffer) path = {0};
+    hr_buffer_printf(&path, "%s/headrace-XXXXXX%c", spool_folder(), 0);
+    int descriptor = mkostemp((char *)path.data, O_CLOEXEC);
+    if (descriptor < 0)
+        return NULL;
+    unlink((char *)path.data);
+    return fdopen(descriptor, "w+");
+}
+
+static hr_status fail_to_spool(hr_error *err)
+{
+    return hr_fail(err, HR_ERR_SERVER, "cannot keep the rejected rows in %s: %s; set TMPDIR to another folder",
+                   spool_folder(), hr_system_error(errno));
+}
+
 hr_status hr_rejects_add(hr_rejects *rejects, hr_spool *spool, const hr_reject *reject, hr_error *err)
 {
     write_line(&spool->line, reject);
-    spool->file = spool->file ? spool->file : tmpfile();
+    spool->file = spool->file ? spool->file : open_spool();
     if (!spool->file || fwrite(spool->line.data, spool->line.size, 1, spool->file) != 1)
-        return fail_to_write("a temporary file", err);
+        return fail_to_spool(err);
     spool->count++;
     if ((double)++rejects->count <= rejects->limit)
         return HR_OK;
@@ -113,13 +150,15 @@ static bool pour(FILE *from, FILE *to)
         size_t size = fread(piece, 1, sizeof piece, from);
         whole = !ferror(from) && fwrite(piece, 1, size, to) == size;
     }
-    return whole;
+    return whole && fflush(to) == 0;
 }
 
 hr_status hr_rejects_commit(hr_rejects *rejects, hr_spool *spool, hr_error *err)
 {
     if (!spool->file)
         return HR_OK;
+    if (fflush(spool->file) != 0)
+        return fail_to_spool(err);
     pthread_mutex_lock(&rejects->lock);
     hr_status status = pour(spool->file, rejects->file) ? HR_OK : fail_to_write(rejects->path, err);
     pthread_mutex_unlock(&rejects->lock);

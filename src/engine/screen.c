@@ -1,10 +1,10 @@
 #include "engine/screen.h"
 
 #include "core/value_format.h"
+#include "engine/array_text.h"
 #include "engine/checks.h"
 #include "engine/extras.h"
 #include "engine/scan.h"
-#include "engine/value_checks.h"
 
 static void end_slice(hr_screen *self)
 {
@@ -80,13 +80,28 @@ static void show_neighbours(const hr_screen *self, hr_check_moment moment, size_
     }
 }
 
+/* As hr_value_check_find. */
+static size_t find_in_array_text(const hr_value_check *test, hr_array_text *reader, const hr_column *column, size_t row)
+{
+    while (row < column->length &&
+           (hr_column_is_null(column, row) ||
+            hr_value_check_find(test, hr_array_text_read(reader, hr_column_bytes(column, row)), &reader->value, 0) > 0))
+        row++;
+    return row;
+}
+
 static hr_status check_column(hr_screen *self, hr_check *check, const hr_value_check *test, size_t index,
                               hr_check_moment moment, hr_error *err)
 {
     const hr_passage *passage = &self->transfer->passages.items[index];
     const hr_column *column = &self->batch.columns[index];
     const hr_type *type = type_at(passage, moment);
-    for (size_t row = 0; (row = hr_value_check_find(test, type, column, row)) < column->length; row++) {
+    bool is_spelled = test->kind != HR_CHECK_NOT_NULL && moment == HR_BEFORE_CAST && hr_travels_as_array_text(passage);
+    HR_AUTO(hr_array_text) reader = {passage->source.type};
+    for (size_t row = 0;; row++) {
+        row = is_spelled ? find_in_array_text(test, &reader, column, row) : hr_value_check_find(test, type, column, row);
+        if (row == column->length)
+            return HR_OK;
         HR_AUTO(hr_buffer) reason = {0};
         hr_buffer_printf(&reason, "expected %s, found ", hr_value_check_expectation(&self->batch_arena, test));
         hr_value_show(&reason, type, column, row);
@@ -94,7 +109,6 @@ static hr_status check_column(hr_screen *self, hr_check *check, const hr_value_c
             show_neighbours(self, moment, index, row, &reason);
         HR_TRY(reject(self, (hr_fault){row, passage->source.name, hr_buffer_text(&reason)}, check, err));
     }
-    return HR_OK;
 }
 
 static hr_status check_values(hr_screen *self, hr_check_moment moment, hr_error *err)
@@ -105,11 +119,9 @@ static hr_status check_values(hr_screen *self, hr_check_moment moment, hr_error 
         hr_value_check test = hr_value_check_new(check->wish, self->run->rules.zone);
         /* --unfit null makes NULLs of its own. */
         bool twice = test.kind == HR_CHECK_NOT_NULL && self->run->rules.unfit == HR_UNFIT_NULL;
-        HR_EACH (index, &check->columns) {
-            const hr_passage *passage = &self->transfer->passages.items[*index];
-            if (twice || hr_value_check_moment(test.kind, passage->arriving, passage->cast->to) == moment)
+        HR_EACH (index, &check->columns)
+            if (twice || hr_check_moment_of(check, &self->transfer->passages.items[*index]) == moment)
                 HR_TRY(check_column(self, check, &test, *index, moment, err));
-        }
     }
     return HR_OK;
 }

@@ -27,14 +27,15 @@ bool hr_set_checks_need_source(const hr_transfer *transfer)
            find_pending(transfer, HR_CHECK_VERIFY);
 }
 
-static hr_status fail_empty(const hr_run *run, const hr_transfer *transfer, hr_error *err)
+static hr_status fail_empty(hr_run *run, const hr_transfer *transfer, bool target_is_intact, hr_error *err)
 {
     bool is_asked = false;
     HR_EACH (wish, &run->request->checks)
         is_asked |= wish->kind == HR_CHECK_EMPTY;
-    return hr_fail(err, HR_ERR_CHECK, "%s has no rows%s, so the target %s was left as it is%s",
-                   transfer->reading.table->label, transfer->rejected ? " but rejected ones" : "",
-                   transfer->writing.table.label, is_asked ? "" : "; use --allow-empty to replace it with nothing");
+    const char *outcome = hr_format(&run->arena, ", so the target %s was left as it is", transfer->writing.table.label);
+    return hr_fail(err, HR_ERR_CHECK, "%s has no rows%s%s%s", transfer->reading.table->label,
+                   transfer->rejected ? " but rejected ones" : "", target_is_intact ? outcome : "",
+                   is_asked ? "" : "; use --allow-empty to replace it with nothing");
 }
 
 hr_status hr_set_checks_rehearse(hr_run *run, const hr_source *source, hr_transfer *transfer, hr_error *err)
@@ -50,7 +51,7 @@ hr_status hr_set_checks_rehearse(hr_run *run, const hr_source *source, hr_transf
         &first, err));
     if (first.count)
         return HR_OK;
-    fail_empty(run, transfer, err);
+    fail_empty(run, transfer, true, err);
     return hr_check_fail(&run->arena, check, err);
 }
 
@@ -145,7 +146,7 @@ static hr_status run_check(const examiner *self, const hr_check *check, hr_error
 {
     switch (check->wish->kind) {
     case HR_CHECK_EMPTY:
-        return self->transfer->writing.rows ? HR_OK : fail_empty(self->run, self->transfer, err);
+        return self->transfer->writing.rows ? HR_OK : fail_empty(self->run, self->transfer, !self->transfer->writing.direct, err);
     case HR_CHECK_UNIQ:
         return check_uniq(self, check, err);
     case HR_CHECK_SQL:

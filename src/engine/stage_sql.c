@@ -1,5 +1,7 @@
 #include "engine/stage_sql.h"
 
+#include "core/utf8.h"
+
 const char *hr_groupable_columns(hr_arena *arena, const hr_dialect *dialect, const hr_transfer *transfer,
                                  const hr_indexes *columns)
 {
@@ -12,6 +14,13 @@ const char *hr_groupable_columns(hr_arena *arena, const hr_dialect *dialect, con
     return hr_join(arena, &expressions, ", ");
 }
 
+static const char *shorten(hr_arena *arena, const char *cell)
+{
+    enum { LONGEST = 40 };
+    size_t shown = hr_utf8_prefix(cell, strlen(cell), LONGEST);
+    return hr_format(arena, "%.*s%s", (int)shown, cell, cell[shown] ? "..." : "");
+}
+
 const char *hr_sample_rows(hr_arena *arena, const hr_texts *names, const hr_rows *rows)
 {
     enum { MOST_CELLS = 8 };
@@ -19,8 +28,8 @@ const char *hr_sample_rows(hr_arena *arena, const hr_texts *names, const hr_rows
     HR_EACH_ROW (row, rows) {
         hr_texts cells = {0};
         for (size_t i = 0; i < HR_MIN(rows->width, MOST_CELLS); i++)
-            hr_texts_add(arena, &cells, "%s%s%.40s", i < names->count ? names->items[i] : "",
-                         i < names->count ? " = " : "", row[i] ? row[i] : "NULL");
+            hr_texts_add(arena, &cells, "%s%s%s", i < names->count ? names->items[i] : "",
+                         i < names->count ? " = " : "", row[i] ? shorten(arena, row[i]) : "NULL");
         hr_texts_add(arena, &shown, "%s%s", hr_join(arena, &cells, ", "), rows->width > MOST_CELLS ? ", ..." : "");
     }
     return hr_join(arena, &shown, "; ");

@@ -78,16 +78,33 @@ static hr_status open_reference(hr_run *run, const hr_source *source, const hr_t
     return HR_OK;
 }
 
+/* Whether one server's text for a value means the same value to another, whatever their zones. */
+static bool is_spelled_alike(const hr_type *type)
+{
+    return type->kind <= HR_DATE || type->kind == HR_NUMBER || type->kind == HR_UUID || type->kind == HR_TEXT;
+}
+
 static hr_status find_filter_columns(hr_run *run, const hr_transfer *transfer, const reference *other,
                                      hr_indexes *columns, hr_error *err)
 {
     hr_texts words = run->request->compare_by ? hr_split(&run->arena, run->request->compare_by, ',') : (hr_texts){0};
     HR_TRY(hr_transfer_find_columns(run, transfer, &words, "--compare-by", columns, err));
-    HR_EACH (index, columns)
+    HR_EACH (index, columns) {
+        const hr_field *ours = &transfer->passages.items[*index].target;
         if (!other->fields[*index])
             return hr_fail(err, HR_ERR_USAGE, "--compare-by: %s has no column \"%s\"; map it with --compare-columns",
-                           other->reading.table->label, transfer->passages.items[*index].target.name);
+                           other->reading.table->label, ours->name);
+        if (!is_spelled_alike(ours->type))
+            return hr_fail(err, HR_ERR_USAGE,
+                           "--compare-by needs columns of integers, decimals, dates, UUIDs or text, and \"%s\" is %s",
+                           ours->name, ours->declared);
+    }
     return HR_OK;
+}
+
+static bool is_summable_there(const reference *other, size_t column)
+{
+    return other->fields[column] && hr_type_is_summable(other->fields[column]->type);
 }
 
 hr_status hr_totals_rehearse(hr_run *run, const hr_transfer *transfer, hr_error *err)
@@ -96,6 +113,12 @@ hr_status hr_totals_rehearse(hr_run *run, const hr_transfer *transfer, hr_error 
         return HR_OK;
     HR_AUTO(reference) other;
     HR_TRY(open_reference(run, NULL, transfer, &other, err));
+    HR_EACH (check, &transfer->checks)
+        HR_EACH (index, &check->columns)
+            if (check->wish->kind == HR_CHECK_SUM && check->wish->columns.count && !is_summable_there(&other, *index))
+                return hr_fail(err, HR_ERR_USAGE,
+                               "--check sum: %s has no column of numbers for \"%s\"; map one with --compare-columns",
+                               other.reading.table->label, transfer->passages.items[*index].target.name);
     return find_filter_columns(run, transfer, &other, &(hr_indexes){0}, err);
 }
 
@@ -136,24 +159,22 @@ static hr_status choose_rows(hr_run *run, const hr_sink *sink, const hr_transfer
     return other->source->connector->source->slice(other->source->handle, &other->reading, 1, err);
 }
 
-static hr_status pair_sums(hr_run *run, hr_transfer *transfer, const reference *other, hr_check *check, sums *all,
-                           hr_error *err)
+static void pair_sums(hr_run *run, hr_transfer *transfer, const reference *other, hr_check *check, sums *all)
 {
     hr_indexes wanted = check->columns;
     check->columns = (hr_indexes){0};
     HR_EACH (index, &wanted) {
-        const hr_field *ours = &transfer->passages.items[*index].target, *theirs = other->fields[*index];
-        if (theirs && hr_type_is_summable(theirs->type)) {
+        const hr_field *ours = &transfer->passages.items[*index].target;
+        if (is_summable_there(other, *index)) {
             *HR_PUSH(&run->arena, &check->columns) = *index;
-            *HR_PUSH(&run->arena, all) = (sum){check, ours, theirs};
-        } else if (check->wish->columns.count) {
-            return hr_fail(err, HR_ERR_USAGE, "--check sum: %s has no column of numbers for \"%s\"",
-                           other->reading.table->label, ours->name);
+            *HR_PUSH(&run->arena, all) = (sum){check, ours, other->fields[*index]};
+        } else if (check->wish->columns.count || run->request->compare_with) {
+            hr_log(&run->context, HR_LEVEL_WARNING, "check sum leaves out column \"%s\": %s has no numbers for it",
+                   ours->name, other->reading.table->label);
         }
     }
     if (!check->columns.count)
         hr_check_skip(run, transfer, check, "no column holds numbers on both sides");
-    return HR_OK;
 }
 
 static bool has_floats(const sum *column)
@@ -161,7 +182,7 @@ static bool has_floats(const sum *column)
     return column->ours->type->kind == HR_FLOAT || column->theirs->type->kind == HR_FLOAT;
 }
 
-/* The count, then two cells for each column: its sum, and where floats are involved, the sum of its magnitudes. */
+/* The count, and each column's sum. On our side, the sum of its magnitudes follows where floats are involved. */
 static const char *totals_query(hr_arena *arena, const hr_dialect *dialect, const sums *all, bool ours,
                                 const char *from)
 {
@@ -171,10 +192,17 @@ static const char *totals_query(hr_arena *arena, const hr_dialect *dialect, cons
         const hr_field *field = ours ? column->ours : column->theirs;
         const char *value = hr_sql_name(arena, dialect, field->name);
         value = dialect->summable ? dialect->summable(arena, field, value) : value;
-        hr_texts_add(arena, &cells, "sum(%s), %s", value,
-                     ours && has_floats(column) ? hr_format(arena, "sum(abs(%s))", value) : "0");
+        hr_texts_add(arena, &cells, "sum(%s)", value);
+        if (ours && has_floats(column))
+            hr_texts_add(arena, &cells, "sum(abs(%s))", value);
     }
     return hr_format(arena, "SELECT %s FROM %s", hr_join(arena, &cells, ", "), from);
+}
+
+/* A server can be set to give no row at all for the totals of nothing. */
+static const char *const *totals_of(hr_arena *arena, const hr_rows *rows, const sums *all)
+{
+    return rows->count ? hr_row(rows, 0) : HR_NEW(arena, const char *, 1 + 2 * all->count);
 }
 
 static const char *or_zero(const char *cell)
@@ -186,6 +214,16 @@ static double as_float(const char *cell)
 {
     double value;
     return hr_float_read(cell, strlen(cell), false, &value) ? value : NAN;
+}
+
+/* Digit by digit, so that what two long sums share cancels before anything is rounded. */
+static double distance(const hr_digits *a, const hr_digits *b)
+{
+    int lowest = HR_MIN(HR_MIN(a->low, b->low), 0);
+    long double units = 0;
+    for (int place = HR_MAX(a->high, b->high); place >= lowest; place--)
+        units = units * 10 + (a->negative ? -1 : 1) * hr_digits_at(a, place) - (b->negative ? -1 : 1) * hr_digits_at(b, place);
+    return (double)(fabsl(units) / powl(10, -lowest));
 }
 
 /* A sum of floats depends on their order, and a float that became a decimal kept only its own digits. */
@@ -200,7 +238,7 @@ static bool sums_agree(const sum *column, const char *ours, const char *theirs, 
     bool one_is_single =
         (x->kind == HR_FLOAT && x->width == sizeof(float)) != (y->kind == HR_FLOAT && y->width == sizeof(float));
     double allowed = hr_amount_or(column->check->wish->tolerance, as_float(magnitude) * (one_is_single ? 1e-7 : 1e-11));
-    return hr_digits_equal(&a, &b) || (allowed > 0 && fabs(as_float(ours) - as_float(theirs)) <= allowed);
+    return hr_digits_equal(&a, &b) || (allowed > 0 && distance(&a, &b) <= allowed);
 }
 
 static hr_status compare_counts(hr_run *run, hr_transfer *transfer, const char *label, uint64_t expected, hr_error *err)
@@ -222,11 +260,10 @@ static hr_status compare_counts(hr_run *run, hr_transfer *transfer, const char *
 static hr_status compare_sums(hr_run *run, const sums *all, const char *label, const char *const *ours,
                               const char *const *theirs, hr_error *err)
 {
-    for (size_t i = 0; i < all->count; i++) {
-        const sum *column = &all->items[i];
-        const char *found = or_zero(ours[1 + 2 * i]), *expected = or_zero(theirs[1 + 2 * i]);
+    HR_EACH (column, all) {
+        const char *found = or_zero(*ours++), *expected = or_zero(*theirs++);
         column->check->verdict = HR_PASSED;
-        if (sums_agree(column, found, expected, or_zero(ours[2 + 2 * i])))
+        if (sums_agree(column, found, expected, or_zero(has_floats(column) ? *ours++ : NULL)))
             continue;
         hr_error_set(err, HR_ERR_CHECK, "column \"%s\": expected %s, as %s has, found %s", column->ours->name, expected,
                      label, found);
@@ -252,17 +289,17 @@ hr_status hr_totals_check(hr_run *run, const hr_source *source, const hr_sink *s
     sums all = {0};
     HR_EACH (check, &transfer->checks)
         if (check->wish->kind == HR_CHECK_SUM && check->verdict == HR_NOT_RUN)
-            HR_TRY(pair_sums(run, transfer, &other, check, &all, err));
+            pair_sums(run, transfer, &other, check, &all);
 
     const hr_connector *connector = other.source->connector;
     const char *label = other.reading.table->label;
     hr_rows theirs, ours;
     HR_TRY(connector->source->query(
         other.source->handle, totals_query(arena, connector->dialect, &all, false, other.reading.from), &theirs, err));
-    HR_TRY(compare_counts(run, transfer, label, hr_cell_count(hr_row(&theirs, 0)[0]), err));
+    HR_TRY(compare_counts(run, transfer, label, hr_cell_count(*totals_of(arena, &theirs, &all)), err));
     if (!all.count)
         return HR_OK;
     HR_TRY(sink->connector->sink->query(
         sink->handle, totals_query(arena, sink->connector->dialect, &all, true, transfer->writing.stage), &ours, err));
-    return compare_sums(run, &all, label, hr_row(&ours, 0), hr_row(&theirs, 0), err);
+    return compare_sums(run, &all, label, totals_of(arena, &ours, &all) + 1, totals_of(arena, &theirs, &all) + 1, err);
 }

@@ -113,6 +113,14 @@ static bool holds_failure(const hr_value_check *check, const hr_type *type, cons
 static size_t find_nested(const hr_value_check *check, const hr_type *type, const hr_column *column, size_t start,
                           size_t end)
 {
+    /* One pass over all the elements clears the usual batch. */
+    bool is_clear = !start && end == column->length;
+    for (size_t i = 0; is_clear && i < type->members.count; i++) {
+        const hr_column *child = &column->children[i];
+        is_clear = find(check, hr_type_child(type, i), child, 0, child->length) == child->length;
+    }
+    if (is_clear)
+        return end;
     while (start < end && (hr_column_is_null(column, start) || !holds_failure(check, type, column, start)))
         start++;
     return start;

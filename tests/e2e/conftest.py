@@ -7,6 +7,7 @@ import os
 
 import pytest
 from relay import TlsRelay
+from routes import Route
 from support import clickhouse_database, postgres_database
 
 from testbed import ClickHouse, Postgres
@@ -56,6 +57,12 @@ def ch(clickhouse):
 def ch2(clickhouse):
     with clickhouse_database(clickhouse) as database:
         yield database
+
+
+@pytest.fixture
+def route(request):
+    source, target = request.param.split("-")
+    return Route(request.getfixturevalue(source), request.getfixturevalue(f"{target}2"))
 
 
 @pytest.fixture
