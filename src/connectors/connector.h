@@ -127,6 +127,3 @@ hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **co
 
 /* A reader reports HR_READ_IDLE after this long, and hands over a batch that is not full. */
 static const double HR_IDLE_SECONDS = 1;
-
-/* How long cleaning up may wait for a server. */
-static const double HR_CLEANUP_SECONDS = 15;

@@ -127,6 +127,12 @@ hr_status hr_sql_fail_no_table(hr_arena *arena, const char *role, const char *te
                    name->has_wildcard ? "that matches " : "", text);
 }
 
+hr_status hr_sql_fail_stage_exists(const hr_writing *writing, hr_error *err)
+{
+    return hr_fail(err, HR_ERR_USAGE, "--stage: %s exists already, and is not ours to drop; drop it, or name another",
+                   writing->stage);
+}
+
 const char *hr_sql_subquery(hr_arena *arena, const char *query)
 {
     size_t size = strlen(query);

@@ -58,6 +58,10 @@ hr_texts hr_sql_groups(hr_arena *arena, const char *expression, const hr_texts *
 #define HR_OWN_PREFIX "_headrace_"
 #define HR_STAGE_PREFIX HR_OWN_PREFIX "stage_"
 #define HR_KEPT_PREFIX HR_OWN_PREFIX "kept_"
+#define HR_STATE_TABLE HR_OWN_PREFIX "state"
+
+/* For a table that has the name which --stage gives. */
+hr_status hr_sql_fail_stage_exists(const hr_writing *writing, hr_error *err);
 
 enum { HR_WORD_LENGTH = 16 };
 

@@ -99,6 +99,7 @@ typedef struct hr_writing {
     hr_fields added;  /* those of them that an existing table will gain */
     hr_texts columns; /* the names of those that are published: all but `order` */
     hr_texts key;     /* of REPLACE_KEYS and UPSERT. NULL matches NULL. */
+    bool key_is_named;
     const char *scope;
     const char *publish_sql, *pre_sql, *post_sql; /* as the user wrote them; the last two frame the publish */
     const char *stage_name;                       /* bare */

@@ -90,3 +90,9 @@ hr_context hr_context_unstoppable(const hr_context *context, double timeout)
 {
     return (hr_context){.messenger = context->messenger, .timeout = timeout};
 }
+
+hr_context hr_context_for_cleanup(const hr_context *context)
+{
+    static const double SECONDS = 15;
+    return hr_context_unstoppable(context, context->timeout > 0 ? HR_MIN(context->timeout, SECONDS) : SECONDS);
+}

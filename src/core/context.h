@@ -46,5 +46,8 @@ hr_status hr_context_back_off(const hr_context *context, unsigned failures, hr_e
 /* Signals belong to the program that embeds us, and a write to a closed socket must not end it, so ours get none. */
 bool hr_thread_start(pthread_t *thread, void *(*work)(void *), void *argument);
 
-/* For work that no signal may cut short: a publish, or cleaning up. */
+#define HR_NO_THREAD "cannot start a thread; raise the limit on processes"
+
+/* For work that no signal may cut short: a publish, or cleaning up, which also waits for no server for long. */
 hr_context hr_context_unstoppable(const hr_context *context, double timeout);
+hr_context hr_context_for_cleanup(const hr_context *context);

@@ -96,6 +96,7 @@ hr_status hr_choose_key(hr_run *run, hr_transfer *transfer, hr_error *err)
     hr_texts given = words ? hr_split(&run->arena, words, ',') : (hr_texts){0};
     HR_TRY(words ? hr_transfer_find_columns(run, transfer, &given, "--key", &key, err)
                  : find_default_key(run, transfer, &key, err));
+    writing->key_is_named = words != NULL;
     bool takes_nulls = false;
     HR_EACH (index, &key) {
         *HR_PUSH(&run->arena, &writing->key) = transfer->passages.items[*index].target.name;

@@ -186,7 +186,7 @@ hr_status hr_scan_run(hr_run *run, const hr_scan *scan, hr_error *err)
     worker *workers = HR_NEW(&run->arena, worker, scan->workers);
     size_t started = start_workers(&shared, workers, scan->workers);
     if (!started)
-        return hr_fail(err, HR_ERR_SERVER, "cannot start a thread; raise the limit on processes");
+        return hr_fail(err, HR_ERR_SERVER, HR_NO_THREAD);
     for (size_t ended = 0; ended < started;) {
         ended += ends_within_a_tick(workers[ended].thread);
         run->progress.rows = shared.rows;

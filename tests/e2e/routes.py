@@ -47,8 +47,7 @@ class Route:
         return result
 
     def content(self):
-        tables = [table for table in self.target.tables() if table != "_headrace_state"]
-        return {table: sorted(self.target.rows(f"SELECT * FROM {table}")) for table in tables}
+        return {table: sorted(self.target.rows(f"SELECT * FROM {table}")) for table in self.target.tables()}
 
     def ids(self):
         return [int(row[0]) for row in self.target.rows("SELECT id FROM t ORDER BY id")]

@@ -52,7 +52,8 @@ class ClickHouseDatabase(Database):
         return [self.server.sql(statement, self.name) for statement in statements][-1]
 
     def tables(self):
-        return sorted(row[0] for row in self.rows("SHOW TABLES"))
+        """Every table but the one for our bookkeeping, so a stage that was left behind shows."""
+        return sorted(row[0] for row in self.rows("SHOW TABLES NOT LIKE '_headrace_state'"))
 
 
 def unique_name():

@@ -32,6 +32,28 @@ const char *hr_ch_name_condition(hr_ch_client *client, const hr_table_name *name
     return hr_format(client->arena, "database = %s AND name = %s", database, hr_ch_literal(client, name->name));
 }
 
+hr_status hr_ch_find_uuid(hr_ch_client *client, const char *database, const char *name, const char **uuid,
+                          hr_error *err)
+{
+    hr_texts found = {0};
+    const char *condition = hr_ch_name_condition(client, &(hr_table_name){.schema = database, .name = name});
+    HR_TRY(hr_ch_query_column(client, hr_format(client->arena, "SELECT uuid FROM system.tables WHERE %s", condition),
+                              &found, err));
+    *uuid = found.count ? found.items[0] : NULL;
+    return HR_OK;
+}
+
+const char *hr_ch_parts_condition(hr_ch_client *client, const hr_table *table)
+{
+    return hr_format(client->arena, "database = %s AND table = %s AND active", hr_ch_literal(client, table->schema),
+                     hr_ch_literal(client, table->name));
+}
+
+const char *hr_ch_sync_statement(hr_ch_client *client, const char *relation)
+{
+    return hr_format(client->arena, "SYSTEM SYNC REPLICA %s LIGHTWEIGHT", relation);
+}
+
 /* DESCRIBE indents the members of a tuple, unless a setting that not every user may change says otherwise. */
 static const char *on_one_line(hr_arena *arena, const char *declared)
 {
@@ -60,16 +82,17 @@ hr_status hr_ch_make_field(hr_ch_client *client, const char *name, const char *d
     return HR_OK;
 }
 
-/* The columns that a sorting key starts with, up to its first expression. */
-static void find_key(hr_arena *arena, const char *at, hr_table *table)
+/* The columns that a sorting key starts with, up to its first expression. True if it has none. */
+static bool find_key(hr_arena *arena, const char *at, hr_table *table)
 {
-    for (;; at += strlen(", ")) {
+    for (at += *at == '(';; at += strlen(", ")) {
         const char *name = (const char *)hr_native_take_word(arena, &at).data;
-        if (!name || (*at && !hr_text_starts(at, ", ")) || !hr_fields_find(&table->fields, name))
-            return;
+        bool ends = !*at || hr_text_equal(at, ")");
+        if (!name || !(ends || hr_text_starts(at, ", ")) || !hr_fields_find(&table->fields, name))
+            return false;
         *HR_PUSH(arena, &table->key) = name;
-        if (!*at)
-            return;
+        if (ends)
+            return true;
     }
 }
 
@@ -89,7 +112,7 @@ hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err)
             *HR_PUSH(client->arena, &detail->stored) = field->name;
     }
     if (detail)
-        find_key(client->arena, detail->sorting_key, table);
+        detail->key_is_whole = find_key(client->arena, detail->sorting_key, table);
     return HR_OK;
 }
 
@@ -136,6 +159,16 @@ const char *hr_ch_declare(hr_ch_client *client, const hr_type *type)
 bool hr_ch_is_merge_tree(const hr_ch_table *table)
 {
     return strstr(table->engine, "MergeTree") != NULL;
+}
+
+bool hr_ch_is_replicated(const hr_ch_table *table)
+{
+    return hr_text_starts(table->engine, "Replicated") || hr_text_starts(table->engine, "Shared");
+}
+
+bool hr_ch_is_distributed(const hr_ch_table *table)
+{
+    return hr_text_equal(table->engine, "Distributed");
 }
 
 bool hr_ch_collapses(const hr_ch_table *table)

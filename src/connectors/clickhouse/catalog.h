@@ -10,7 +10,10 @@ typedef struct hr_ch_table {
     const char *sorting_key, *partition_key;
     const char *views; /* the materialized views that it feeds; "" when there are none */
     bool has_ttl;
-    hr_texts stored; /* the columns that are neither ALIAS nor EPHEMERAL, once the table is described */
+
+    /* Once the table is described. */
+    hr_texts stored;   /* the columns that are neither ALIAS nor EPHEMERAL */
+    bool key_is_whole; /* the sorting key has no expression */
 } hr_ch_table;
 
 /* Adds the tables of system.tables that meet the condition. */
@@ -30,9 +33,26 @@ hr_status hr_ch_make_field(hr_ch_client *client, const char *name, const char *d
 /* The type that holds every value of a core type. */
 const char *hr_ch_declare(hr_ch_client *client, const hr_type *type);
 
+/* *uuid is NULL where there is no such table. */
+hr_status hr_ch_find_uuid(hr_ch_client *client, const char *database, const char *name, const char **uuid,
+                          hr_error *err) HR_MUST_CHECK;
+
+/* The condition on system.parts for the table's active ones. */
+const char *hr_ch_parts_condition(hr_ch_client *client, const hr_table *table);
+
+/* The statement after which this replica has all of a table's parts. */
+const char *hr_ch_sync_statement(hr_ch_client *client, const char *relation);
+
 bool hr_ch_is_merge_tree(const hr_ch_table *table);
+bool hr_ch_is_replicated(const hr_ch_table *table);
+bool hr_ch_is_distributed(const hr_ch_table *table);
 
 /* Whether merges leave fewer rows than were inserted. */
 bool hr_ch_collapses(const hr_ch_table *table);
+
+static inline bool hr_ch_sheds_rows(const hr_ch_table *table)
+{
+    return hr_ch_collapses(table) || table->has_ttl;
+}
 
 hr_native_layout hr_ch_layout(hr_arena *arena, const hr_fields *fields);

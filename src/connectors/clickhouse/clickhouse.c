@@ -25,7 +25,7 @@ const hr_dialect hr_ch_dialect = {
 
 const hr_connector hr_clickhouse_connector = {
     .schemes = (const char *const[]){"clickhouse", "clickhouses", NULL},
-    .capabilities = HR_CAN_FINAL,
+    .capabilities = HR_CAN_FINAL | HR_CAN_RETRY,
     .dialect = &hr_ch_dialect,
     .source = &hr_clickhouse_source,
     .sink = &hr_clickhouse_sink,

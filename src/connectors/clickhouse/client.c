@@ -5,6 +5,9 @@
 #include "connectors/clickhouse/errors.h"
 #include "connectors/url.h"
 
+/* Ends the id of a query that is not to be killed. */
+#define SPARED "-once"
+
 /* A user's profile can cut any result short without an error, ours from the catalog included. */
 static const hr_ch_setting whole_answers[] = {
     {"limit", "0", true},
@@ -39,11 +42,29 @@ const char *hr_ch_literal(hr_ch_client *client, const char *text)
     return hr_sql_literal(client->arena, &hr_ch_dialect, text);
 }
 
-const char *hr_ch_new_query(hr_ch_client *client, hr_arena *arena, const char *parameters)
+const char *hr_ch_literals(hr_ch_client *client, const hr_texts *texts)
+{
+    hr_texts literals = {0};
+    HR_EACH (text, texts)
+        *HR_PUSH(client->arena, &literals) = hr_ch_literal(client, *text);
+    return hr_join(client->arena, &literals, ", ");
+}
+
+const char *hr_ch_relation(hr_ch_client *client, const char *database, const char *name)
+{
+    return hr_format(client->arena, "%s.%s", hr_ch_name(client, database), hr_ch_name(client, name));
+}
+
+static const char *request_path(hr_ch_client *client, hr_arena *arena, const char *id_ending, const char *parameters)
 {
     client->queries_open++;
-    return hr_format(arena, "/?query_id=%s%u%s%s", client->query_prefix, client->queries_started++, client->parameters,
-                     parameters);
+    return hr_format(arena, "/?query_id=%s%u%s%s%s", client->query_prefix, client->queries_started++, id_ending,
+                     client->parameters, parameters);
+}
+
+const char *hr_ch_new_query(hr_ch_client *client, hr_arena *arena, const char *parameters)
+{
+    return request_path(client, arena, "", parameters);
 }
 
 bool hr_ch_reply_failed(const hr_http *http)
@@ -68,6 +89,11 @@ hr_status hr_ch_finish(hr_ch_client *client, hr_http *http, hr_buffer *body, hr_
     }
     if (status != HR_OK && (!failed || status == HR_ERR_CANCELLED))
         return status;
+    /* A proxy in front of the server says so. */
+    if (hr_http_status(http) >= 502 && hr_http_status(http) <= 504) {
+        hr_error_set(err, HR_ERR_SERVER, "%s is out of reach: status %ld", client->server.label, hr_http_status(http));
+        return hr_error_transient(err);
+    }
     if (failed || !ended || !hr_http_header(http, "X-ClickHouse-Query-Id"))
         return hr_fail(err, HR_ERR_SERVER, "%s answered with status %ld, and not as ClickHouse does (%.200s); %s",
                        client->server.label, hr_http_status(http), hr_buffer_text(body), client->server.tls_hint);
@@ -90,16 +116,113 @@ static void split_rows(hr_arena *arena, hr_span text, hr_rows *rows)
     rows->width = rows->count ? rows->cells.count / rows->count : 0;
 }
 
+static hr_status post(hr_ch_client *client, hr_http *http, const char *sql, const char *id_ending, hr_buffer *body,
+                      hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    hr_http_post(http, request_path(client, &arena, id_ending, "&wait_end_of_query=1&default_format=TabSeparated"), sql,
+                 HR_CODEC_NONE);
+    return hr_ch_finish(client, http, body, err);
+}
+
+hr_status hr_ch_query_on(hr_ch_client *client, hr_http *http, const char *sql, hr_error *err)
+{
+    HR_AUTO(hr_buffer) body = {0};
+    return post(client, http, sql, "", &body, err);
+}
+
+typedef struct question {
+    const char *sql, *id_ending;
+    hr_rows *rows;
+} question;
+
+static hr_status ask(hr_ch_client *client, void *argument, hr_error *err)
+{
+    const question *self = argument;
+    HR_AUTO(hr_buffer) body = {0};
+    hr_log(&client->context, HR_LEVEL_DEBUG, "%s: %s", client->endpoint.role, self->sql);
+    HR_TRY(post(client, client->http, self->sql, self->id_ending, &body, err));
+    if (self->rows)
+        split_rows(client->arena, hr_buffer_span(&body), self->rows);
+    return HR_OK;
+}
+
 hr_status hr_ch_query(hr_ch_client *client, const char *sql, hr_rows *rows, hr_error *err)
 {
-    hr_log(&client->context, HR_LEVEL_DEBUG, "%s: %s", client->endpoint.role, sql);
-    const char *path = hr_ch_new_query(client, client->arena, "&wait_end_of_query=1&default_format=TabSeparated");
-    hr_http_post(client->http, path, sql, HR_CODEC_NONE);
-    HR_AUTO(hr_buffer) body = {0};
-    HR_TRY(hr_ch_finish(client, client->http, &body, err));
-    if (rows)
-        split_rows(client->arena, hr_buffer_span(&body), rows);
+    return hr_ch_persist(client, ask, &(question){sql, "", rows}, err);
+}
+
+hr_status hr_ch_query_once(hr_ch_client *client, const char *sql, hr_error *err)
+{
+    return ask(client, &(question){sql, SPARED}, err);
+}
+
+hr_status hr_ch_query_column(hr_ch_client *client, const char *sql, hr_texts *column, hr_error *err)
+{
+    hr_rows rows;
+    HR_TRY(hr_ch_query(client, sql, &rows, err));
+    HR_EACH_ROW (row, &rows)
+        *HR_PUSH(client->arena, column) = row[0];
     return HR_OK;
+}
+
+hr_status hr_ch_count(hr_ch_client *client, const char *rows, uint64_t *count, hr_error *err)
+{
+    const char *const *row;
+    HR_TRY(hr_ch_query_row(client, hr_format(client->arena, "SELECT count() FROM %s", rows), &row, err));
+    *count = hr_cell_count(row[0]);
+    return HR_OK;
+}
+
+const char *hr_ch_run_prefix(hr_ch_client *client, const char *run)
+{
+    return hr_format(client->arena, "headrace-%s-", run);
+}
+
+hr_status hr_ch_kill_queries(hr_ch_client *client, const char *prefix, hr_error *err)
+{
+    const char *kill =
+        hr_format(client->arena, "KILL QUERY WHERE startsWith(query_id, %s) AND NOT endsWith(query_id, '" SPARED "') SYNC",
+                  hr_ch_literal(client, prefix));
+    return hr_ch_persist(client, ask, &(question){kill, SPARED}, err);
+}
+
+hr_status hr_ch_end_queries(hr_ch_client *client, const char *prefix, hr_error *err)
+{
+    HR_TRY(hr_ch_kill_queries(client, prefix, err));
+    const char *running =
+        hr_format(client->arena, "system.processes WHERE startsWith(query_id, %s) AND endsWith(query_id, '" SPARED "')",
+                  hr_ch_literal(client, prefix));
+    for (double since = hr_now();;) {
+        uint64_t count;
+        HR_TRY(hr_ch_count(client, running, &count, err));
+        if (!count)
+            return HR_OK;
+        HR_TRY(hr_context_check_wait(&client->context, client->server.label, since, err));
+        HR_TRY(hr_context_sleep(&client->context, HR_MIN(0.02 + (hr_now() - since) / 10, 2), err));
+    }
+}
+
+static hr_status start_over(hr_ch_client *client, hr_ch_work *work, void *argument, unsigned breaks, hr_error *err)
+{
+    hr_log(&client->context, HR_LEVEL_WARNING, "connecting again: %s", err->message);
+    HR_TRY(hr_context_back_off(&client->context, breaks, err));
+    HR_TRY(hr_ch_end_queries(client, client->query_prefix, err));
+    client->queries_open = 0;
+    return work(client, argument, err);
+}
+
+hr_status hr_ch_persist(hr_ch_client *client, hr_ch_work *work, void *argument, hr_error *err)
+{
+    /* A server that has never answered is more likely a wrong address than a passing fault. */
+    if (client->is_persisting || !client->server.is_known)
+        return work(client, argument, err);
+    client->is_persisting = true;
+    hr_status status = work(client, argument, err);
+    for (unsigned breaks = 1; status != HR_OK && err->transient && breaks <= client->endpoint.retries; breaks++)
+        status = start_over(client, work, argument, breaks, err);
+    client->is_persisting = false;
+    return status;
 }
 
 hr_status hr_ch_query_row(hr_ch_client *client, const char *sql, const char *const **row, hr_error *err)
@@ -200,11 +323,13 @@ static hr_status learn_server(hr_ch_client *client, hr_error *err)
         hr_ch_query_row(client,
                         "SELECT currentDatabase(), toYear(toDate32OrZero('1500-01-01')) = 1500, "
                         "toYear(toDateTime64OrZero('1500-01-01 00:00:00', 0, 'UTC')) = 1500, "
-                        "(SELECT count() FROM system.settings WHERE name = 'enable_time_time64_type' AND value = '1')",
+                        "(SELECT count() FROM system.settings WHERE name = 'enable_time_time64_type' AND value = '1'), "
+"(SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1')",
                         &facts, err));
     client->database = facts[0];
     client->years = (hr_native_years){hr_cell_true(facts[1]), hr_cell_true(facts[2])};
     client->has_time64 = hr_cell_true(facts[3]);
+    client->is_cloud = hr_cell_true(facts[4]);
     client->compression = client->endpoint.compression;
     if (client->compression.codec == HR_CODEC_AUTO)
         client->compression.codec = hr_http_peer_is_local(client->http) ? HR_CODEC_NONE : HR_CODEC_ZSTD;
@@ -218,7 +343,7 @@ hr_status hr_ch_open(hr_ch_client *client, const hr_endpoint *endpoint, const hr
     client->endpoint = *endpoint;
     client->arena = endpoint->arena;
     client->context = *endpoint->context;
-    client->query_prefix = hr_format(client->arena, "headrace-%s-", hr_random_word(client->arena));
+    client->query_prefix = hr_format(client->arena, "%s%s-", hr_ch_run_prefix(client, endpoint->run), hr_random_word(client->arena));
     HR_TRY(read_url(client, err));
     client->http = hr_http_new(&client->server, &client->context);
     HR_TRY(hr_ch_apply_settings(client, whole_answers, err));
@@ -227,23 +352,26 @@ hr_status hr_ch_open(hr_ch_client *client, const hr_endpoint *endpoint, const hr
     return learn_server(client, err);
 }
 
-/* A query outlives its connection. */
-void hr_ch_wind_down(hr_ch_client *client)
+hr_status hr_ch_pass_point_of_no_return(hr_ch_client *client, hr_error *err)
 {
-    client->context = hr_context_unstoppable(&client->context, HR_CLEANUP_SECONDS);
+    HR_TRY(hr_context_check(&client->context, err));
+    client->context = hr_context_unstoppable(&client->context, client->context.timeout);
+    return HR_OK;
+}
+
+hr_status hr_ch_wind_down(hr_ch_client *client, hr_error *err)
+{
+    client->context = hr_context_for_cleanup(&client->context);
+    client->endpoint.retries = HR_MIN(client->endpoint.retries, 1);
     if (!client->database || !client->queries_open)
-        return;
-    hr_error err;
-    const char *kill =
-        hr_format(client->arena, "KILL QUERY WHERE startsWith(query_id, '%s') SYNC", client->query_prefix);
-    client->query_prefix = hr_format(client->arena, "headrace-%s-", hr_random_word(client->arena));
-    if (hr_ch_query(client, kill, NULL, &err) != HR_OK)
-        hr_log(&client->context, HR_LEVEL_DEBUG, "cannot kill our queries: %s", err.message);
+        return HR_OK;
+    /* A server that refuses to kill them may still drop the stage. */
     client->queries_open = 0;
+    hr_status status = hr_ch_kill_queries(client, client->query_prefix, err);
+    return client->queries_open ? status : HR_OK;
 }
 
 void hr_ch_close(hr_ch_client *client)
 {
-    hr_ch_wind_down(client);
     hr_http_free(client->http);
 }

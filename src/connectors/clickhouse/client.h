@@ -26,11 +26,12 @@ typedef struct hr_ch_client {
     const char *parameters; /* for every request */
     hr_compression compression;
     hr_native_years years;
-    bool has_time64;
+    bool has_time64, is_cloud;
 
     const char *query_prefix; /* of the id of each query that we start */
     atomic_uint queries_started;
     atomic_int queries_open; /* their end was not seen, so they may still run */
+    bool is_persisting;
 } hr_ch_client;
 
 /* Of `settings`, which ends with a NULL name, each is applied if the server has it and lets this user change it. */
@@ -39,13 +40,36 @@ hr_status hr_ch_apply_settings(hr_ch_client *client, const hr_ch_setting *settin
 hr_status hr_ch_open(hr_ch_client *client, const hr_endpoint *endpoint, const hr_ch_setting *settings, hr_error *err)
     HR_MUST_CHECK;
 
-/* Prepares for cleaning up: kills the queries that may still run, and from here on no signal stops a statement. */
-void hr_ch_wind_down(hr_ch_client *client);
+/* From here on no signal stops a statement, since finishing is the best answer to one. Fails if one has come. */
+hr_status hr_ch_pass_point_of_no_return(hr_ch_client *client, hr_error *err) HR_MUST_CHECK;
+
+/* Prepares for cleaning up: kills the queries that may still run, and from here on no statement waits for long. */
+hr_status hr_ch_wind_down(hr_ch_client *client, hr_error *err) HR_MUST_CHECK;
 void hr_ch_close(hr_ch_client *client);
 
-/* rows may be NULL. */
+/* Does the work again, from its start, whenever the connection breaks. By then its earlier statements have ended. */
+typedef hr_status hr_ch_work(hr_ch_client *client, void *argument, hr_error *err);
+hr_status hr_ch_persist(hr_ch_client *client, hr_ch_work *work, void *argument, hr_error *err) HR_MUST_CHECK;
+
+/* Each is such work, unless it is a part of one. So the statement may run twice. rows may be NULL. */
 hr_status hr_ch_query(hr_ch_client *client, const char *sql, hr_rows *rows, hr_error *err) HR_MUST_CHECK;
 hr_status hr_ch_query_row(hr_ch_client *client, const char *sql, const char *const **row, hr_error *err) HR_MUST_CHECK;
+hr_status hr_ch_query_column(hr_ch_client *client, const char *sql, hr_texts *column, hr_error *err) HR_MUST_CHECK;
+
+/* `rows` follows FROM. */
+hr_status hr_ch_count(hr_ch_client *client, const char *rows, uint64_t *count, hr_error *err) HR_MUST_CHECK;
+
+/* For a statement that must be neither repeated nor killed half-way. */
+hr_status hr_ch_query_once(hr_ch_client *client, const char *sql, hr_error *err) HR_MUST_CHECK;
+
+/* One try, on another thread's connection. */
+hr_status hr_ch_query_on(hr_ch_client *client, hr_http *http, const char *sql, hr_error *err) HR_MUST_CHECK;
+
+/* A query outlives its connection. Both kill those whose ids have the prefix, but for those of hr_ch_query_once, and the
+ * second then waits for these. */
+hr_status hr_ch_kill_queries(hr_ch_client *client, const char *prefix, hr_error *err) HR_MUST_CHECK;
+hr_status hr_ch_end_queries(hr_ch_client *client, const char *prefix, hr_error *err) HR_MUST_CHECK;
+const char *hr_ch_run_prefix(hr_ch_client *client, const char *run);
 
 /* The path of a new query's request, with these parameters too. The query counts as open until hr_ch_finish. */
 const char *hr_ch_new_query(hr_ch_client *client, hr_arena *arena, const char *parameters);
@@ -58,3 +82,5 @@ bool hr_ch_reply_failed(const hr_http *http);
 
 const char *hr_ch_name(hr_ch_client *client, const char *name);
 const char *hr_ch_literal(hr_ch_client *client, const char *text);
+const char *hr_ch_literals(hr_ch_client *client, const hr_texts *texts);
+const char *hr_ch_relation(hr_ch_client *client, const char *database, const char *name);

@@ -9,6 +9,7 @@ typedef struct cause {
     const char *name;
     hr_status status;
     const char *mend;
+    bool is_transient;
 } cause;
 
 static const cause causes[] = {
@@ -23,7 +24,11 @@ static const cause causes[] = {
     {"INCORRECT_DATA", HR_ERR_DATA, ""},
     {"READONLY", HR_ERR_SERVER, "; connect as a user who may write"},
     {"ACCESS_DENIED", HR_ERR_SERVER,
-     "; a load needs CREATE TABLE, DROP TABLE, INSERT, SELECT and ALTER in the target's database"},
+     "; a load needs CREATE TABLE, DROP TABLE, TRUNCATE, INSERT, SELECT and ALTER in the target's database"},
+    {"QUERY_WAS_CANCELLED", HR_ERR_SERVER, "", true},
+    {"SOCKET_TIMEOUT", HR_ERR_SERVER, "", true},
+    {"NETWORK_ERROR", HR_ERR_SERVER, "", true},
+    {"TOO_MANY_SIMULTANEOUS_QUERIES", HR_ERR_SERVER, "", true},
 };
 
 const uint8_t *hr_ch_find_exception(const hr_http *http, hr_span body)
@@ -79,5 +84,6 @@ bool hr_ch_explain_exception(const hr_ch_client *client, const hr_http *http, hr
     words = words ? words + strlen("Exception: ") : text;
     hr_error_set(err, found.status, "%s: %.*s%s", client->server.label, (int)essential_length(words), words,
                  found.mend);
+    err->transient = found.is_transient;
     return true;
 }

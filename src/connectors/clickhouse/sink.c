@@ -1,14 +1,10 @@
-/* The stage is a twin of the target, so publishing moves no rows: it renames, exchanges or links the stage's parts. */
+#include "connectors/clickhouse/sink.h"
+
 #include <stdlib.h>
 
-#include "connectors/clickhouse/catalog.h"
 #include "connectors/clickhouse/clickhouse.h"
+#include "connectors/clickhouse/sweep.h"
 #include "connectors/clickhouse/writer.h"
-
-typedef struct sink {
-    hr_ch_client client; /* first, for the writers */
-    hr_texts stages;     /* that may exist */
-} sink;
 
 /* Left alone, ClickHouse drops what it does not know, turns NULL into 0, wraps integers, reads dates into JSON strings,
  * and discards a block that equals a recent one. */
@@ -27,7 +23,15 @@ static const hr_ch_setting writing_settings[] = {
     {"deduplicate_insert_select", "disable", false},
     {"async_insert", "0", false},
     {"max_partitions_per_insert_block", "0", false},
+    {"optimize_on_insert", "0", false},
+    {"distributed_foreground_insert", "1", true},
     {"max_table_size_to_drop", "0", false},
+    {"max_partition_size_to_drop", "0", false},
+    /* What our own statements take for granted. */
+    {"mutations_sync", "2", false},
+    {"allow_nondeterministic_mutations", "1", false},
+    {"final", "0", false},
+    {"join_use_nulls", "0", false},
     {"data_type_default_nullable", "0", false},
     /* Our workers are the threads. Parts of 64 MB cost the server less to gather than its own of 256, and are still
        few. */
@@ -44,25 +48,56 @@ static const hr_ch_setting writing_settings[] = {
 
 static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
 {
-    sink *self = *handle = hr_alloc(sizeof *self);
-    return hr_ch_open(&self->client, endpoint, writing_settings, err);
+    hr_ch_sink *sink = *handle = hr_alloc(sizeof *sink);
+    pthread_mutex_init(&sink->lock, NULL);
+    HR_TRY(hr_ch_open(&sink->client, endpoint, writing_settings, err));
+    /* There, each request may reach another replica. */
+    static const hr_ch_setting cloud_settings[] = {{"select_sequential_consistency", "1", true}, {0}};
+    return sink->client.is_cloud ? hr_ch_apply_settings(&sink->client, cloud_settings, err) : HR_OK;
+}
+
+static hr_status clear_up(hr_ch_sink *sink, hr_error *err)
+{
+    hr_ch_client *client = &sink->client;
+    HR_TRY(hr_ch_wind_down(client, err));
+    hr_status status = hr_ch_sweep(sink, true, err);
+    if (status == HR_OK && sink->has_named_stage)
+        status = hr_ch_forget_stage_name(sink, err);
+    hr_error later;
+    if (!client->queries_open && hr_ch_lease_give_up(&sink->lease, &later) != HR_OK)
+        hr_log(&client->context, HR_LEVEL_DEBUG, "cannot give the lease up, so it will lapse: %s", later.message);
+    return status;
 }
 
 static void sink_close(void *handle)
 {
-    sink *self = handle;
-    if (!self)
+    hr_ch_sink *sink = handle;
+    if (!sink)
         return;
-    hr_ch_client *client = &self->client;
-    hr_ch_wind_down(client);
-    HR_EACH (stage, &self->stages) {
-        hr_error err;
-        if (hr_ch_query(client, hr_format(client->arena, "DROP TABLE IF EXISTS %s SYNC", *stage), NULL, &err) != HR_OK)
-            hr_log(&client->context, HR_LEVEL_WARNING, "cannot drop the stage %s, so drop it by hand: %s", *stage,
-                   err.message);
+    hr_error err;
+    if (sink->lease.is_entered && clear_up(sink, &err) != HR_OK)
+        hr_log(&sink->client.context, HR_LEVEL_WARNING, "cannot drop the stage, so the next run will: %s", err.message);
+    hr_ch_lease_cleanup(&sink->lease);
+    hr_ch_close(&sink->client);
+    hr_arena_cleanup(&sink->pieces_arena);
+    pthread_mutex_destroy(&sink->lock);
+    free(sink);
+}
+
+static hr_status sink_claim(void *handle, const char *into, const hr_texts *names, hr_error *err)
+{
+    hr_ch_sink *sink = handle;
+    hr_ch_client *client = &sink->client;
+    hr_table_name target = {0};
+    sink->lease.state = &sink->state;
+    HR_EACH (name, names) {
+        HR_TRY(hr_sql_parse_target(client->arena, &hr_ch_dialect, into, *name, &target, err));
+        *HR_PUSH(client->arena, &sink->lease.targets) = target.name;
     }
-    hr_ch_close(client);
-    free(self);
+    HR_TRY(hr_ch_state_open(&sink->state, client, target.schema ? target.schema : client->database, err));
+    HR_TRY(hr_ch_lease_take(&sink->lease, err));
+    HR_TRY(hr_ch_finish_interrupted(sink, err));
+    return hr_ch_sweep(sink, false, err);
 }
 
 static hr_status check_engine(const hr_table *table, hr_error *err)
@@ -72,20 +107,18 @@ static hr_status check_engine(const hr_table *table, hr_error *err)
     for (size_t i = 0; i < HR_COUNT(simple_engines); i++)
         if (hr_text_equal(detail->engine, simple_engines[i]))
             return HR_OK;
-    if (hr_ch_is_merge_tree(detail) && !hr_text_starts(detail->engine, "Replicated") &&
-        !hr_text_starts(detail->engine, "Shared"))
+    if (hr_ch_is_merge_tree(detail) || hr_ch_is_distributed(detail))
         return HR_OK;
-    return hr_fail(
-        err, HR_ERR_USAGE,
-        "%s has the engine %s, and headrace cannot yet publish to that safely; it loads MergeTree tables that "
-        "are not replicated, and Log and Memory tables",
-        table->label, detail->engine);
+    return hr_fail(err, HR_ERR_USAGE,
+                   "%s has the engine %s, whose rows can be neither staged nor counted; load a table of the MergeTree or "
+                   "Log families, or a Memory or Distributed one",
+                   table->label, detail->engine);
 }
 
 static hr_status sink_describe(void *handle, const char *into, const char *source_name, hr_writing *writing,
                                hr_error *err)
 {
-    hr_ch_client *client = handle;
+    hr_ch_client *client = &((hr_ch_sink *)handle)->client;
     hr_arena *arena = client->arena;
     hr_table_name name;
     hr_tables found = {0};
@@ -102,6 +135,9 @@ static hr_status sink_describe(void *handle, const char *into, const char *sourc
     writing->table = found.items[0];
     HR_TRY(check_engine(&writing->table, err));
     HR_TRY(hr_ch_describe(client, &writing->table, err));
+    const hr_ch_table *detail = writing->table.detail;
+    writing->is_partitioned = *detail->partition_key && !hr_text_equal(detail->partition_key, "tuple()");
+    writing->upsert_key = detail->key_is_whole ? writing->table.key : (hr_texts){0};
     hr_rows first;
     HR_TRY(hr_ch_query(client, hr_format(arena, "SELECT 1 FROM %s LIMIT 1", writing->table.relation), &first, err));
     writing->is_empty = !first.count;
@@ -112,7 +148,7 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
                                     hr_error *err)
 {
     (void)remarks;
-    hr_ch_client *client = handle;
+    hr_ch_client *client = &((hr_ch_sink *)handle)->client;
     const hr_field *source = wish->source;
     const char *declared = source->declared;
     if (wish->declared) {
@@ -130,165 +166,27 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
     return hr_ch_make_field(client, wish->name, declared, field, err);
 }
 
-static const char *column_definitions(hr_ch_client *client, const hr_fields *fields, const char *prefix)
-{
-    hr_texts definitions = {0};
-    HR_EACH (field, fields)
-        hr_texts_add(client->arena, &definitions, "%s%s %s", prefix, hr_ch_name(client, field->name), field->declared);
-    return hr_join(client->arena, &definitions, ", ");
-}
-
-static void prepare_new_table(hr_ch_client *client, hr_writing *writing)
-{
-    hr_arena *arena = client->arena;
-    const hr_table *table = &writing->table;
-    bool nullable_key = false;
-    HR_EACH (name, &table->key)
-        nullable_key |= strstr(hr_fields_find(&table->fields, *name)->declared, "Nullable(") != NULL;
-    hr_texts_add(arena, &writing->before_load, "CREATE TABLE %s (%s) ENGINE = MergeTree ORDER BY (%s)%s",
-                 writing->stage, column_definitions(client, &table->fields, ""),
-                 hr_sql_names(arena, &hr_ch_dialect, &table->key),
-                 nullable_key ? " SETTINGS allow_nullable_key = 1" : "");
-    hr_texts_add(arena, &writing->publish, "RENAME TABLE %s TO %s", writing->stage, table->relation);
-}
-
-static void prepare_append(hr_ch_client *client, hr_writing *writing)
-{
-    hr_arena *arena = client->arena;
-    const hr_table *table = &writing->table;
-    const hr_ch_table *detail = table->detail;
-    if (writing->added.count)
-        hr_texts_add(arena, &writing->publish, "ALTER TABLE %s %s", table->relation,
-                     column_definitions(client, &writing->added, "ADD COLUMN "));
-    if (hr_ch_is_merge_tree(detail) && !*detail->views) {
-        hr_texts_add(arena, &writing->publish, "ALTER TABLE %s ATTACH PARTITION ALL FROM %s", table->relation,
-                     writing->stage);
-        writing->publishes_at_once = !*detail->partition_key;
-        if (*detail->partition_key)
-            hr_texts_add(
-                arena, &writing->remarks.warnings,
-                "%s is partitioned, and ClickHouse does not promise that several partitions appear in one step",
-                table->label);
-        return;
-    }
-    /* Only INSERT feeds a materialized view. A MATERIALIZED column is copied, since what it was made from may be gone.
-     */
-    hr_texts stored = hr_fields_names(arena, &writing->added);
-    hr_texts_extend(arena, &stored, &detail->stored);
-    const char *columns = hr_sql_names(arena, &hr_ch_dialect, &stored);
-    hr_texts_add(arena, &writing->publish,
-                 "INSERT INTO %s (%s) SETTINGS insert_allow_materialized_columns = 1 SELECT %s FROM %s",
-                 table->relation, columns, columns, writing->stage);
-    writing->publishes_at_once = false;
-    hr_texts_add(arena, &writing->remarks.warnings, "%s %s, so it is published by an INSERT, which is not one step",
-                 table->label,
-                 *detail->views ? hr_format(arena, "feeds the materialized view %s", detail->views)
-                                : "has no parts to attach");
-}
-
-static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
-{
-    hr_ch_client *client = handle;
-    hr_arena *arena = client->arena;
-    const hr_table *table = &writing->table;
-    const hr_ch_table *detail = table->detail;
-    HR_EACH (field, &writing->fields)
-        if (((const hr_native_parsed *)field->detail)->has_dynamic && field->form != HR_FORM_OPAQUE)
-            return hr_fail(err, HR_ERR_DATA, "column \"%s\": only a column of the same type can fill a %s", field->name,
-                           field->declared);
-
-    writing->stage =
-        hr_format(arena, "%s.%s", hr_ch_name(client, table->schema), hr_ch_name(client, writing->stage_name));
-    writing->publishes_at_once = true;
-    if (!writing->exists) {
-        prepare_new_table(client, writing);
-        return HR_OK;
-    }
-    hr_texts_add(arena, &writing->before_load, "CREATE TABLE %s AS %s", writing->stage, table->relation);
-    if (writing->added.count)
-        hr_texts_add(arena, &writing->before_load, "ALTER TABLE %s %s", writing->stage,
-                     column_definitions(client, &writing->added, "ADD COLUMN "));
-    if (writing->mode != HR_MODE_REPLACE) {
-        prepare_append(client, writing);
-        return HR_OK;
-    }
-    hr_texts_add(arena, &writing->publish, "EXCHANGE TABLES %s AND %s", writing->stage, table->relation);
-    if (*detail->views)
-        hr_texts_add(arena, &writing->remarks.warnings,
-                     "%s feeds the materialized view %s, which will not see the rows of a replace", table->label,
-                     detail->views);
-    return HR_OK;
-}
-
-static hr_status run_statements(hr_ch_client *client, const hr_texts *statements, hr_error *err)
-{
-    HR_EACH (sql, statements)
-        HR_TRY(hr_ch_query(client, *sql, NULL, err));
-    return HR_OK;
-}
-
-static hr_status sink_create_stage(void *handle, hr_writing *writing, hr_error *err)
-{
-    sink *self = handle;
-    *HR_PUSH(self->client.arena, &self->stages) = writing->stage;
-    hr_status status = hr_ch_query(&self->client, writing->before_load.items[0], NULL, err);
-    /* With no query open, the server itself has said no, so there is nothing to drop. */
-    self->stages.count -= status != HR_OK && !self->client.queries_open;
-    HR_TRY(status);
-    return run_statements(&self->client, &(hr_texts){writing->before_load.items + 1, writing->before_load.count - 1},
-                          err);
-}
-
 static hr_status sink_query(void *handle, const char *sql, hr_rows *rows, hr_error *err)
 {
-    return hr_ch_query(handle, sql, rows, err);
-}
-
-static hr_status sink_seal_stage(void *handle, hr_writing *writing, hr_error *err)
-{
-    hr_ch_client *client = handle;
-    const hr_ch_table *detail = writing->table.detail;
-    /* Such a table sheds rows by design. The server has confirmed each INSERT's count. */
-    if (detail && (hr_ch_collapses(detail) || detail->has_ttl))
-        return HR_OK;
-    const char *const *count;
-    HR_TRY(hr_ch_query_row(client, hr_format(client->arena, "SELECT count() FROM %s", writing->stage), &count, err));
-    return hr_sql_confirm_rows("in the stage", writing->rows, hr_cell_count(count[0]), err);
-}
-
-static hr_status sink_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err)
-{
-    hr_ch_client *client = handle;
-    /* There is no way back from here, so the best answer to a signal is to finish. */
-    client->context = hr_context_unstoppable(&client->context, client->context.timeout);
-    hr_texts published = {0};
-    for (size_t i = 0; i < count; i++) {
-        const char *label = writings[i]->table.label;
-        if (run_statements(client, &writings[i]->publish, err) != HR_OK) {
-            bool unknown = client->queries_open || !writings[i]->publishes_at_once;
-            return hr_error_append(err, "; %s %s%s%s", label,
-                                   unknown ? "may or may not have the new rows" : "is unchanged",
-                                   i ? ", and these were published: " : "", hr_join(client->arena, &published, ", "));
-        }
-        *HR_PUSH(client->arena, &published) = label;
-    }
-    return HR_OK;
+    return hr_ch_query(&((hr_ch_sink *)handle)->client, sql, rows, err);
 }
 
 const hr_sink_ops hr_clickhouse_sink = {
     .open = sink_open,
+    .claim = sink_claim,
     .describe = sink_describe,
     .design_column = sink_design_column,
-    .prepare = sink_prepare,
+    .prepare = hr_ch_prepare,
     .query = sink_query,
-    .create_stage = sink_create_stage,
-    .seal_stage = sink_seal_stage,
-    .publish = sink_publish,
+    .create_stage = hr_ch_create_stage,
+    .seal_stage = hr_ch_seal_stage,
+    .finish_stage = hr_ch_finish_stage,
+    .publish = hr_ch_publish,
     .close = sink_close,
     .open_writer = hr_ch_writer_open,
     .begin = hr_ch_writer_begin,
     .write = hr_ch_writer_write,
-    .pause = hr_ch_writer_commit,
+    .pause = hr_ch_writer_pause,
     .commit = hr_ch_writer_commit,
     .close_writer = hr_ch_writer_close,
 };

@@ -36,9 +36,14 @@ static hr_status source_open(const hr_endpoint *endpoint, void **source, hr_erro
 
 static void source_close(void *source)
 {
-    if (source)
-        hr_ch_close(source);
-    free(source);
+    hr_ch_client *client = source;
+    hr_error err;
+    if (!client)
+        return;
+    if (hr_ch_wind_down(client, &err) != HR_OK)
+        hr_log(&client->context, HR_LEVEL_DEBUG, "cannot kill our queries: %s", err.message);
+    hr_ch_close(client);
+    free(client);
 }
 
 static const char *pattern_condition(hr_ch_client *client, const char *schema_pattern, const char *name_pattern)

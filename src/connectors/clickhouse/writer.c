@@ -4,14 +4,19 @@
 
 #include <stdlib.h>
 
-#include "connectors/clickhouse/catalog.h"
+#include "connectors/clickhouse/sink.h"
 
 typedef struct writer {
+    hr_ch_sink *sink;
     hr_ch_client *client;
     const hr_context *context;
     hr_http *http;
     hr_buffer bytes;
+
+    /* The slice under way. */
     const hr_writing *writing;
+    hr_buffer table; /* that its rows go to */
+    bool table_exists;
 
     /* The INSERT under way, if it has rows. */
     uint64_t rows;
@@ -23,7 +28,8 @@ hr_status hr_ch_writer_open(void *sink, const hr_context *context, void **handle
 {
     (void)err;
     writer *self = *handle = hr_alloc(sizeof *self);
-    self->client = sink;
+    self->sink = sink;
+    self->client = &self->sink->client;
     self->context = context;
     self->http = hr_http_new(&self->client->server, context);
     return HR_OK;
@@ -36,6 +42,7 @@ void hr_ch_writer_close(void *handle)
         return;
     hr_http_free(self->http);
     hr_buffer_cleanup(&self->bytes);
+    hr_buffer_cleanup(&self->table);
     hr_arena_cleanup(&self->arena);
     free(self);
 }
@@ -53,7 +60,7 @@ static void begin_insert(writer *self, const hr_writing *writing)
     hr_http_post_streamed(self->http, hr_ch_new_query(self->client, arena, parameters), self->client->compression);
 
     /* In the body, the statement can be longer than a proxy lets a URL be. */
-    hr_buffer_printf(&self->bytes, "INSERT INTO %s (%s) FORMAT Native\n", writing->stage,
+    hr_buffer_printf(&self->bytes, "INSERT INTO %s (%s) FORMAT Native\n", hr_buffer_text(&self->table),
                      hr_sql_field_names(arena, &hr_ch_dialect, &writing->fields));
     hr_log(self->context, HR_LEVEL_DEBUG, "%s: %s", self->client->endpoint.role, hr_buffer_text(&self->bytes));
 }
@@ -65,38 +72,68 @@ static hr_status confirm_insert(writer *self, hr_error *err)
     HR_TRY(hr_ch_finish(self->client, self->http, &self->bytes, err));
     const char *summary = hr_http_header(self->http, "X-ClickHouse-Summary");
     const char *written = summary ? strstr(summary, key) : NULL;
-    uint64_t sent = self->rows;
+    uint64_t sent = self->rows, confirmed = hr_cell_count(written ? written + strlen(key) : NULL);
     self->rows = 0;
-    return hr_sql_confirm_rows("in the INSERT", sent, hr_cell_count(written ? written + strlen(key) : NULL), err);
+    /* The count includes the rows of the target's materialized views, and of its shards. */
+    return hr_sql_confirm_rows("in the INSERT", sent, self->writing->direct ? HR_MIN(confirmed, sent) : confirmed, err);
 }
 
 hr_status hr_ch_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err)
 {
-    (void)slice;
-    (void)attempt;
     (void)err;
-    ((writer *)handle)->writing = writing;
+    writer *self = handle;
+    const hr_ch_load *load = writing->detail;
+    self->writing = writing;
+    self->table.size = 0;
+    self->table_exists = !load->has_pieces;
+    if (load->has_pieces)
+        hr_buffer_printf(&self->table, "%s.%s_%zu_%u", hr_sql_name(&self->arena, &hr_ch_dialect, writing->table.schema),
+                         load->stem, slice, attempt);
+    else
+        hr_buffer_puts(&self->table, writing->stage);
     return HR_OK;
+}
+
+static hr_status create_piece(writer *self, hr_error *err)
+{
+    const char *sql = hr_format(&self->arena, "CREATE TABLE %s AS %s", hr_buffer_text(&self->table), self->writing->stage);
+    self->table_exists = true;
+    return hr_ch_query_on(self->client, self->http, sql, err);
 }
 
 hr_status hr_ch_writer_write(void *handle, const hr_batch *batch, hr_error *err)
 {
     writer *self = handle;
-    const hr_writing *writing = self->writing;
     self->bytes.size = 0;
+    if (!self->table_exists)
+        HR_TRY(create_piece(self, err));
     if (!self->rows)
-        begin_insert(self, writing);
+        begin_insert(self, self->writing);
     self->rows += batch->rows;
     hr_native_encode(&self->layout, batch, &self->bytes);
     HR_TRY(hr_http_send(self->http, hr_buffer_span(&self->bytes), false, err));
     return hr_http_answered(self->http) ? confirm_insert(self, err) : HR_OK;
 }
 
-hr_status hr_ch_writer_commit(void *handle, hr_error *err)
+hr_status hr_ch_writer_pause(void *handle, hr_error *err)
 {
     writer *self = handle;
     if (!self->rows)
         return HR_OK;
     HR_TRY(hr_http_send(self->http, hr_span_of(""), true, err));
     return confirm_insert(self, err);
+}
+
+hr_status hr_ch_writer_commit(void *handle, hr_error *err)
+{
+    writer *self = handle;
+    hr_ch_sink *sink = self->sink;
+    hr_ch_load *load = self->writing->detail;
+    HR_TRY(hr_ch_writer_pause(self, err));
+    if (!load->has_pieces || !self->table_exists)
+        return HR_OK;
+    pthread_mutex_lock(&sink->lock);
+    *HR_PUSH(&sink->pieces_arena, &load->pieces) = hr_text_from(&sink->pieces_arena, &self->table);
+    pthread_mutex_unlock(&sink->lock);
+    return HR_OK;
 }

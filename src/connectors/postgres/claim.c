@@ -147,8 +147,7 @@ void hr_pg_release(hr_pg_sink *sink)
     hr_pg *pg = &sink->catalog.pg;
     if (sink->must_sweep) {
         const hr_context *context = pg->context;
-        hr_context brief = hr_context_unstoppable(context, HR_CLEANUP_SECONDS);
-        brief.timeout = context->timeout > 0 ? HR_MIN(context->timeout, brief.timeout) : brief.timeout;
+        hr_context brief = hr_context_for_cleanup(context);
         hr_error err;
         pg->context = &brief;
         pg->endpoint.retries = 1;
@@ -191,8 +190,5 @@ hr_status hr_pg_find_named_stage(hr_pg *pg, const hr_writing *writing, const cha
                                         MARKED_RUN, hr_pg_name_condition(pg, &name)),
                               &found, err));
     *run = found.count ? found.items[0] : NULL;
-    if (found.count && !*run)
-        return hr_fail(err, HR_ERR_USAGE,
-                       "--stage: %s exists already, and is not ours to drop; drop it, or name another", writing->stage);
-    return HR_OK;
+    return found.count && !*run ? hr_sql_fail_stage_exists(writing, err) : HR_OK;
 }

@@ -1,0 +1,148 @@
+#include "connectors/clickhouse/append.h"
+
+#define HASH HR_OWN_PREFIX "hash"
+
+typedef enum arrival { NO_ROW, SOME_ROWS, ALL_ROWS, CANNOT_TELL } arrival;
+
+typedef struct append {
+    hr_ch_change *change;
+    bool attaches, was_sent;
+} append;
+
+static hr_status measure(const hr_ch_change *change, hr_ch_extent *extent, hr_error *err)
+{
+    hr_ch_client *client = &change->sink->client;
+    *extent = (hr_ch_extent){0};
+    if (!hr_ch_sheds_rows(change->target->detail))
+        return hr_ch_count(client, change->target->relation, &extent->rows, err);
+    const char *const *sum;
+    HR_TRY(hr_ch_query_row(client,
+                           hr_format(client->arena,
+                                     "SELECT sum(last + 1) FROM (SELECT max(max_block_number) AS last "
+                                     "FROM system.parts WHERE %s GROUP BY partition_id)",
+                                     hr_ch_parts_condition(client, change->target)),
+                           &sum, err));
+    extent->blocks = hr_cell_count(sum[0]);
+    return HR_OK;
+}
+
+/* What follows FROM, for the new rows that the target lacks. Equal rows count as often as they occur. */
+static const char *missing_rows(const hr_ch_change *change)
+{
+    hr_arena *arena = change->sink->client.arena;
+    const char *rows = hr_ch_change_rows(change), *columns = hr_sql_names(arena, &hr_ch_dialect, &change->columns);
+    const char *hash = hr_format(arena, "sipHash128(formatRow('RowBinary', %s))", columns);
+    return hr_format(arena,
+                     "(SELECT %s, %s AS " HASH ", row_number() OVER (PARTITION BY " HASH ") AS " HR_OWN_PREFIX "copy "
+                     "FROM %s) AS staged LEFT JOIN (SELECT %s AS " HASH ", count() AS " HR_OWN_PREFIX "copies FROM %s "
+                     "WHERE " HASH " GLOBAL IN (SELECT %s FROM %s) GROUP BY " HASH ") AS arrived USING (" HASH ") "
+                     "WHERE " HR_OWN_PREFIX "copy > " HR_OWN_PREFIX "copies",
+                     columns, hash, rows, hash, change->target->relation, hash, rows);
+}
+
+static hr_status find_arrival(const hr_ch_change *change, arrival *found, hr_error *err)
+{
+    hr_ch_client *client = &change->sink->client;
+    hr_ch_extent now, before = change->before;
+    HR_TRY(measure(change, &now, err));
+    *found = NO_ROW;
+    if (now.rows == before.rows && now.blocks == before.blocks)
+        return HR_OK;
+
+    uint64_t rows, missing;
+    HR_TRY(hr_ch_count(client, hr_ch_change_rows(change), &rows, err));
+    HR_TRY(hr_ch_count(client, missing_rows(change), &missing, err));
+    if (hr_ch_sheds_rows(change->target->detail))
+        *found = missing ? CANNOT_TELL : ALL_ROWS; /* a missing row may have been merged away */
+    else if (missing < rows && before.rows + (rows - missing) > now.rows)
+        *found = CANNOT_TELL; /* some of the equal rows are older than ours */
+    else if (missing < rows)
+        *found = missing ? SOME_ROWS : ALL_ROWS;
+    return HR_OK;
+}
+
+static hr_status insert_missing(const hr_ch_change *change, hr_error *err)
+{
+    hr_ch_client *client = &change->sink->client;
+    return hr_ch_query_once(
+        client, hr_ch_insert_statement(client, change->target->relation, &change->columns, missing_rows(change)), err);
+}
+
+static hr_status try_append(hr_ch_client *client, void *argument, hr_error *err)
+{
+    append *self = argument;
+    hr_ch_change *change = self->change;
+    arrival found = NO_ROW;
+    if (self->was_sent)
+        HR_TRY(find_arrival(change, &found, err));
+    if (found == ALL_ROWS)
+        return HR_OK;
+    if (found == SOME_ROWS && !self->attaches)
+        return insert_missing(change, err);
+    if (found != NO_ROW)
+        return hr_fail(err, HR_ERR_SERVER, "%s left the publish unanswered, and the table does not show how it ended",
+                       client->server.label);
+    hr_texts statements = {0};
+    hr_ch_add_transfer(client, change->target->relation, hr_ch_change_rows(change),
+                       self->attaches ? NULL : &change->columns, &statements);
+    self->was_sent = true;
+    HR_EACH (statement, &statements)
+        HR_TRY(hr_ch_query_once(client, *statement, err));
+    return HR_OK;
+}
+
+hr_status hr_ch_append(hr_ch_change *change, bool attaches, hr_error *err)
+{
+    hr_ch_client *client = &change->sink->client;
+    if (change->recipe)
+        HR_TRY(hr_ch_follow(client, change->recipe, err));
+    HR_TRY(measure(change, &change->before, err));
+    HR_TRY(hr_ch_change_begin(change, attaches, err));
+    if (hr_ch_persist(client, try_append, &(append){change, attaches}, err) == HR_OK)
+        return HR_OK;
+
+    /* If the server has refused it whole, no later run should be held up by it. */
+    hr_error later;
+    arrival found;
+    if (!client->queries_open && find_arrival(change, &found, &later) == HR_OK && found == NO_ROW &&
+        hr_ch_change_end(change, &later) == HR_OK)
+        change->was_begun = false;
+    return err->status;
+}
+
+/* The rows are the only record of what the target should have got, so they are kept. */
+static hr_status hand_to_user(const hr_ch_change *change, hr_error *err)
+{
+    hr_ch_client *client = &change->sink->client;
+    const char *database = change->target->schema;
+    const char *kept =
+        hr_ch_relation(client, database, hr_format(client->arena, HR_KEPT_PREFIX "%s", hr_random_word(client->arena)));
+    HR_TRY(hr_ch_move_table(client, database, change->rows,
+                            hr_format(client->arena, "RENAME TABLE %s TO %s", hr_ch_change_rows(change), kept), err));
+    hr_log(&client->context, HR_LEVEL_WARNING,
+           "an earlier run was interrupted while it appended to %s, and the table does not show which of its rows "
+           "arrived; they are all in %s, which is yours to compare and to drop",
+           change->target->label, kept);
+    return HR_OK;
+}
+
+typedef struct finish {
+    hr_ch_change *change;
+    arrival found;
+} finish;
+
+static hr_status try_finish(hr_ch_client *client, void *argument, hr_error *err)
+{
+    (void)client;
+    finish *self = argument;
+    HR_TRY(find_arrival(self->change, &self->found, err));
+    return self->found == SOME_ROWS ? insert_missing(self->change, err) : HR_OK;
+}
+
+hr_status hr_ch_finish_append(hr_ch_change *change, bool *was_finished, hr_error *err)
+{
+    finish self = {change};
+    HR_TRY(hr_ch_persist(&change->sink->client, try_finish, &self, err));
+    *was_finished = self.found == SOME_ROWS || self.found == ALL_ROWS;
+    return self.found == CANNOT_TELL ? hand_to_user(change, err) : HR_OK;
+}

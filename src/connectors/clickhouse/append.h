@@ -1,0 +1,11 @@
+/* Adds rows to the target once. No statement that does so can be repeated, so after one that went unanswered we look
+ * which of the rows have arrived. */
+#pragma once
+
+#include "connectors/clickhouse/change.h"
+
+/* By ATTACH, which is one step, or else by INSERT, which feeds materialized views. */
+hr_status hr_ch_append(hr_ch_change *change, bool attaches, hr_error *err) HR_MUST_CHECK;
+
+/* For an earlier run's. One of which nothing has arrived is called off, and *was_finished says which it was. */
+hr_status hr_ch_finish_append(hr_ch_change *change, bool *was_finished, hr_error *err) HR_MUST_CHECK;

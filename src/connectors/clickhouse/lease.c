@@ -1,0 +1,171 @@
+#include "connectors/clickhouse/lease.h"
+
+#include <time.h>
+
+#include "core/json_writer.h"
+
+/* Runs of different releases must agree on the second. */
+enum { RENEWAL_SECONDS = 5, LEASE_SECONDS = 30 };
+
+typedef struct census {
+    hr_texts others;
+    bool is_contested; /* one of them names one of our targets */
+    bool has_ours;
+} census;
+
+static const char *running_leases(const hr_ch_lease *lease)
+{
+    return hr_format(lease->state->client->arena, "%s WHERE at > now64(6) - INTERVAL %d SECOND",
+                     hr_ch_state_facts(lease->state, "run"), LEASE_SECONDS);
+}
+
+static hr_status take_census(const hr_ch_lease *lease, census *found, hr_error *err)
+{
+    enum { RUN, MACHINE, CONTESTS };
+    hr_ch_client *client = lease->state->client;
+    hr_rows rows;
+    *found = (census){0};
+    HR_TRY(hr_ch_query(client,
+                       hr_format(client->arena,
+                                 "SELECT name, JSONExtractString(value, 'machine'), "
+                                 "hasAny(JSONExtract(value, 'targets', 'Array(String)'), [%s]) FROM %s",
+                                 hr_ch_literals(client, &lease->targets), running_leases(lease)),
+                       &rows, err));
+    HR_EACH_ROW (row, &rows) {
+        if (hr_text_equal(row[RUN], client->endpoint.run)) {
+            found->has_ours = true;
+        } else if (!hr_presence_saw_end(&lease->presence, row[RUN], row[MACHINE])) {
+            *HR_PUSH(client->arena, &found->others) = row[RUN];
+            found->is_contested |= hr_cell_true(row[CONTESTS]);
+        }
+    }
+    return HR_OK;
+}
+
+static hr_status withdraw(hr_ch_lease *lease, hr_error *err)
+{
+    HR_TRY(hr_ch_state_put(lease->state, "run", lease->state->client->endpoint.run, "", err));
+    lease->is_entered = false;
+    return HR_OK;
+}
+
+/* Each run enters itself and then looks, so of two that come at once at least one sees the other, and steps back. */
+static hr_status try_to_enter(hr_ch_lease *lease, hr_error *err)
+{
+    HR_AUTO(hr_buffer) json = {0};
+    hr_json_open(&json, NULL, '{');
+    hr_json_text(&json, "machine", lease->presence.machine);
+    hr_json_texts(&json, "targets", &lease->targets);
+    hr_buffer_put(&json, '}');
+
+    census found;
+    lease->is_entered = true;
+    HR_TRY(hr_ch_state_put(lease->state, "run", lease->state->client->endpoint.run, hr_buffer_text(&json), err));
+    HR_TRY(take_census(lease, &found, err));
+    return found.is_contested ? withdraw(lease, err) : HR_OK;
+}
+
+static hr_status wait_for_others(const hr_ch_lease *lease, double since, hr_error *err)
+{
+    const hr_context *context = &lease->state->client->context;
+    for (census found = {.is_contested = true}; found.is_contested;) {
+        if (context->timeout > 0 && hr_now() - since > context->timeout)
+            return hr_fail(err, HR_ERR_SERVER, "another run held the target for longer than --timeout");
+        /* By chance, so that two which have stepped back for each other do not meet again. */
+        uint8_t chance;
+        hr_random_bytes(&chance, sizeof chance);
+        HR_TRY(hr_context_sleep(context, HR_MIN(0.05 + (hr_now() - since) / 10, 2) + chance / 1000.0, err));
+        HR_TRY(take_census(lease, &found, err));
+    }
+    return HR_OK;
+}
+
+static void *keep_renewing(void *argument)
+{
+    hr_ch_lease *lease = argument;
+    hr_ch_client *client = lease->state->client;
+    const hr_context context = {.stop = &lease->ends, .timeout = RENEWAL_SECONDS};
+    hr_http *http = hr_http_new(&client->server, &context);
+    while (!lease->ends) {
+        struct timespec due;
+        clock_gettime(CLOCK_MONOTONIC, &due);
+        due.tv_sec += RENEWAL_SECONDS;
+        if (sem_clockwait(&lease->alarm, CLOCK_MONOTONIC, &due) == 0)
+            break;
+        /* One that fails is made good by the next, and hr_ch_lease_confirm finds out if none was. */
+        hr_error ignored;
+        (void)!hr_ch_query_on(client, http, lease->renewal, &ignored);
+    }
+    hr_http_free(http);
+    return NULL;
+}
+
+static hr_status start_renewing(hr_ch_lease *lease, hr_error *err)
+{
+    hr_ch_client *client = lease->state->client;
+    /* A lease that has lapsed stays so, since another run may have acted on that. */
+    lease->renewal =
+        hr_format(client->arena, "INSERT INTO %s SELECT version, kind, name, now64(6), value FROM %s AND name = '%s'",
+                  lease->state->relation, running_leases(lease), client->endpoint.run);
+    sem_init(&lease->alarm, 0, 0);
+    lease->is_renewed = hr_thread_start(&lease->thread, keep_renewing, lease);
+    return lease->is_renewed ? HR_OK : hr_fail(err, HR_ERR_SERVER, HR_NO_THREAD);
+}
+
+static void stop_renewing(hr_ch_lease *lease)
+{
+    if (!lease->is_renewed)
+        return;
+    lease->ends = true;
+    sem_post(&lease->alarm);
+    pthread_join(lease->thread, NULL);
+    sem_destroy(&lease->alarm);
+    lease->is_renewed = false;
+}
+
+hr_status hr_ch_lease_take(hr_ch_lease *lease, hr_error *err)
+{
+    hr_ch_client *client = lease->state->client;
+    double since = hr_now();
+    lease->presence = hr_presence_show(client->arena, client->endpoint.run);
+    HR_TRY(try_to_enter(lease, err));
+    if (!lease->is_entered)
+        hr_log(&client->context, HR_LEVEL_INFO, "waiting: another run is loading the same target");
+    while (!lease->is_entered) {
+        HR_TRY(wait_for_others(lease, since, err));
+        HR_TRY(try_to_enter(lease, err));
+    }
+    return start_renewing(lease, err);
+}
+
+hr_status hr_ch_lease_confirm(hr_ch_lease *lease, hr_error *err)
+{
+    census found;
+    HR_TRY(take_census(lease, &found, err));
+    if (!found.has_ours)
+        HR_TRY(try_to_enter(lease, err));
+    if (lease->is_entered)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_SERVER, "we were cut off from %s for over %d s, and a later run took the target over",
+                   lease->state->client->server.label, LEASE_SECONDS);
+}
+
+hr_status hr_ch_lease_list_others(const hr_ch_lease *lease, hr_texts *runs, hr_error *err)
+{
+    census found;
+    HR_TRY(take_census(lease, &found, err));
+    *runs = found.others;
+    return HR_OK;
+}
+
+hr_status hr_ch_lease_give_up(hr_ch_lease *lease, hr_error *err)
+{
+    stop_renewing(lease);
+    return lease->is_entered ? withdraw(lease, err) : HR_OK;
+}
+
+void hr_ch_lease_cleanup(hr_ch_lease *lease)
+{
+    stop_renewing(lease);
+    hr_presence_cleanup(&lease->presence);
+}

@@ -1,0 +1,35 @@
+/* ClickHouse has no locks. So a run names its targets in the state table, and renews that for as long as it lives. */
+#pragma once
+
+#include <semaphore.h>
+
+#include "connectors/clickhouse/state.h"
+#include "connectors/presence.h"
+
+/* Starts zeroed but for the first two fields. */
+typedef struct hr_ch_lease {
+    const hr_ch_state *state;
+    hr_texts targets; /* bare */
+
+    hr_presence presence;
+    bool is_entered;
+
+    /* The thread that renews it. */
+    const char *renewal;
+    pthread_t thread;
+    bool is_renewed;
+    sem_t alarm;
+    atomic_bool ends;
+} hr_ch_lease;
+
+/* Waits until no other run has any of the targets. */
+hr_status hr_ch_lease_take(hr_ch_lease *lease, hr_error *err) HR_MUST_CHECK;
+
+/* Fails if it has lapsed, and another run has taken a target over. */
+hr_status hr_ch_lease_confirm(hr_ch_lease *lease, hr_error *err) HR_MUST_CHECK;
+
+/* The other runs that live, whatever their targets. */
+hr_status hr_ch_lease_list_others(const hr_ch_lease *lease, hr_texts *runs, hr_error *err) HR_MUST_CHECK;
+
+hr_status hr_ch_lease_give_up(hr_ch_lease *lease, hr_error *err) HR_MUST_CHECK;
+void hr_ch_lease_cleanup(hr_ch_lease *lease);

@@ -1,0 +1,13 @@
+/* Replaces whole partitions of the target. Where some of their old rows stay, each is first rebuilt beside it. */
+#pragma once
+
+#include "connectors/clickhouse/change.h"
+
+/* Doing it twice gives the same table, so this also finishes an earlier run's. */
+hr_status hr_ch_replace_partitions(hr_ch_change *change, hr_error *err) HR_MUST_CHECK;
+
+/* Adds the statements, for `plan`. */
+void hr_ch_show_partitions(const hr_ch_change *change, hr_texts *statements);
+
+/* An expression for a row's key, under which NULL equals NULL. */
+const char *hr_ch_key_expression(hr_ch_client *client, const hr_fields *fields, const hr_texts *key);

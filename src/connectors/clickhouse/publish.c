@@ -1,0 +1,262 @@
+/* Makes the staged rows the target's, in the way that was chosen for it. */
+#include "connectors/clickhouse/append.h"
+#include "connectors/clickhouse/partitions.h"
+#include "connectors/clickhouse/upsert.h"
+#include "connectors/publish_sql.h"
+
+static hr_ch_way way_of(const hr_writing *writing)
+{
+    return ((const hr_ch_load *)writing->detail)->way;
+}
+
+static bool swaps(const hr_writing *writing)
+{
+    return way_of(writing) == HR_CH_RENAME || way_of(writing) == HR_CH_EXCHANGE;
+}
+
+/* The stage itself will not do: it may be wanted afterwards, and the target may have been altered since it was made. */
+static hr_ch_recipe successor_recipe(hr_ch_client *client, const hr_writing *writing)
+{
+    const hr_ch_load *load = writing->detail;
+    const hr_table *target = &writing->table;
+    hr_ch_recipe recipe = hr_ch_recipe_for(client, target, load->stem, "_next");
+    if (writing->exists)
+        hr_texts_add(client->arena, &recipe.statements, "CREATE TABLE %s AS %s", recipe.relation, target->relation);
+    else
+        hr_ch_recipe_new_table(client, target, &target->fields, &recipe);
+    hr_ch_recipe_add_columns(client, &writing->added, &recipe);
+    bool links = load->stage_has_parts && !writing->order && !writing->repeated_rows;
+    hr_ch_add_transfer(client, recipe.relation, hr_ch_winning_rows(client, writing), links ? NULL : &load->stored,
+                       &recipe.statements);
+    return recipe;
+}
+
+static const char *swap_statement(hr_ch_client *client, const hr_writing *writing, const hr_ch_recipe *successor)
+{
+    return hr_format(client->arena, writing->exists ? "EXCHANGE TABLES %s AND %s" : "RENAME TABLE %s TO %s",
+                     successor->relation, writing->table.relation);
+}
+
+/* The statements that get a target which stays, or is yet to be made, ready for the stage's columns. */
+static hr_texts target_statements(hr_ch_client *client, const hr_writing *writing)
+{
+    hr_ch_recipe target = {writing->table.name, writing->table.relation};
+    if (!writing->exists)
+        hr_ch_recipe_new_table(client, &writing->table, &writing->table.fields, &target);
+    hr_ch_recipe_add_columns(client, &writing->added, &target);
+    return target.statements;
+}
+
+static hr_ch_change change_of(hr_ch_sink *sink, const hr_writing *writing)
+{
+    const hr_ch_recipe *recipe = hr_ch_upsert_recipe(&sink->client, writing);
+    return (hr_ch_change){sink,
+                          &writing->table,
+                          recipe ? recipe->name : writing->stage_name,
+                          ((const hr_ch_load *)writing->detail)->stored,
+                          way_of(writing) == HR_CH_PARTITIONS ? writing->mode : HR_MODE_APPEND,
+                          writing->key,
+                          writing->scope,
+                          .recipe = recipe};
+}
+
+static const char *explain(hr_arena *arena, const hr_writing *writing)
+{
+    const hr_ch_table *target = writing->table.detail;
+    switch (way_of(writing)) {
+    case HR_CH_DIRECT:
+        return "--direct writes into the target itself";
+    case HR_CH_RENAME:
+        return "the stage's parts become the missing target, so the rows are written once";
+    case HR_CH_EXCHANGE:
+        return "a twin with the new rows takes the table's place";
+    case HR_CH_ATTACH:
+        return "the old rows stay, and the stage's parts join them";
+    case HR_CH_INSERT:
+        return *target->views ? hr_format(arena, "only an INSERT feeds the materialized view %s", target->views)
+               : hr_ch_is_replicated(target)
+                   ? "a replicated table silently skips an attached part that equals a recent one"
+                   : hr_format(arena, "a %s table has no parts to attach", target->engine);
+    case HR_CH_PARTITIONS:
+        return writing->mode == HR_MODE_REPLACE ? "an EXCHANGE would reach this replica alone"
+               : writing->mode == HR_MODE_REPLACE_PARTITIONS
+                   ? "each partition is replaced in a step of its own"
+                   : "each partition concerned is rebuilt and then replaced, so no reader misses a key";
+    default:
+        return "--publish-sql says how";
+    }
+}
+
+static void add_warnings(hr_arena *arena, hr_writing *writing)
+{
+    const hr_ch_table *target = writing->table.detail;
+    const char *label = writing->table.label;
+    hr_ch_way way = way_of(writing);
+    if (way == HR_CH_CUSTOM && !writing->publishes_at_once)
+        hr_texts_add(arena, &writing->remarks.warnings,
+                     "ClickHouse has no transactions, so the statements of --publish-sql are not one step");
+    else if (!writing->publishes_at_once && !writing->direct)
+        hr_texts_add(arena, &writing->remarks.warnings, "%s is published %s, which is not one step: %s", label,
+                     way == HR_CH_INSERT ? "by an INSERT" : "partition by partition", writing->reason);
+    if (!target || !*target->views)
+        return;
+    if (way == HR_CH_EXCHANGE || way == HR_CH_PARTITIONS)
+        hr_texts_add(arena, &writing->remarks.warnings,
+                     "%s feeds the materialized view %s, which will not see the rows of --mode %s, since it cannot "
+                     "forget the old ones; refill it with --post-sql",
+                     label, target->views, hr_mode_names[writing->mode]);
+    else if (writing->direct && writing->mode == HR_MODE_REPLACE)
+        hr_texts_add(arena, &writing->remarks.warnings,
+                     "%s feeds the materialized view %s, which will keep the old rows beside the new", label,
+                     target->views);
+}
+
+void hr_ch_show_publish(hr_ch_sink *sink, hr_writing *writing)
+{
+    hr_ch_client *client = &sink->client;
+    hr_arena *arena = client->arena;
+    hr_ch_way way = way_of(writing);
+    hr_texts *shown = &writing->publish, own = {0};
+    hr_sql_add_script(arena, &hr_ch_dialect, writing->direct ? NULL : writing->pre_sql, writing, shown);
+    hr_sql_add_script(arena, &hr_ch_dialect, writing->publish_sql, writing, &own);
+    if (swaps(writing)) {
+        hr_ch_recipe successor = successor_recipe(client, writing);
+        writing->after_load = successor.statements;
+        *HR_PUSH(arena, shown) = swap_statement(client, writing, &successor);
+    } else if (!writing->direct) {
+        hr_texts first = target_statements(client, writing);
+        hr_ch_change change = change_of(sink, writing);
+        hr_texts_extend(arena, shown, &first);
+        hr_texts_extend(arena, shown, change.recipe ? &change.recipe->statements : &own);
+        if (way == HR_CH_PARTITIONS)
+            hr_ch_show_partitions(&change, shown);
+        else if (way != HR_CH_CUSTOM)
+            hr_ch_add_transfer(client, writing->table.relation, hr_ch_change_rows(&change),
+                               way == HR_CH_ATTACH ? NULL : &change.columns, shown);
+    }
+    hr_sql_add_script(arena, &hr_ch_dialect, writing->post_sql, writing, shown);
+
+    writing->reason = explain(arena, writing);
+    writing->locks = "none: readers and writers go on, and only another run of headrace waits";
+    writing->publishes_at_once = swaps(writing) || way == HR_CH_ATTACH || (way == HR_CH_CUSTOM && own.count == 1) ||
+                                 (way == HR_CH_PARTITIONS && !writing->is_partitioned);
+    add_warnings(arena, writing);
+}
+
+hr_status hr_ch_finish_stage(void *handle, hr_writing *writing, hr_error *err)
+{
+    hr_ch_client *client = &((hr_ch_sink *)handle)->client;
+    const hr_ch_table *target = writing->table.detail;
+    HR_TRY(hr_ch_check_default_key(client, writing, err));
+    if (way_of(writing) == HR_CH_CUSTOM) {
+        /* The user's SQL may put the stage in the target's place. */
+        const char *thaw = hr_ch_thaw_statement(client, &writing->table, writing->stage);
+        return thaw ? hr_ch_query(client, thaw, NULL, err) : HR_OK;
+    }
+    if (!swaps(writing))
+        return HR_OK;
+    uint64_t rows;
+    hr_ch_recipe successor = successor_recipe(client, writing);
+    HR_TRY(hr_ch_follow(client, &successor, err));
+    if (target && hr_ch_sheds_rows(target))
+        return HR_OK;
+    HR_TRY(hr_ch_count(client, successor.relation, &rows, err));
+    return hr_sql_confirm_rows("in the new table", writing->rows - writing->repeated_rows, rows, err);
+}
+
+static hr_status run_users_sql(hr_ch_client *client, const char *option, const char *sql, const hr_writing *writing,
+                               hr_error *err)
+{
+    hr_texts statements = {0};
+    hr_sql_add_script(client->arena, &hr_ch_dialect, sql, writing, &statements);
+    HR_EACH (statement, &statements)
+        if (hr_ch_query_once(client, *statement, err) != HR_OK)
+            return hr_error_prepend(err, "%s: ", option);
+    return HR_OK;
+}
+
+static hr_status swap(hr_ch_change *change, const hr_writing *writing, hr_error *err)
+{
+    hr_ch_client *client = &change->sink->client;
+    hr_ch_recipe successor = successor_recipe(client, writing);
+    HR_TRY(hr_ch_change_begin(change, true, err));
+    hr_status status =
+        hr_ch_move_table(client, writing->table.schema, successor.name, swap_statement(client, writing, &successor), err);
+    change->was_begun = client->queries_open || err->transient;
+    return status;
+}
+
+static hr_status change_target(hr_ch_change *change, const hr_writing *writing, hr_error *err)
+{
+    hr_ch_client *client = &change->sink->client;
+    hr_ch_way way = way_of(writing);
+    HR_TRY(run_users_sql(client, "--pre-sql", writing->pre_sql, writing, err));
+    if (swaps(writing))
+        return swap(change, writing, err);
+    hr_texts first = target_statements(client, writing);
+    HR_EACH (statement, &first)
+        HR_TRY(hr_ch_query(client, *statement, NULL, err));
+    if (way == HR_CH_PARTITIONS)
+        return hr_ch_replace_partitions(change, err);
+    if (way != HR_CH_CUSTOM)
+        return writing->rows ? hr_ch_append(change, way == HR_CH_ATTACH, err) : HR_OK;
+    HR_TRY(hr_ch_change_begin(change, true, err));
+    return run_users_sql(client, "--publish-sql", writing->publish_sql, writing, err);
+}
+
+static hr_status publish_table(hr_ch_sink *sink, const hr_writing *writing, hr_error *err)
+{
+    const char *label = writing->table.label;
+    hr_ch_change change = writing->direct || swaps(writing) ? (hr_ch_change){sink} : change_of(sink, writing);
+    if (!writing->direct && change_target(&change, writing, err) != HR_OK)
+        return hr_error_append(err, "; %s %s", label,
+                               !change.was_begun      ? "has its old rows"
+                               : change.is_journalled ? "may have a part of the new rows, and the next run will finish that"
+                                                      : "may or may not have the new rows");
+    if (hr_ch_change_end(&change, err) != HR_OK)
+        hr_log(&sink->client.context, HR_LEVEL_WARNING,
+               "%s is published, but that could not be noted, so the next run will go over it again: %s", label,
+               err->message);
+    if (run_users_sql(&sink->client, "--post-sql", writing->post_sql, writing, err) != HR_OK)
+        return hr_error_append(err, "; %s has the new rows", label);
+    return HR_OK;
+}
+
+hr_status hr_ch_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err)
+{
+    hr_ch_sink *sink = handle;
+    hr_texts published = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (publish_table(sink, writings[i], err) != HR_OK)
+            return i ? hr_error_append(err, ", and these were published: %s", hr_join(sink->client.arena, &published, ", "))
+                     : err->status;
+        *HR_PUSH(sink->client.arena, &published) = writings[i]->table.label;
+    }
+    return HR_OK;
+}
+
+static hr_status finish_change(hr_ch_change *change, hr_error *err)
+{
+    bool was_finished = true;
+    HR_TRY(change->mode == HR_MODE_APPEND ? hr_ch_finish_append(change, &was_finished, err)
+                                          : hr_ch_replace_partitions(change, err));
+    if (was_finished)
+        hr_log(&change->sink->client.context, HR_LEVEL_WARNING,
+               "finished the interrupted %s of an earlier run, so %s has that run's rows", hr_mode_names[change->mode],
+               change->target->label);
+    return hr_ch_change_end(change, err);
+}
+
+hr_status hr_ch_finish_interrupted(hr_ch_sink *sink, hr_error *err)
+{
+    hr_ch_client *client = &sink->client;
+    hr_ch_changes changes = {0};
+    HR_TRY(hr_ch_find_interrupted(sink, &changes, err));
+    HR_EACH (change, &changes)
+        if (finish_change(change, err) != HR_OK) {
+            hr_error_prepend(err, "cannot finish an earlier run's publish to %s: ", change->target->label);
+            return hr_error_append(err, "; mend that, or call the publish off by dropping %s", hr_ch_change_rows(change));
+        }
+    client->context = *client->endpoint.context;
+    return HR_OK;
+}

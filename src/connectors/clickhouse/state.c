@@ -1,0 +1,32 @@
+#include "connectors/clickhouse/state.h"
+
+hr_status hr_ch_state_open(hr_ch_state *state, hr_ch_client *client, const char *database, hr_error *err)
+{
+    const char *relation = hr_ch_relation(client, database, HR_STATE_TABLE);
+    HR_TRY(hr_ch_query(client,
+                       hr_format(client->arena,
+                                 "CREATE TABLE IF NOT EXISTS %s (version UInt16, kind String, name String, "
+                                 "at DateTime64(6, 'UTC'), value String) ENGINE = ReplacingMergeTree(at) "
+                                 "ORDER BY (kind, name) TTL toDateTime(at) + INTERVAL 30 DAY "
+                                 "WHERE kind IN ('run', 'stage')",
+                                 relation),
+                       NULL, err));
+    *state = (hr_ch_state){client, database, relation};
+    return HR_OK;
+}
+
+hr_status hr_ch_state_put(const hr_ch_state *state, const char *kind, const char *name, const char *value,
+                          hr_error *err)
+{
+    hr_ch_client *client = state->client;
+    return hr_ch_query(client,
+                       hr_format(client->arena, "INSERT INTO %s SELECT %d, '%s', %s, now64(6), %s", state->relation,
+                                 HR_CH_STATE_VERSION, kind, hr_ch_literal(client, name), hr_ch_literal(client, value)),
+                       NULL, err);
+}
+
+const char *hr_ch_state_facts(const hr_ch_state *state, const char *kind)
+{
+    return hr_format(state->client->arena, "(SELECT * FROM %s FINAL WHERE kind = '%s' AND value != '')",
+                     state->relation, kind);
+}

@@ -1,0 +1,21 @@
+/* The table _headrace_state, in the target's database: facts in JSON, each under a kind and a name. The latest row
+ * holds, and an empty value says that there is none. docs/clickhouse.md lists the kinds. */
+#pragma once
+
+#include "connectors/clickhouse/client.h"
+
+enum { HR_CH_STATE_VERSION = 1 };
+
+typedef struct hr_ch_state {
+    hr_ch_client *client;
+    const char *database; /* bare */
+    const char *relation;
+} hr_ch_state;
+
+hr_status hr_ch_state_open(hr_ch_state *state, hr_ch_client *client, const char *database, hr_error *err) HR_MUST_CHECK;
+
+hr_status hr_ch_state_put(const hr_ch_state *state, const char *kind, const char *name, const char *value,
+                          hr_error *err) HR_MUST_CHECK;
+
+/* A subquery for the facts of a kind, with the columns version, kind, name, at and value. */
+const char *hr_ch_state_facts(const hr_ch_state *state, const char *kind);

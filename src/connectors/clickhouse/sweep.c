@@ -1,0 +1,134 @@
+#include "connectors/clickhouse/sweep.h"
+
+/* A query for the name and the run of each table that belongs to one. */
+static const char *staged_tables(const hr_ch_state *state)
+{
+    hr_ch_client *client = state->client;
+    return hr_format(client->arena,
+                     "SELECT tables.name AS name, if(empty(named.run), "
+                     "extract(tables.name, '^" HR_STAGE_PREFIX "([0-9a-f]{16})_'), named.run) AS run "
+                     "FROM (SELECT name, toString(uuid) AS id FROM system.tables WHERE database = %s) AS tables "
+                     "LEFT JOIN (SELECT name AS run, JSONExtractString(value, 'name') AS stage, "
+                     "arrayJoin(JSONExtract(value, 'uuids', 'Array(String)')) AS id FROM %s) AS named "
+                     "ON tables.name = named.stage AND tables.id = named.id WHERE notEmpty(run)",
+                     hr_ch_literal(client, state->database), hr_ch_state_facts(state, "stage"));
+}
+
+static hr_status drop_tables(hr_ch_client *client, const hr_texts *relations, hr_error *err)
+{
+    return hr_ch_query(
+        client, hr_format(client->arena, "DROP TABLE IF EXISTS %s SYNC", hr_join(client->arena, relations, ", ")), NULL,
+        err);
+}
+
+/* It may have been another user's, so what we may not do is no failure of ours. */
+static hr_status clear_up_after(hr_ch_client *client, const char *run, const hr_texts *relations, hr_error *err)
+{
+    if (hr_ch_kill_queries(client, hr_ch_run_prefix(client, run), err) != HR_OK)
+        hr_log(&client->context, HR_LEVEL_DEBUG, "cannot kill the queries of an earlier run: %s", err->message);
+    const char *names = hr_join(client->arena, relations, ", ");
+    if (drop_tables(client, relations, err) == HR_OK)
+        hr_log(&client->context, HR_LEVEL_INFO, "dropped what an earlier run left: %s", names);
+    else if (client->queries_open)
+        return err->status;
+    else
+        hr_log(&client->context, HR_LEVEL_WARNING, "cannot drop what an earlier run left (%s): %s", names, err->message);
+    return HR_OK;
+}
+
+hr_status hr_ch_sweep(hr_ch_sink *sink, bool ours_too, hr_error *err)
+{
+    enum { NAME, RUN };
+    hr_ch_client *client = &sink->client;
+    hr_rows tables;
+    /* The rows of an interrupted publish stay until it is finished. */
+    HR_TRY(hr_ch_query(client,
+                       hr_format(client->arena,
+                                 "SELECT * FROM (%s) WHERE name NOT IN "
+                                 "(SELECT JSONExtractString(value, 'rows') FROM %s) ORDER BY run",
+                                 staged_tables(&sink->state), hr_ch_state_facts(&sink->state, "publish")),
+                       &tables, err));
+    for (size_t i = 0; i < tables.count;) {
+        const char *run = hr_row(&tables, i)[RUN];
+        hr_texts relations = {0}, living;
+        for (; i < tables.count && hr_text_equal(hr_row(&tables, i)[RUN], run); i++)
+            *HR_PUSH(client->arena, &relations) = hr_ch_relation(client, sink->state.database, hr_row(&tables, i)[NAME]);
+        if (hr_text_equal(run, client->endpoint.run)) {
+            HR_TRY(ours_too ? drop_tables(client, &relations, err) : HR_OK);
+            continue;
+        }
+        /* Asked after the tables were listed, since a run enters its lease before it makes any. */
+        HR_TRY(hr_ch_lease_list_others(&sink->lease, &living, err));
+        if (!hr_texts_contain(&living, run))
+            HR_TRY(clear_up_after(client, run, &relations, err));
+    }
+    return HR_OK;
+}
+
+hr_status hr_ch_check_stage_name(hr_ch_client *client, const hr_writing *writing, bool *is_taken, hr_error *err)
+{
+    const char *database = writing->table.schema, *uuid, *state_uuid;
+    HR_TRY(hr_ch_find_uuid(client, database, writing->stage_name, &uuid, err));
+    *is_taken = uuid != NULL;
+    if (!uuid)
+        return HR_OK;
+    hr_rows holders = {0};
+    const hr_ch_state state = {client, database, hr_ch_relation(client, database, HR_STATE_TABLE)};
+    HR_TRY(hr_ch_find_uuid(client, database, HR_STATE_TABLE, &state_uuid, err));
+    if (state_uuid)
+        HR_TRY(hr_ch_query(client,
+                           hr_format(client->arena, "SELECT run FROM (%s) WHERE name = %s", staged_tables(&state),
+                                     hr_ch_literal(client, writing->stage_name)),
+                           &holders, err));
+    /* Its run may have ended between our two questions. */
+    if (!holders.count)
+        HR_TRY(hr_ch_find_uuid(client, database, writing->stage_name, &uuid, err));
+    return holders.count || !uuid ? HR_OK : hr_sql_fail_stage_exists(writing, err);
+}
+
+static hr_status wait_for_stage_name(hr_ch_sink *sink, const hr_writing *writing, hr_error *err)
+{
+    const hr_context *context = &sink->client.context;
+    double since = hr_now();
+    for (unsigned tries = 0;; tries++) {
+        bool is_taken;
+        HR_TRY(hr_ch_check_stage_name(&sink->client, writing, &is_taken, err));
+        if (!is_taken)
+            return HR_OK;
+        if (context->timeout > 0 && hr_now() - since > context->timeout)
+            return hr_fail(err, HR_ERR_SERVER, "another run held %s for longer than --timeout", writing->stage);
+        if (!tries)
+            hr_log(context, HR_LEVEL_INFO, "waiting: another run has a stage of the same name");
+        HR_TRY(hr_context_back_off(context, HR_MIN(tries, 3), err));
+        HR_TRY(hr_ch_sweep(sink, false, err));
+    }
+}
+
+hr_status hr_ch_take_stage_name(hr_ch_sink *sink, const hr_writing *writing, const char *draft, hr_error *err)
+{
+    hr_ch_client *client = &sink->client;
+    HR_TRY(wait_for_stage_name(sink, writing, err));
+    if (writing->keep_stage)
+        return HR_OK;
+    /* The target's too, which has the stage's name once --publish-sql has exchanged the two. */
+    const char *const *fact;
+    HR_TRY(hr_ch_query_row(
+        client,
+        hr_format(client->arena,
+                  "SELECT concat('{\"name\":', toJSONString(%s), ',\"uuids\":', toJSONString(groupArray(uuid)), '}') "
+                  "FROM system.tables WHERE database = %s AND name IN (%s, %s)",
+                  hr_ch_literal(client, writing->stage_name), hr_ch_literal(client, writing->table.schema),
+                  hr_ch_literal(client, draft), hr_ch_literal(client, writing->table.name)),
+        &fact, err));
+    sink->has_named_stage = true;
+    return hr_ch_state_put(&sink->state, "stage", client->endpoint.run, fact[0], err);
+}
+
+hr_status hr_ch_forget_stage_name(hr_ch_sink *sink, hr_error *err)
+{
+    hr_ch_client *client = &sink->client;
+    const char *run = client->endpoint.run;
+    uint64_t left;
+    HR_TRY(hr_ch_count(client, hr_format(client->arena, "(%s) WHERE run = '%s'", staged_tables(&sink->state), run), &left, err));
+    return left ? HR_OK : hr_ch_state_put(&sink->state, "stage", run, "", err);
+}
