@@ -251,7 +251,7 @@ static hr_status fail_transfer(const hr_http *http, hr_error *err)
         return hr_error_transient(err);
     default:
         hr_error_set(err, HR_ERR_SERVER, "the connection to %s broke: %s", label,
-                     http->result == CURLE_SEND_FAIL_REWIND ? "it closed without an answer" : cause);
+                     http->result == CURLE_SEND_FAIL_REWIND || hr_text_starts(cause, "Connection died") ? "it closed without an answer" : cause);
         if (!http->server->is_known)
             hr_error_append(err, "; %s", http->server->tls_hint);
         return hr_error_transient(err);

@@ -133,6 +133,19 @@ hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connect
     return shorten_names(run, reading, target->sink->longest_name, names, err);
 }
 
+/* Whether the text of each element of one matrix is the same value in the other. */
+static bool widens_elements(hr_arena *arena, const hr_type *from, const hr_type *to)
+{
+    if (!from->is_matrix || !to->is_matrix)
+        return false;
+    from = hr_type_leaf(from);
+    to = hr_type_leaf(to);
+    bool are_exact = hr_type_is_summable(from) && hr_type_is_summable(to) && from->kind != HR_FLOAT &&
+                     to->kind != HR_FLOAT && (to->kind != HR_INTEGER || from->kind == HR_INTEGER);
+    return (are_exact || (from->kind == HR_TEXT && to->kind == HR_TEXT)) &&
+           !hr_cast_choose(arena, from, to, &(hr_cast_rules){0})->may_refuse;
+}
+
 void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool same_family, bool may_be_opaque)
 {
     bool same_type = same_family && from->signature && hr_text_equal(from->signature, to->signature);
@@ -142,7 +155,7 @@ void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool same_f
         return;
     }
     /* A server's own text keeps what our types cannot, such as an array's bounds. */
-    bool alike = same_type || (same_family && hr_text_equal(from->declared, to->declared));
+    bool alike = same_type || (same_family && (hr_text_equal(from->declared, to->declared) || widens_elements(arena, from->type, to->type)));
     if (from->speaks_text && (alike || to->type->kind == HR_TEXT))
         hr_field_set_form(arena, from, HR_FORM_TEXT);
     if (to->speaks_text && from->type->kind == HR_TEXT)

@@ -8,6 +8,7 @@ import os
 import pytest
 from relay import TlsRelay
 from routes import Route
+from scenes import Scene
 from support import clickhouse_database, postgres_database
 
 from testbed import ClickHouse, Postgres
@@ -63,6 +64,12 @@ def ch2(clickhouse):
 def route(request):
     source, target = request.param.split("-")
     return Route(request.getfixturevalue(source), request.getfixturevalue(f"{target}2"))
+
+
+@pytest.fixture
+def scene(request, pg):
+    target, mode, shape = request.param.split()
+    return Scene(pg, request.getfixturevalue(target), mode, shape)
 
 
 @pytest.fixture

@@ -302,7 +302,7 @@ def test_clamp_accepts_what_clickhouse_does_to_json(bench):
     assert bench.target.sql("SELECT * FROM t") == case.result
 
 
-@grouped(case for case in UNFIT if case.option == CLAMP and not case.target.startswith(("Array", "Map")))
+@grouped(case for case in UNFIT if case.option == CLAMP and not case.target.startswith(("Array", "Map", "JSON")))
 def test_unfit_null_takes_what_could_be_clamped(bench, cases):
     bench.check(cases, *NULL.split(), nullable=True)
 

@@ -1,7 +1,7 @@
 """Loading ClickHouse: the modes, the kinds of target, and the wire."""
 
 import pytest
-from relay import Cut, Relay
+from relay import Relay
 from support import clickhouse_database, copy, headrace, refusal, report
 
 from testbed import ClickHouse
@@ -32,7 +32,7 @@ def content(ch):
 def test_missing_target_is_created_with_the_key(source, ch):
     copy(source, ch, "--table", "t")
     assert content(ch) == NEW
-    assert ch.sql("SELECT engine, sorting_key FROM system.tables WHERE database = currentDatabase()") == "MergeTree\tid"
+    assert "ENGINE = MergeTree\\nORDER BY id\\n" in ch.sql("SHOW CREATE TABLE t")
 
 
 def test_without_a_mode_only_an_empty_target_is_loaded(source, ch):
@@ -113,13 +113,6 @@ def test_null_does_not_become_the_default(source, ch):
     query = "SELECT 1 AS id, NULL::text AS v"
     assert 'column "v"' in refusal(source, ch, "--query", query, "--into", "t", "--mode", "append")
     assert content(ch) == OLD
-
-
-def test_more_partitions_than_an_insert_may_have(pg, ch):
-    make_target(ch, f"{MERGE_TREE} PARTITION BY id")
-    result = copy(pg, ch, "--query", "SELECT generate_series(1, 120) AS id", "--into", "t", "--mode", "append")
-    assert "partitioned" in result["warnings"][0]
-    assert ch.sql("SELECT count() FROM t") == "121"
 
 
 def test_replacing_target_may_shed_rows(pg, ch):
@@ -214,44 +207,3 @@ def test_source_silent_for_longer_than_the_server_waits(pg):
     assert log.count("FORMAT Native") > 1
 
 
-def cut_in_the_body(traffic, piece):
-    if len(traffic.sent) > 1_000_000:
-        raise Cut
-    return piece
-
-
-def cut_the_answer_to(statement):
-    def cut(traffic, piece):
-        if statement in traffic.sent:
-            raise Cut
-        return piece
-
-    return cut
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [
-        {"on_request": cut_in_the_body},
-        {"on_reply": cut_the_answer_to(b"FORMAT Native")},
-        {"on_reply": cut_the_answer_to(b"CREATE TABLE")},
-    ],
-    ids=["body", "answer", "stage"],
-)
-def test_connection_cut_during_the_load(pg, ch, damage):
-    make_target(ch)
-    with Relay(ch, **damage) as relay:
-        assert "broke" in refusal(pg, relay, *MANY, "--mode", "append", status=1)
-    assert content(ch) == OLD
-
-
-@pytest.mark.parametrize(
-    ("mode", "statement", "expected"),
-    [("append", b"ATTACH PARTITION", f"{OLD}\n{NEW}"), ("replace", b"EXCHANGE", NEW)],
-    ids=["append", "replace"],
-)
-def test_unanswered_publish_is_not_repeated(source, ch, mode, statement, expected):
-    make_target(ch)
-    with Relay(ch, on_reply=cut_the_answer_to(statement)) as relay:
-        assert "may or may not" in refusal(source, relay, "--table", "t", "--mode", mode, status=1)
-    assert content(ch) == expected

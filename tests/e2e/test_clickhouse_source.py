@@ -62,7 +62,7 @@ def test_slices_by_sorting_key(ch, ch2, key):
 @pytest.mark.parametrize(
     ("key", "order"),
     [
-        ("number % 2 ? nan : number", "k"),
+        ("number % 2 ? nan : toFloat64(number)", "k"),
         ("[number]", "k"),
         ("number", "intHash32(k)"),
         ("7", "k"),

@@ -48,7 +48,7 @@ def test_help_has_every_command_with_an_example(words):
 
 @pytest.mark.parametrize(
     ("command", "own", "foreign"),
-    [("copy", "--mode", "--key"), ("inspect", "--table", "--mode"), ("diff", "--key", "--mode")],
+    [("inspect", "--table", "--mode"), ("diff", "--key", "--mode")],
 )
 def test_help_of_a_command_has_its_own_options(command, own, foreign):
     text = headrace(command, "--help").stdout
@@ -85,7 +85,7 @@ def test_version():
         ("copy PG CH --table t --type id", "COLUMN=TYPE"),
         ("copy PG CH --table t --round=maybe", "true or false"),
         ("copy PG CH --table t --final", "--final does not apply"),
-        ("copy PG CH --table t --key id", "copy does not take --key"),
+        ("diff PG CH --table t --mode append", "diff does not take --mode"),
         ("copy PG --table t --mode CH", "--mode needs a value"),
         ("copy --table t --jobs PG CH", "--jobs needs a value"),
         ("copy PG --table t --CH", "there is no option"),

@@ -38,6 +38,10 @@ SETTINGS_OF_9_4 = {
     "lock_timeout",
     "statement_timeout",
     "timezone",
+    "enable_nestloop",
+    "tcp_keepalives_count",
+    "tcp_keepalives_idle",
+    "tcp_keepalives_interval",
 }
 SETTING = (
     r"(?:^|; )(?:SET|SHOW|RESET) (?:LOCAL )?(?!TRANSACTION|CONSTRAINTS)(\w+)|(?:current_setting|set_config)\('?(\w+)"
@@ -85,7 +89,7 @@ def gp(dressed, release):
 
 
 def sent(database, pattern):
-    return [sql for sql in database.sent if re.search(pattern, sql)]
+    return [sql for sql in database.sent if re.search(pattern, sql) and "_ledger" not in sql]
 
 
 def distribute(database, clause):
@@ -118,6 +122,26 @@ def test_a_partitioned_table_and_one_partition(gp, pg, release, table):
     assert digest(pg, table) == digest(gp, table)
 
 
+def test_replace_partitions(gp, pg, release):
+    if release == "greenplum6":
+        gp.sql("""CREATE TABLE t (id int, v text); INSERT INTO pg_partition VALUES ('t'::regclass);
+                  CREATE TABLE low (CHECK (id < 10)) INHERITS (t); CREATE TABLE other () INHERITS (t);
+                  CREATE TABLE middle (CHECK (id >= 10 AND id < 20)) INHERITS (t);
+                  CREATE FUNCTION route() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                      EXECUTE format('INSERT INTO %s SELECT $1.*', CASE WHEN NEW.id < 10 THEN 'low'
+                                     WHEN NEW.id < 20 THEN 'middle' ELSE 'other' END) USING NEW;
+                      RETURN NULL; END $$;
+                  CREATE TRIGGER route BEFORE INSERT ON t FOR EACH ROW EXECUTE PROCEDURE route()""")
+    else:
+        gp.sql("""CREATE TABLE t (id int, v text) PARTITION BY RANGE (id); CREATE TABLE other PARTITION OF t DEFAULT;
+                  CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
+                  CREATE TABLE middle PARTITION OF t FOR VALUES FROM (10) TO (20)""")
+    gp.sql("INSERT INTO t VALUES (1, 'old'), (11, 'old'), (21, 'old')")
+    query = "SELECT unnest(ARRAY[2, 22]) AS id, 'new' AS v"
+    copy(pg, gp.proxied, "--query", query, "--into", "t", "--mode", "replace-partitions")
+    assert gp.sql("SELECT * FROM t ORDER BY id") == "2\tnew\n11\told\n22\tnew"
+
+
 @pytest.mark.parametrize("table", ["t", "seen"])
 def test_a_replicated_table_or_a_view_is_one_stream(gp, pg, table):
     fill(gp)
@@ -128,6 +152,7 @@ def test_a_replicated_table_or_a_view_is_one_stream(gp, pg, table):
     assert digest(pg, table) == digest(gp)
 
 
+@pytest.mark.parametrize("release", ["greenplum6"], indirect=True)
 def test_an_early_release_of_6_is_one_stream(gp, pg):
     fill(gp)
     early = "PostgreSQL 9.4.24 (Greenplum Database 6.16.0 build commit:0)"
@@ -185,6 +210,9 @@ def exercise(database):
     query = "SELECT id + 100 AS id, n::numeric AS cost, 1 AS extra FROM t"
     copy(url, url, "--query", query, "--into", "u", "--mode", "append", "--add-columns", "--type", "extra=int8")
     copy(url, url, "--table", "*", "--mode", "replace", "--isolation", "read-committed")
+    for mode in "upsert", "replace-keys --key=id,v", "replace-where --scope=id>0", "replace --in-place":
+        copy(url, url, *T, "--mode", *mode.split(), "--check=uniq", "--check=total", "--check=sum", "--check=future=1d")
+    copy(url, url, *T, "--mode=custom", "--publish-sql=DELETE FROM {target}; INSERT INTO {target} TABLE {stage}", "--stage=s")
     assert "(id)=(" in refusal(url, url, *T, "--mode", "append")
     assert database.sql("SELECT count(*), sum(extra) FROM u") == "198\t99"
     assert database.tables() == ["t", "u"]

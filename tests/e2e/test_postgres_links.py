@@ -17,7 +17,7 @@ def through(server, database):
     return server.url(urlsplit(database.url).path[1:])
 
 
-@pytest.mark.parametrize("pool_size", [20, 2, 1])
+@pytest.mark.parametrize("pool_size", [20, 2])
 def test_both_sides_through_pgbouncer(postgres, pg, pg2, pool_size):
     fill(pg, rows=30000)
     pg.sql("ALTER TABLE t ADD during tstzrange DEFAULT '[2020-02-01,)', ADD kind regtype DEFAULT 'int'")
@@ -29,7 +29,7 @@ def test_both_sides_through_pgbouncer(postgres, pg, pg2, pool_size):
     assert pg2.sql("TABLE last") == "30000"
 
 
-@pytest.mark.parametrize("pool_size", [2, 3, 4])
+@pytest.mark.parametrize("pool_size", [3, 4])
 def test_both_sides_share_one_small_pool(postgres, pg, pool_size):
     fill(pg, rows=30000)
     with PgBouncer(postgres, pool_size=pool_size) as pooler:

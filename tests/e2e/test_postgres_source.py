@@ -2,6 +2,8 @@
 
 from urllib.parse import urlsplit
 
+import threading
+
 import pytest
 from relay import Relay
 from support import copy, refusal, report, unique_name
@@ -66,11 +68,12 @@ def test_fewer_rows_than_workers(pg, ch, rows):
 def test_one_snapshot_under_a_writer(pg, ch, options):
     pg.sql(PLAIN)
     before = pg.sql("SELECT * FROM t ORDER BY id")
-    writes = []
+    writes, one_at_a_time = [], threading.Lock()
 
     def write_before_each_slice(traffic, piece):
         if b"COPY (" in piece or b"SET TRANSACTION SNAPSHOT" in piece:
-            writes.append(pg.sql("UPDATE t SET id = id + 1; INSERT INTO t VALUES (-1, 'late')"))
+            with one_at_a_time:
+                writes.append(pg.sql("UPDATE t SET id = id + 1; INSERT INTO t VALUES (-1, 'late')"))
         return piece
 
     with Relay(pg, on_request=write_before_each_slice) as relay:

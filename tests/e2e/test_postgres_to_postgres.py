@@ -196,7 +196,9 @@ def test_newer_types_and_extensions(pg, pg2):
 def test_old_servers_as_source_and_target(pg, version):
     with Postgres({"fsync": "off"}, programs=old_programs(version)) as server:
         with postgres_database(server.url()) as first, postgres_database(server.url()) as second:
-            check_every_type(first, second, SINCE_9_4, WITHOUT_ARRAYS)
+            # That build of 9.6 has no libxml.
+            types = {name: values for name, values in SINCE_9_4.items() if (name, version) != ("xml", "9.6")}
+            check_every_type(first, second, types, WITHOUT_ARRAYS)
             pg.sql(USER_TYPES)
             copy(first, pg, "--table", "t", "--verify")
             copy(pg, second, "--table", "t", "--into", "back", "--verify")
@@ -241,7 +243,7 @@ def load_one(pg, pg2, source, value, target):
         ("bigint", "7", "float8", "7"),
         ("numeric(8,3)", "NaN", "numeric(10,4)", "NaN"),
         ("timestamp(3)", "infinity", "timestamp", "infinity"),
-        ("timestamp(0)", "294276-12-31 23:59:59", "timestamptz", "294276-12-31 23:59:59+00"),
+        ("timestamp(0)", "294246-12-31 23:59:59", "timestamptz", "294246-12-31 23:59:59+00"),
         ("date", "-infinity", "timestamp", "-infinity"),
         ("money", "12.34", "numeric", "12.34"),
         ("numeric", "12.3", "money", "$12.30"),
@@ -282,6 +284,7 @@ def test_into_another_type(pg, pg2, source, value, target, expected):
         ("price", "1.50", "price", "price"),
         ("pair", "(1,abc,,)", "pair", "varying(2)"),
         ("pair", "(1,a,,0.25)", "coarse", "--round"),
+        ("numeric[]", "{1.005}", "money[]", "--round"),
         ("regclass", "holder", "regclass", "holder"),
     ],
 )

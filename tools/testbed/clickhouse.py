@@ -34,7 +34,10 @@ STAY_UP = "SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size = 
 
 class ClickHouse(Server):
     def __init__(self, *, timezone: str = "UTC", tcp: bool = False, config: str = "", profile: str = "") -> None:
-        """`config` and `profile` are XML, for the server's and for the users' default settings."""
+        """`config` and `profile` are XML, for the server's and for the users' default settings.
+
+        With `tcp`, the server is also the only shard of a cluster named `itself`.
+        """
         library = cache_folder() / "clickhouse/libchdb.so"
         if not library.exists():
             raise ServerError("ClickHouse is not installed; run `tools/setup servers`")
@@ -42,7 +45,8 @@ class ClickHouse(Server):
         listen = "SYSTEM START LISTEN HTTP;"
         if tcp:
             self.tcp_port = free_port()
-            config += f"<tcp_port>{self.tcp_port}</tcp_port>"
+            shard = f"<shard><replica><host>{HOST}</host><port>{self.tcp_port}</port></replica></shard>"
+            config += f"<tcp_port>{self.tcp_port}</tcp_port><remote_servers><itself>{shard}</itself></remote_servers>"
             listen += "SYSTEM START LISTEN TCP;"
         (self.folder / "config.xml").write_text(CONFIG.format(folder=self.folder, extra=config))
         (self.folder / "users.xml").write_text(

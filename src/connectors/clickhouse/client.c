@@ -10,8 +10,6 @@
 
 /* A user's profile can cut any result short without an error, ours from the catalog included. */
 static const hr_ch_setting whole_answers[] = {
-    {"limit", "0", true},
-    {"offset", "0", true},
     {"result_overflow_mode", "throw", true},
     {"read_overflow_mode", "throw", true},
     {"read_overflow_mode_leaf", "throw", true},
@@ -277,8 +275,8 @@ static hr_status read_url(hr_ch_client *client, hr_error *err)
         .root_certificate = getenv("SSL_CERT_FILE"),
         .tls_hint = "use clickhouse:// with the HTTP port (8123), or clickhouses:// with the HTTPS port (8443)",
     };
-    /* Under a profile's offset, not even the question about the settings would get its answer. */
-    client->parameters = hr_format(arena, "&offset=0%s", url.path ? hr_url_parameter(arena, "database", url.path) : "");
+    /* A profile's limit or offset shortens every result, and system.settings shows neither. */
+    client->parameters = hr_format(arena, "&limit=0&offset=0%s", url.path ? hr_url_parameter(arena, "database", url.path) : "");
     for (size_t i = 0; i < url.names.count; i++)
         HR_TRY(apply_url_parameter(client, url.names.items[i], url.values.items[i], err));
     if (client->endpoint.password)
@@ -322,7 +320,7 @@ static hr_status learn_server(hr_ch_client *client, hr_error *err)
     HR_TRY(
         hr_ch_query_row(client,
                         "SELECT currentDatabase(), toYear(toDate32OrZero('1500-01-01')) = 1500, "
-                        "toYear(toDateTime64OrZero('1500-01-01 00:00:00', 0, 'UTC')) = 1500, "
+                        "toYear(fromUnixTimestamp64Milli(toInt64(-14831769600000), 'UTC')) = 1500, "
                         "(SELECT count() FROM system.settings WHERE name = 'enable_time_time64_type' AND value = '1'), "
 "(SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1')",
                         &facts, err));

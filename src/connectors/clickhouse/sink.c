@@ -24,7 +24,7 @@ static const hr_ch_setting writing_settings[] = {
     {"async_insert", "0", false},
     {"max_partitions_per_insert_block", "0", false},
     {"optimize_on_insert", "0", false},
-    {"distributed_foreground_insert", "1", true},
+    {"distributed_foreground_insert", "1", false},
     {"max_table_size_to_drop", "0", false},
     {"max_partition_size_to_drop", "0", false},
     /* What our own statements take for granted. */
@@ -136,6 +136,10 @@ static hr_status sink_describe(void *handle, const char *into, const char *sourc
     HR_TRY(check_engine(&writing->table, err));
     HR_TRY(hr_ch_describe(client, &writing->table, err));
     const hr_ch_table *detail = writing->table.detail;
+    /* Otherwise an INSERT returns once its rows are spooled. */
+    static const hr_ch_setting sharding_settings[] = {{"distributed_foreground_insert", "1", true}, {0}};
+    if (hr_ch_is_distributed(detail))
+        HR_TRY(hr_ch_apply_settings(client, sharding_settings, err));
     writing->is_partitioned = *detail->partition_key && !hr_text_equal(detail->partition_key, "tuple()");
     writing->upsert_key = detail->key_is_whole ? writing->table.key : (hr_texts){0};
     hr_rows first;

@@ -47,7 +47,8 @@ static hr_status name_missing(hr_pg *pg, const hr_table_name *name, hr_writing *
 static void guard_rounding(hr_pg *pg, hr_field *field)
 {
     const hr_pg_type *type = field->detail;
-    if (type->rounds_input && hr_type_leaf(field->type)->kind == HR_INTERVAL)
+    const hr_type *leaf = hr_type_leaf(field->type);
+    if (type->rounds_input && leaf->kind == HR_INTERVAL && !leaf->interval_tick)
         hr_field_set_form(pg->arena, field, HR_FORM_TEXT);
 }
 

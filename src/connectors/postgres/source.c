@@ -86,17 +86,20 @@ static hr_status find_lock_statement(hr_pg_source *source, const char **lock, hr
     return hr_pg_query(pg, "COMMIT", NULL, err);
 }
 
+static const char *const isolation_levels[] = {
+    [HR_REPEATABLE_READ] = "ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    [HR_SERIALIZABLE] = "ISOLATION LEVEL SERIALIZABLE READ ONLY",
+    [HR_READ_COMMITTED] = "ISOLATION LEVEL READ COMMITTED READ ONLY",
+};
+
 static hr_status take_snapshot(hr_pg_source *source, hr_error *err)
 {
-    static const char *const levels[] = {
-        [HR_REPEATABLE_READ] = "ISOLATION LEVEL REPEATABLE READ READ ONLY",
-        [HR_SERIALIZABLE] = "ISOLATION LEVEL SERIALIZABLE READ ONLY DEFERRABLE",
-        [HR_READ_COMMITTED] = "ISOLATION LEVEL READ COMMITTED READ ONLY",
-    };
     hr_pg *pg = &source->catalog.pg;
     const char *lock;
     HR_TRY(find_lock_statement(source, &lock, err));
-    HR_TRY(hr_pg_begin(pg, levels[pg->endpoint.isolation], source->setup, err));
+    const char *modes = hr_format(pg->arena, "%s%s", isolation_levels[pg->endpoint.isolation],
+                                  pg->endpoint.isolation == HR_SERIALIZABLE ? " DEFERRABLE" : "");
+    HR_TRY(hr_pg_begin(pg, modes, source->setup, err));
     if (lock)
         HR_TRY(hr_pg_query(pg, lock, NULL, err));
     if (!pg->shares_snapshots || pg->endpoint.isolation == HR_READ_COMMITTED)
@@ -112,7 +115,7 @@ hr_status hr_pg_join(const hr_pg_source *source, hr_pg *worker, hr_error *err)
     const char *import = NULL;
     if (source->snapshot)
         import = hr_format(worker->arena, "SET TRANSACTION SNAPSHOT %s", hr_pg_literal(worker, source->snapshot));
-    HR_TRY(hr_pg_begin(worker, "ISOLATION LEVEL REPEATABLE READ READ ONLY", import, err));
+    HR_TRY(hr_pg_begin(worker, isolation_levels[worker->endpoint.isolation], import, err));
     /* Behind DDL that waits for the leader, a worker would wait for ever, and no server would see the deadlock. */
     return hr_pg_query(worker,
                        hr_format(worker->arena,
@@ -128,6 +131,8 @@ static hr_status measure_storage(hr_pg *pg, hr_table *table, hr_error *err)
     const char *oid = hr_pg_regclass(pg, table), *tree;
     hr_rows rows;
     HR_TRY(hr_pg_find_tree(pg, table, &tree, err));
+    /* A grant on some columns does not cover the system's, by which a table is sliced. */
+    const char *is_sliceable = hr_format(pg->arena, "relkind <> 'f' AND has_table_privilege(%s, 'SELECT')", oid);
     HR_TRY(hr_pg_query(
         pg,
         hr_format(
@@ -136,14 +141,14 @@ static hr_status measure_storage(hr_pg *pg, hr_table *table, hr_error *err)
             "size / current_setting('block_size')::int, size + toast_size, "
             "(CASE WHEN relpages > 0 THEN reltuples / relpages * size / current_setting('block_size')::int ELSE 0 "
             "END)::bigint, "
-            "relkind <> 'f' AND %s, relkind <> 'f' AND %s, "
+            "%s AND %s, %s AND %s, "
             "oid = %s OR has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE') AND %s "
             "FROM (SELECT c.oid AS oid, relname, relnamespace, relkind, relhassubclass, relpages, reltuples, relam, "
             "nspname, %s "
             "pg_relation_size(c.oid) AS size, coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) AS toast_size "
             "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
             "WHERE c.oid IN (%s) AND relkind IN ('r', 'm', 'f') AND relpersistence <> 't') AS leaf ORDER BY size DESC",
-            pg->version >= HR_PG_12 ? "relam = (SELECT oid FROM pg_am WHERE amname = 'heap')" : "true",
+            is_sliceable, pg->version >= HR_PG_12 ? "relam = (SELECT oid FROM pg_am WHERE amname = 'heap')" : "true", is_sliceable,
             greenplum6 ? "relstorage <> 'x'" : "true", oid,
             pg->version >= HR_PG_9_5 ? "NOT row_security_active(oid)" : "true", greenplum6 ? "c.relstorage," : "",
             tree),

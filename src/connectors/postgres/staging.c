@@ -49,12 +49,16 @@ static hr_status confirm_rows(hr_pg *pg, const char *query, uint64_t rows, hr_er
 static hr_status refuse_rounding(hr_pg *pg, const hr_field *field, const char *inbox, hr_error *err)
 {
     const hr_pg_type *type = field->detail;
-    const char *name = hr_pg_name(pg, field->name), *exact = type->as_numeric ? "numeric" : type->unmodified;
+    const char *name = hr_pg_name(pg, field->name), *stored = hr_format(pg->arena, "%s::%s", name, type->declared);
+    /* Lacking an exact type to compare with, we require that the digits stay the same. */
+    const char *differs =
+        type->rounds_within
+            ? hr_format(pg->arena, "regexp_replace(%s, '[^1-9]', '', 'g') <> regexp_replace(%s::text, '[^1-9]', '', 'g')", name, stored)
+            : hr_format(pg->arena, "%s::%s <> %s::%s", name, type->unmodified, stored, type->unmodified);
     hr_texts changed = {0};
-    HR_TRY(hr_pg_query_column(pg,
-                              hr_format(pg->arena, "SELECT %s FROM %s WHERE %s::%s <> %s::%s::%s LIMIT 1", name, inbox,
-                                        name, exact, name, type->declared, exact),
-                              &changed, err));
+    if (type->rounds_input || type->rounds_within)
+        HR_TRY(hr_pg_query_column(pg, hr_format(pg->arena, "SELECT %s FROM %s WHERE %s LIMIT 1", name, inbox, differs),
+                                  &changed, err));
     if (!changed.count)
         return HR_OK;
     return hr_fail(err, HR_ERR_DATA,
@@ -79,9 +83,12 @@ static hr_status seal(hr_pg_sink *sink, void *argument, hr_error *err)
         return HR_OK;
     HR_TRY(hr_pg_query(pg, hr_pg_text_settings(pg), NULL, err));
     HR_EACH (field, &writing->fields)
-        if (!writing->may_round && hr_pg_carrier(field) && ((const hr_pg_type *)field->detail)->rounds_input)
+        if (!writing->may_round && field->form == HR_FORM_TEXT)
             HR_TRY(refuse_rounding(pg, field, load->inbox, err));
-    return hr_pg_run_all(pg, &load->unpack, err);
+    if (hr_pg_run_all(pg, &load->unpack, err) == HR_OK)
+        return HR_OK;
+    /* The statements are ours, so a name that the server does not know was in a value, as of a regclass. */
+    return err->status = err->status == HR_ERR_USAGE ? HR_ERR_DATA : err->status;
 }
 
 hr_status hr_pg_seal_stage(void *handle, hr_writing *writing, hr_error *err)

@@ -30,6 +30,7 @@ enum {
     TIMETZ = 1266,
     NUMERIC = 1700,
     UUID = 2950,
+    TSQUERY = 3615,
     JSONB = 3802,
     FIRST_USER_OID = 10000,
     MODIFIER_HEADER = 4,
@@ -61,6 +62,17 @@ static hr_type *temporal_type(hr_arena *arena, Oid oid, int modifier)
                                        (HR_PG_TOO_LATE - 1) / hr_power_of_ten(HR_PG_TIME_SCALE - scale));
     type->has_specials = true;
     type->zoned = oid == TIMESTAMPTZ;
+    return type;
+}
+
+/* The modifier has the digits of a second in its low half, and the fields that are kept in its high half. */
+static hr_type *interval_type(hr_arena *arena, int modifier)
+{
+    enum { ALL_FIELDS = 0x7FFF };
+    hr_type *type = hr_type_new(arena, HR_INTERVAL);
+    int digits = modifier & 0xFFFF;
+    if (modifier >> 16 == ALL_FIELDS && digits <= HR_PG_TIME_SCALE)
+        type->interval_tick = (int64_t)hr_power_of_ten(HR_PG_TIME_SCALE - digits);
     return type;
 }
 
@@ -109,10 +121,13 @@ static const hr_type *built_in_type(hr_arena *arena, Oid oid, int modifier)
     case TIMESTAMPTZ:
         return temporal_type(arena, oid, modifier);
     case INTERVAL:
-        return hr_type_new(arena, HR_INTERVAL);
+        return interval_type(arena, modifier);
     case INET:
-    case CIDR:
-        return hr_type_new(arena, HR_INET);
+    case CIDR: {
+        hr_type *type = hr_type_new(arena, HR_INET);
+        type->is_network = oid == CIDR;
+        return type;
+    }
     default:
         return NULL;
     }
@@ -133,6 +148,19 @@ static hr_status resolve_enum(hr_pg *pg, hr_pg_type *type, hr_error *err)
     return HR_OK;
 }
 
+/* It counts the smallest coins in 64 bits. Which those are depends on lc_monetary, which the server applies in a cast. */
+static hr_status resolve_money(hr_pg *pg, hr_pg_type *type, hr_error *err)
+{
+    const char *const *scale;
+    HR_TRY(hr_pg_query_row(pg, "SELECT length(split_part('0'::money::numeric::text, '.', 2))", &scale, err));
+    hr_type *core = hr_type_decimal(pg->arena, 19, (int)hr_cell_integer(scale[0]));
+    core->min = INT64_MIN;
+    core->max = INT64_MAX;
+    type->core = core;
+    type->as_numeric = true;
+    return HR_OK;
+}
+
 static hr_status resolve_array(hr_pg_catalog *catalog, hr_pg_type *type, hr_error *err)
 {
     hr_arena *arena = catalog->pg.arena;
@@ -149,6 +177,7 @@ static hr_status resolve_array(hr_pg_catalog *catalog, hr_pg_type *type, hr_erro
     type->has_binary_form = element->has_binary_form;
     type->embeds_user_oids = user_element || element->embeds_user_oids;
     type->rounds_input = element->rounds_input;
+    type->rounds_within = element->rounds_within || element->as_numeric;
     return HR_OK;
 }
 
@@ -165,6 +194,7 @@ static hr_status resolve_parts(hr_pg_catalog *catalog, hr_pg_type *type, const c
         hr_texts_add(catalog->pg.arena, &signatures, "%s%s", part->oid >= FIRST_USER_OID ? "user " : "",
                      part->signature);
         type->has_binary_form &= part->has_binary_form;
+        type->rounds_within |= part->rounds_input || part->rounds_within || part->as_numeric;
         type->embeds_user_oids |= part->oid >= FIRST_USER_OID || part->embeds_user_oids;
     }
     type->signature = hr_format(catalog->pg.arena, "%s(%s)", kind, hr_join(catalog->pg.arena, &signatures, ", "));
@@ -203,7 +233,8 @@ static hr_status resolve_type(hr_pg_catalog *catalog, hr_pg_type *type, hr_error
     type->unmodified = row[UNMODIFIED];
     type->signature = hr_format(arena, "%s(%d)", row[TYPE_NAME], type->modifier);
     type->is_pseudo = *row[KIND] == 'p' || type->oid == UNKNOWN;
-    type->has_binary_form = hr_cell_true(row[HAS_BINARY_FORM]) && !type->is_pseudo;
+    /* The server cannot read back its own binary form of an empty tsquery. */
+    type->has_binary_form = hr_cell_true(row[HAS_BINARY_FORM]) && !type->is_pseudo && type->oid != TSQUERY;
     type->element_oid = (Oid)hr_cell_count(row[ELEMENT]);
     if (type->element_oid)
         return resolve_array(catalog, type, err);
@@ -225,11 +256,10 @@ static hr_status resolve_type(hr_pg_catalog *catalog, hr_pg_type *type, hr_error
                                        *row[KIND] == 'r' ? "rngtypid" : "rngmultitypid", type->oid),
                              err);
     default:
-        /* What a unit of money is depends on lc_monetary, which the server applies in a cast. */
-        type->as_numeric = type->oid == MONEY;
-        type->core = built_in_type(arena, type->as_numeric ? NUMERIC : type->oid, type->modifier);
-        type->rounds_input = type->as_numeric || (type->modifier >= 0 &&
-                                                  (type->oid == NUMERIC || (type->oid >= TIME && type->oid <= TIMETZ)));
+        if (type->oid == MONEY)
+            return resolve_money(pg, type, err);
+        type->core = built_in_type(arena, type->oid, type->modifier);
+        type->rounds_input = type->modifier >= 0 && (type->oid == NUMERIC || (type->oid >= TIME && type->oid <= TIMETZ));
         return HR_OK;
     }
 }

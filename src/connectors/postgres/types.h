@@ -22,6 +22,7 @@ typedef struct hr_pg_type {
     bool is_pseudo; /* such as record: no column can have it */
     bool not_null;
     bool rounds_input; /* its modifier silently rounds what the server parses */
+    bool rounds_within; /* a part of it does, and no type has the same parts without that */
 } hr_pg_type;
 
 /* A connection, and the types that it has looked up. */

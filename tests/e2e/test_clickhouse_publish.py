@@ -1,0 +1,294 @@
+"""Publishing into ClickHouse: partitions, engines, views, other writers, and publishes that were interrupted."""
+
+import json
+import uuid
+
+import pytest
+from relay import Cut, Relay
+from support import clickhouse_database, copy, finish, refusal, report, start
+
+from testbed import ClickHouse
+
+KEYS = ("--mode", "replace-keys", "--key", "id")
+MODES = {
+    "append": ("--mode", "append"),
+    "replace": ("--mode", "replace"),
+    "replace-partitions": ("--mode", "replace-partitions"),
+    "replace-keys": KEYS,
+    "replace-where": ("--mode", "replace-where", "--scope", "id > 0"),
+    "upsert": ("--mode", "upsert", "--key", "id"),
+}
+
+
+def job(ch, query, *options, target=None):
+    return ch, target or ch, "--query", query, "--into", "t", *options
+
+
+def numbers(start, count, v="new"):
+    return f"SELECT toInt32(number) AS id, '{v}' AS v FROM numbers({start}, {count})"
+
+
+def make_target(ch, engine, old=4, more=""):
+    ch.sql(f"CREATE TABLE t (id Int32, v String{more}) ENGINE = {engine}")
+    ch.sql(f"INSERT INTO t (id, v) SETTINGS max_partitions_per_insert_block = 0 {numbers(0, old, 'old')}")
+
+
+def content(ch, table="t"):
+    return " ".join(f"{i}{v[0]}" for i, v in ch.rows(f"SELECT id, v FROM {table} ORDER BY id, v"))
+
+
+def counts(ch, table="t"):
+    return {v: int(count) for v, count in ch.rows(f"SELECT v, count() FROM {table} GROUP BY v")}
+
+
+@pytest.mark.parametrize(
+    "partition", ["id % 2", "(toString(id % 2), 'it''s')", "toYYYYMM(toDate('2024-01-31') + id % 2)", "toFloat32(id % 2)", "nullIf(id % 2, 1)"]
+)
+def test_any_partition_expression(ch, partition):
+    make_target(ch, f"MergeTree PARTITION BY {partition} ORDER BY id SETTINGS allow_nullable_key = 1, allow_floating_point_partition_key = 1")
+    copy(*job(ch, numbers(5, 1), "--mode", "replace-partitions"))
+    assert content(ch) == "0o 2o 5n"
+    copy(*job(ch, numbers(2, 2), *KEYS))
+    assert content(ch) == "0o 2n 3n 5n"
+
+
+@pytest.mark.parametrize(("mode", "old"), [("append", 100), ("replace-partitions", 1), ("replace-keys", 1)])
+def test_thousands_of_partitions(ch, mode, old):
+    make_target(ch, "MergeTree PARTITION BY id ORDER BY id", old=100)
+    copy(*job(ch, numbers(1, 2000), *MODES[mode]))
+    assert counts(ch) == {"old": old, "new": 2000}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_computed_columns_and_the_definition_survive(ch, mode):
+    more = ", twice Int64 MATERIALIZED id * 2, next ALIAS id + 1, loud String DEFAULT upper(v), INDEX i v TYPE set(9), PROJECTION p (SELECT * ORDER BY v)"
+    make_target(ch, "MergeTree PARTITION BY id % 2 ORDER BY id", more=more)
+    definition = ch.sql("SHOW CREATE TABLE t")
+    copy(*job(ch, numbers(3, 3), *MODES[mode]))
+    assert ch.sql("SELECT twice, next, loud FROM t WHERE id = 5") == "10\t6\tNEW"
+    assert ch.sql("SELECT countIf(twice != id * 2) FROM t") == "0"
+    assert (ch.sql("SHOW CREATE TABLE t"), ch.tables()) == (definition, ["t"])
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("engine", ["ReplacingMergeTree", "SummingMergeTree"])
+def test_the_stage_of_a_collapsing_table_has_every_row(ch, engine, mode):
+    ch.sql(f"CREATE TABLE t (id Int32, n Int64) ENGINE = {engine} PARTITION BY id ORDER BY id", "INSERT INTO t VALUES (1, 100)")
+    definition = ch.sql("SHOW CREATE TABLE t")
+    query = "SELECT toInt32(1) AS id, toInt64(2) AS n, number FROM numbers(40)"
+    options = ("--columns=id,n", "--split-by=number", "--jobs=8", "--check=total", "--check=sum", "--keep-stage", "--stage=s")
+    copy(*job(ch, query, *MODES[mode], *options))
+    total = 2 if mode == "upsert" or engine == "ReplacingMergeTree" else 80 + 100 * (mode == "append")
+    assert ch.sql("SELECT * FROM t FINAL") == f"1\t{total}"
+    assert (ch.sql("SELECT count() FROM s"), ch.sql("SHOW CREATE TABLE t")) == ("40", definition)
+
+
+def test_a_rebuild_keeps_the_order_of_unmerged_versions(ch):
+    ch.sql("CREATE TABLE t (id Int32, v String) ENGINE = ReplacingMergeTree ORDER BY id SETTINGS max_bytes_to_merge_at_max_space_in_pool = 0")
+    ch.sql(*(f"INSERT INTO t VALUES (1, 'version {i}'), (2, 'old')" for i in range(12)))
+    copy(*job(ch, numbers(2, 1), "--mode", "upsert"))
+    assert ch.sql("SELECT * FROM t FINAL ORDER BY id") == "1\tversion 11\n2\tnew"
+
+
+def test_a_rebuild_keeps_deleted_rows_deleted_and_hidden_rows_there(ch):
+    make_target(ch, "MergeTree ORDER BY id")
+    ch.sql("DELETE FROM t WHERE id = 0")
+    copy(*job(ch, numbers(3, 1), *KEYS, target=f"{ch.url}?additional_table_filters={{'t':'id!=1'}}"))
+    assert content(ch) == "1o 2o 3n"
+
+
+def test_a_sorting_key_that_is_not_unique_is_no_default_for_an_upsert(ch):
+    make_target(ch, "MergeTree ORDER BY v")
+    assert "--key" in refusal(*job(ch, numbers(9, 1, "old"), "--mode", "upsert"), status=2)
+    assert counts(ch) == {"old": 4}
+
+
+@pytest.mark.parametrize("stage", [(), ("--stage", "s")], ids=["unnamed", "named"])
+def test_custom_sql_may_exchange_the_stage(ch, stage):
+    make_target(ch, "ReplacingMergeTree ORDER BY id SETTINGS parts_to_throw_insert = 999")
+    definition = ch.sql("SHOW CREATE TABLE t")
+    copy(*job(ch, numbers(7, 1), "--mode", "custom", "--publish-sql", "EXCHANGE TABLES {stage} AND {target}", *stage))
+    assert (content(ch), ch.tables(), ch.sql("SHOW CREATE TABLE t")) == ("7n", ["t"], definition)
+
+
+def test_a_view_that_writes_to_the_target_goes_on_after_a_replace(ch):
+    make_target(ch, "MergeTree ORDER BY id")
+    ch.sql("CREATE TABLE inbox AS t ENGINE = Null", "CREATE MATERIALIZED VIEW feed TO t AS SELECT * FROM inbox")
+    copy(*job(ch, numbers(7, 1), "--mode", "replace"))
+    ch.sql("INSERT INTO inbox VALUES (8, 'later')")
+    assert content(ch) == "7n 8l"
+
+
+def feed_a_view(ch, where="1"):
+    ch.sql("CREATE TABLE seen (id Int32, v String) ENGINE = MergeTree ORDER BY id")
+    ch.sql(f"CREATE MATERIALIZED VIEW feed TO seen AS SELECT id, v FROM t WHERE {where}")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_view_sees_the_new_rows_once_or_the_run_warns(ch, mode):
+    make_target(ch, "MergeTree PARTITION BY id % 2 ORDER BY id")
+    feed_a_view(ch)
+    warnings = " ".join(copy(*job(ch, numbers(3, 2), *MODES[mode]))["warnings"])
+    assert (content(ch, "seen"), "will not see" in warnings) == (("3n 4n", False) if mode == "append" else ("", True))
+    ch.sql("TRUNCATE TABLE t", "TRUNCATE TABLE seen")
+    copy(*job(ch, numbers(3, 2), *MODES[mode]))
+    assert content(ch, "seen") == content(ch) == "3n 4n"
+
+
+def test_a_key_that_changes_its_partition_is_never_missing(ch):
+    ch.sql("CREATE TABLE t (id Int32, part Int32) ENGINE = MergeTree PARTITION BY part ORDER BY id")
+    ch.sql("INSERT INTO t SELECT number, number FROM numbers(70)")
+    keys = []
+
+    def look(traffic, piece):
+        keys.append(ch.sql("SELECT uniqExact(id) FROM t"))
+        return piece
+
+    with Relay(ch, look) as relay:
+        copy(*job(ch, "SELECT number AS id, 69 - number AS part FROM numbers(70)", *KEYS, target=relay))
+    assert set(keys) == {"70"}
+    assert ch.sql("SELECT count(), countIf(id + part = 69) FROM t") == "70\t70"
+
+
+def writing_during_rebuilds(ch, statement, times):
+    written = []
+
+    def write(traffic, piece):
+        if b"DELETE WHERE" in piece and len(written) < times:
+            written.append(ch.sql(statement))
+        return piece
+
+    return Relay(ch, write)
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("INSERT INTO t VALUES (5, 'writer')", "0o 1o 2o 3n 5w"),
+        ("ALTER TABLE t UPDATE v = 'writer' WHERE id = 1", "0o 1w 2o 3n"),
+        ("DELETE FROM t WHERE id = 1", "0o 2o 3n"),
+        ("ALTER TABLE t DROP PARTITION 1", "0o 2o 3n"),
+    ],
+)
+def test_what_another_writer_does_during_a_rebuild_is_kept(ch, statement, expected):
+    make_target(ch, "MergeTree PARTITION BY id % 2 ORDER BY id")
+    with writing_during_rebuilds(ch, statement, 1) as relay:
+        copy(*job(ch, numbers(3, 1), *KEYS, target=relay))
+    assert content(ch) == expected
+
+
+def test_a_writer_that_never_rests(ch):
+    make_target(ch, "MergeTree PARTITION BY id % 2 ORDER BY id")
+    with writing_during_rebuilds(ch, "INSERT INTO t VALUES (6, 'elsewhere')", 99) as relay:
+        copy(*job(ch, numbers(3, 1), *KEYS, target=relay))
+    with writing_during_rebuilds(ch, "INSERT INTO t VALUES (5, 'here')", 99) as relay:
+        message = refusal(*job(ch, numbers(0, 2), *KEYS, target=relay), status=1)
+    assert "another writer" in message
+    assert message.endswith("has its old rows")
+    assert (counts(ch), ch.tables()) == ({"old": 3, "new": 1, "elsewhere": 1, "here": 5}, ["t"])
+
+
+def kill_at(ch, statement, occurrence, *options):
+    """Kills a run as it sends this statement, which the server never gets."""
+    seen, started = [], []
+
+    def kill(traffic, piece):
+        seen.extend([piece] * (statement in piece))
+        if len(seen) == occurrence:
+            started[0].kill()
+            raise Cut
+        return piece
+
+    with Relay(ch, kill) as relay:
+        started.append(start("copy", *job(ch, *options, target=relay)))
+        finish(started[0], -9)
+
+
+@pytest.mark.parametrize("mode", ["replace-partitions", "replace-keys", "replace-where", "upsert"])
+def test_the_next_run_finishes_an_interrupted_publish(ch, mode):
+    make_target(ch, "MergeTree PARTITION BY id ORDER BY id", old=50)
+    kill_at(ch, b"REPLACE PARTITION", 2, numbers(1, 49), *MODES[mode])
+    assert counts(ch) == {"old": 18, "new": 32}
+    copy(ch, ch, "--query", numbers(0, 1), "--into", "other")
+    ch.sql("INSERT INTO t VALUES (0, 'later')")
+    assert "finished the interrupted" in copy(*job(ch, numbers(99, 1, "next"), "--mode", "append"))["warnings"][0]
+    assert (counts(ch), ch.tables()) == ({"old": 1, "later": 1, "new": 49, "next": 1}, ["other", "t"])
+
+
+def test_dropping_the_stage_calls_an_interrupted_publish_off(ch):
+    make_target(ch, "MergeTree PARTITION BY id ORDER BY id")
+    kill_at(ch, b"REPLACE PARTITION", 1, numbers(1, 2), "--mode", "replace-partitions", "--stage", "s")
+    ch.sql("DROP TABLE s")
+    copy(*job(ch, numbers(9, 1), "--mode", "append"))
+    assert (content(ch), ch.tables()) == ("0o 1o 2o 3o 9n", ["t"])
+
+
+@pytest.mark.parametrize("engine", ["MergeTree", "SummingMergeTree"])
+def test_an_insert_that_was_cut_off_is_completed_or_handed_over(ch, engine):
+    make_target(ch, f"{engine} ORDER BY id")
+    feed_a_view(ch)
+    twins = "SELECT toInt32(10 + intDiv(number, 2)) AS id, 'new' AS v FROM numbers(6)"
+    kill_at(ch, b"`t` (`id`, `v`) SETTINGS", 1, twins, "--mode", "append")
+    ch.sql("INSERT INTO t VALUES (10, 'new'), (11, 'new')", "INSERT INTO t VALUES (10, 'new'), (50, 'writer')")
+    warning = copy(*job(ch, numbers(0, 0), "--mode", "append"))["warnings"][0]
+    if engine == "MergeTree":
+        assert content(ch, "seen") == "10n 10n 11n 11n 12n 12n 50w"
+        assert content(ch) == "0o 1o 2o 3o " + content(ch, "seen")
+    else:
+        (kept,) = (name for name in ch.tables() if name.startswith("_headrace"))
+        assert kept in warning
+        assert counts(ch, kept) == {"new": 6}
+
+
+def test_a_run_of_another_machine_holds_the_target_until_its_lease_lapses(ch):
+    make_target(ch, "MergeTree ORDER BY id")
+    copy(*job(ch, numbers(4, 1), "--mode", "append"))
+    run, lease = "0123456789abcdef", json.dumps({"machine": "elsewhere", "targets": ["t"]})
+    ch.sql(f"CREATE TABLE _headrace_stage_{run}_0 AS t")
+    ch.sql(f"INSERT INTO _headrace_state VALUES (1, 'run', '{run}', now64(6), '{lease}')")
+    assert "another run" in refusal(*job(ch, numbers(5, 1), "--mode", "append", "--timeout", "0.3s"), status=1)
+    assert len(ch.tables()) == 2
+    ch.sql("TRUNCATE TABLE _headrace_state")
+    ch.sql(f"INSERT INTO _headrace_state VALUES (1, 'run', '{run}', now64(6) - INTERVAL 29 SECOND, '{lease}')")
+    copy(*job(ch, numbers(5, 1), "--mode", "append"))
+    assert (counts(ch), ch.tables()) == ({"old": 4, "new": 2}, ["t"])
+
+
+def test_a_long_run_renews_its_lease(pg, ch):
+    copy(pg, ch, "--query", "SELECT 1 AS id FROM pg_sleep(5.5)", "--into", "t", "--pre-sql", "CREATE TABLE leases ENGINE = Log AS SELECT now64(6) - max(at) AS age FROM _headrace_state")
+    assert float(ch.sql("SELECT age FROM leases")) < 5.2
+
+
+def test_the_journal_of_a_later_release_is_not_guessed_at(ch):
+    copy(*job(ch, numbers(0, 1)))
+    ch.sql("INSERT INTO _headrace_state VALUES (2, 'publish', 't', now64(6), '{}')")
+    assert "later release" in refusal(*job(ch, numbers(1, 1), "--mode", "append"), status=1)
+
+
+def test_a_table_without_partitions_cannot_be_rebuilt(ch):
+    make_target(ch, "Log")
+    assert "no partitions that could be rebuilt" in refusal(*job(ch, numbers(1, 1), *KEYS), status=2)
+
+
+def test_distributed_target():
+    with ClickHouse(tcp=True) as server, clickhouse_database(server) as ch:
+        ch.sql("CREATE TABLE local (id Int32, v String) ENGINE = MergeTree ORDER BY id")
+        ch.sql(f"CREATE TABLE t AS local ENGINE = Distributed(itself, {ch.name}, local, id)")
+        assert "not one step" in copy(*job(ch, numbers(0, 2), "--mode", "append"))["warnings"][0]
+        copy(*job(ch, numbers(2, 1), "--mode", "append", "--direct"))
+        for mode in "replace", "replace-keys":
+            assert "each shard's local table" in refusal(*job(ch, numbers(0, 1), *MODES[mode]), status=2)
+        assert (content(ch, "local"), ch.tables()) == ("0n 1n 2n", ["local", "t"])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_replicated_target_as_far_as_it_goes_without_a_keeper(ch, mode):
+    engine = f"ReplicatedReplacingMergeTree('/{ch.name}/t', 'one') PARTITION BY id % 2 ORDER BY id"
+    ch.sql(f"ATTACH TABLE t UUID '{uuid.uuid4()}' (id Int32, v String) ENGINE = {engine}")
+    (table,) = report("plan", *job(ch, numbers(1, 2), *MODES[mode]))["tables"]
+    assert "ENGINE = MergeTree PARTITION BY" in table["before_load"][0]
+    assert ("INSERT INTO" if mode == "append" else "REPLACE PARTITION") in " ".join(table["publish"])
+    assert "EXCHANGE" not in " ".join(table["publish"])
+    message = refusal(*job(ch, numbers(1, 2), *MODES[mode], "--keep-stage", "--stage", "s"), status=1)
+    assert message.endswith("has its old rows")
+    assert (content(ch, "s"), ch.tables()) == ("1n 2n", ["s", "t"])

@@ -1,0 +1,133 @@
+"""Publishing into PostgreSQL: partitions, foreign keys, subscribers, triggers and old snapshots."""
+
+import subprocess
+from urllib.parse import urlsplit
+
+import pytest
+from postgres_support import open_transaction
+from support import PostgresDatabase, copy, postgres_database, refusal, report, wait_until
+
+from testbed import Postgres
+
+pytestmark = pytest.mark.postgres_only
+MODES = {
+    "replace": ("--mode", "replace"),
+    "in-place": ("--mode", "replace", "--in-place"),
+    "replace-keys": ("--mode", "replace-keys", "--key", "id"),
+    "replace-where": ("--mode", "replace-where", "--scope", "id > 0"),
+    "upsert": ("--mode", "upsert"),
+}
+PLAIN = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'old'), (2, 'old');"
+
+
+def job(pg, ids, *options):
+    return pg, pg, "--query", f"SELECT unnest(ARRAY[{ids}]::int[]) AS id, 'new' AS v", "--into", "t", *options
+
+
+def content(pg):
+    return pg.sql("SELECT string_agg(concat(id, left(v, 1)), ' ' ORDER BY id) FROM t")
+
+
+PARTITIONINGS = {
+    "range": """RANGE (id); CREATE TABLE a PARTITION OF t FOR VALUES FROM (MINVALUE) TO (10);
+                CREATE TABLE b PARTITION OF t FOR VALUES FROM (10) TO (20);
+                CREATE TABLE c PARTITION OF t FOR VALUES FROM (20) TO (30)""",
+    "list": """LIST ((id / 10)); CREATE TABLE a PARTITION OF t FOR VALUES IN (0, NULL);
+               CREATE TABLE b PARTITION OF t FOR VALUES IN (1); CREATE TABLE "C c" PARTITION OF t FOR VALUES IN (2)""",
+    "default": """RANGE (id); CREATE TABLE a PARTITION OF t FOR VALUES FROM (0) TO (10);
+                  CREATE TABLE b PARTITION OF t FOR VALUES FROM (10) TO (20); CREATE TABLE c PARTITION OF t DEFAULT""",
+    "nested": """RANGE (id); CREATE TABLE ab PARTITION OF t FOR VALUES FROM (0) TO (20) PARTITION BY LIST ((id / 10));
+                 CREATE TABLE a PARTITION OF ab FOR VALUES IN (0); CREATE TABLE b PARTITION OF ab DEFAULT;
+                 CREATE TABLE c (v text, id int); ALTER TABLE t ATTACH PARTITION c FOR VALUES FROM (20) TO (30)""",
+}
+
+
+@pytest.mark.parametrize("options", [(), ("--in-place",)], ids=["truncate", "delete"])
+@pytest.mark.parametrize("kind", PARTITIONINGS)
+def test_replace_partitions(pg, kind, options):
+    pg.sql(f"CREATE TABLE t (id int, v text) PARTITION BY {PARTITIONINGS[kind]}")
+    pg.sql("INSERT INTO t VALUES (1, 'old'), (11, 'old'), (21, 'old')")
+    tables = pg.tables()
+    copy(*job(pg, "2, 22", "--mode", "replace-partitions", *options))
+    copy(*job(pg, "", "--mode", "replace-partitions", *options))
+    if kind != "default":
+        assert "no partition for the row (99,new)" in refusal(*job(pg, "3, 99", "--mode", "replace-partitions"))
+    assert (content(pg), pg.tables()) == ("2n 11o 22n", tables)
+
+
+def test_replace_partitions_leaves_readers_of_the_others_alone(pg):
+    pg.sql(f"CREATE TABLE t (id int, v text) PARTITION BY {PARTITIONINGS['range']}")
+    with open_transaction(pg, "SELECT * FROM t WHERE id = 11"):
+        copy(*job(pg, "2", "--mode", "replace-partitions", "--timeout", "5s"))
+    assert content(pg) == "2n"
+
+
+@pytest.mark.parametrize("action", ["NO ACTION", "RESTRICT", "CASCADE", "SET NULL"])
+@pytest.mark.parametrize("mode", MODES)
+def test_child_rows_are_neither_orphaned_nor_touched(pg, mode, action):
+    pg.sql(f"{PLAIN} CREATE TABLE child (parent int REFERENCES t ON DELETE {action}); INSERT INTO child VALUES (2)")
+    keys = "SELECT conname, pg_get_constraintdef(oid), convalidated FROM pg_constraint WHERE contype = 'f'"
+    before = pg.sql(keys)
+    if mode not in ("replace-keys", "upsert"):
+        assert "child" in refusal(*job(pg, "1, 3", *MODES[mode]))
+        assert content(pg) == "1o 2o"
+    copy(*job(pg, "1, 2, 3", *MODES[mode]))
+    assert (content(pg), pg.sql("TABLE child"), pg.sql(keys)) == ("1n 2n 3n", "2", before)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_row_without_its_parent_is_refused(pg, mode):
+    pg.sql(f"{PLAIN} CREATE TABLE parent AS SELECT id FROM t; ALTER TABLE parent ADD PRIMARY KEY (id)")
+    pg.sql("ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES parent")
+    assert "parent" in refusal(*job(pg, "1, 3", *MODES[mode]))
+    assert (content(pg), pg.tables()) == ("1o 2o", ["parent", "t"])
+
+
+def test_insert_triggers_make_a_replace_go_by_delete_and_insert(pg):
+    pg.sql(f"""{PLAIN} CREATE TABLE log (entry text);
+               CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
+                   $$ BEGIN INSERT INTO log VALUES (TG_OP || coalesce(NEW.id, OLD.id)); RETURN NULL; END $$;
+               CREATE TRIGGER note AFTER INSERT OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION note()""")
+    assert "trigger" in report("plan", *job(pg, "3", "--mode", "replace"))["tables"][0]["reason"]
+    copy(*job(pg, "3", "--mode", "replace"))
+    assert pg.sql("SELECT string_agg(entry, ' ' ORDER BY entry) FROM log") == "DELETE1 DELETE2 INSERT3"
+
+
+def test_an_older_snapshot_sees_the_old_rows_of_a_replace_in_place(pg):
+    pg.sql(PLAIN)
+    with subprocess.Popen(["psql", "-XqAt", pg.url], stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as session:
+        print("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 'ready';", file=session.stdin, flush=True)
+        assert session.stdout.readline() == "ready\n"
+        copy(*job(pg, "3", *MODES["in-place"]))
+        assert session.communicate("SELECT string_agg(v, ' ') FROM t;")[0] == "old old\n"
+    assert content(pg) == "3n"
+
+
+def test_failing_post_sql_takes_the_publish_back(pg):
+    pg.sql(PLAIN)
+    assert "--post-sql" in refusal(*job(pg, "3", "--mode=replace", "--post-sql", "COMMIT; SELECT absent"), status=2)
+    assert (content(pg), pg.tables()) == ("1o 2o", ["t"])
+
+
+@pytest.mark.parametrize("mode", ["replace", "append", "upsert --key=id", "replace --keep-stage"])
+@pytest.mark.parametrize("schema", ["", "CREATE TABLE t (id int, v text)"], ids=["missing", "empty"])
+def test_a_published_table_is_never_left_unlogged(pg, mode, schema):
+    pg.sql(schema)
+    copy(*job(pg, "1", "--mode", *mode.split()))
+    assert pg.sql("SELECT count(*) FROM pg_class WHERE relpersistence = 'u'") == "0"
+    assert content(pg) == "1n"
+
+
+@pytest.mark.parametrize("tables", ["TABLE t", "ALL TABLES", "TABLE t WITH (publish = 'insert, update, delete')"])
+def test_subscribers_get_the_rows(pg, tables):
+    with Postgres({"fsync": "off", "wal_level": "logical"}) as server, postgres_database(pg.url) as subscriber:
+        publisher, name = PostgresDatabase(server.url()), urlsplit(subscriber.url).path[1:]
+        publisher.sql(f"{PLAIN} CREATE PUBLICATION p FOR {tables}")
+        subscriber.sql(f"CREATE TABLE t (id int PRIMARY KEY, v text); CREATE SUBSCRIPTION {name} CONNECTION '{publisher.url}' PUBLICATION p")
+        try:
+            wait_until(lambda: content(subscriber) == "1o 2o")
+            for ids, mode, expected in ("2, 3", "replace", "2n 3n"), ("4", "upsert", "2n 3n 4n"):
+                copy(*job(publisher, ids, *MODES[mode]))
+                wait_until(lambda expected=expected: content(subscriber) == expected)
+        finally:
+            subscriber.sql(f"DROP SUBSCRIPTION {name}")
