@@ -12,6 +12,8 @@ from rig import Job, Rig
 
 HEADRACE = "headrace"
 CSV = r"(FORMAT csv, NULL '\N')"
+COLUMNS_WITH_NULLS = ("score", "note")
+VALUE_CHECKS = ("--check=future=9999d", "--check=infinity", "--check=nan", "--check=not_null={filled}")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ class Mover:
 def headrace(program: Path, name: str = HEADRACE, *options: str) -> Mover:
     def move(rig: Rig, job: Job) -> Measurement:
         copy = [str(program), "copy", rig.url(job.source), rig.url(job.target), "--table", job.source.name]
-        return measure(rig, [*copy, "--into", job.target.name, "--mode", "replace", "--quiet", *options])
+        filled = ",".join(name for name in rig.column_types(job) if name not in COLUMNS_WITH_NULLS)
+        chosen = [option.format(filled=filled) for option in options]
+        return measure(rig, [*copy, "--into", job.target.name, "--mode", "replace", "--quiet", *chosen])
 
     return Mover(name, move, is_peer=False)
 

@@ -12,7 +12,7 @@ import peers
 import report
 from content import PROOF_ROWS, ContentCheck, prove_that_the_check_can_fail
 from measure import MoverError
-from movers import FAST_PEERS, FLOOR, HEADRACE, SLOW_PEERS, Mover, headrace
+from movers import FAST_PEERS, FLOOR, HEADRACE, SLOW_PEERS, VALUE_CHECKS, Mover, headrace
 from race import progress, race, run_once
 from rig import POSTGRES_SETTINGS, ROUTES, TABLES, Job, Rig
 from testbed import ClickHouse, Postgres, ServerError
@@ -57,9 +57,10 @@ def plan_races(options: argparse.Namespace) -> Races:
         return [mover for mover in movers if any(word in mover.name.lower() for word in words)]
 
     ours, again = headrace(options.headrace), headrace(options.headrace, f"{HEADRACE} again")
+    checking = headrace(options.headrace, f"{HEADRACE} with value checks", *VALUE_CHECKS)
     races: Races = []
     for route, table in product(options.routes, options.tables):
-        if fast := chosen(ours, FLOOR, again, *FAST_PEERS[route]):
+        if fast := chosen(ours, FLOOR, again, checking, *FAST_PEERS[route]):
             races.append((Job(route, table, options.rows), fast))
         if options.peers == "all" and (slow := chosen(*SLOW_PEERS.get(route, []))):
             races.append((Job(route, table, options.rows // 10), chosen(ours) + slow))

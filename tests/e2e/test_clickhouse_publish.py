@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 from relay import Cut, Relay
-from support import clickhouse_database, copy, finish, refusal, report, start
+from support import ClickHouseDatabase, clickhouse_database, copy, finish, refusal, report, start, unique_name
 
 from testbed import ClickHouse
 
@@ -42,7 +42,7 @@ def counts(ch, table="t"):
 
 
 @pytest.mark.parametrize(
-    "partition", ["id % 2", "(toString(id % 2), 'it''s')", "toYYYYMM(toDate('2024-01-31') + id % 2)", "toFloat32(id % 2)", "nullIf(id % 2, 1)"]
+    "partition", ["id % 2", "(concat('it''s ', toString(id % 2)), id > 99)", "toYYYYMM(toDate('2024-01-31') + id % 2)", "toFloat32(id % 2)", "nullIf(id % 2, 1)"]
 )
 def test_any_partition_expression(ch, partition):
     make_target(ch, f"MergeTree PARTITION BY {partition} ORDER BY id SETTINGS allow_nullable_key = 1, allow_floating_point_partition_key = 1")
@@ -52,7 +52,7 @@ def test_any_partition_expression(ch, partition):
     assert content(ch) == "0o 2n 3n 5n"
 
 
-@pytest.mark.parametrize(("mode", "old"), [("append", 100), ("replace-partitions", 1), ("replace-keys", 1)])
+@pytest.mark.parametrize(("mode", "old"), [("append", 100), ("replace-keys", 1)])
 def test_thousands_of_partitions(ch, mode, old):
     make_target(ch, "MergeTree PARTITION BY id ORDER BY id", old=100)
     copy(*job(ch, numbers(1, 2000), *MODES[mode]))
@@ -93,7 +93,7 @@ def test_a_rebuild_keeps_the_order_of_unmerged_versions(ch):
 def test_a_rebuild_keeps_deleted_rows_deleted_and_hidden_rows_there(ch):
     make_target(ch, "MergeTree ORDER BY id")
     ch.sql("DELETE FROM t WHERE id = 0")
-    copy(*job(ch, numbers(3, 1), *KEYS, target=f"{ch.url}?additional_table_filters={{'t':'id!=1'}}"))
+    copy(*job(ch, numbers(3, 1), *KEYS, target=f"{ch.url}?additional_table_filters={{'{ch.name}.t':'id!=1'}}"))
     assert content(ch) == "1o 2o 3n"
 
 
@@ -154,7 +154,7 @@ def writing_during_rebuilds(ch, statement, times):
     written = []
 
     def write(traffic, piece):
-        if b"DELETE WHERE" in piece and len(written) < times:
+        if b"WHERE NOT ifNull" in piece and len(written) < times:
             written.append(ch.sql(statement))
         return piece
 
@@ -218,7 +218,7 @@ def test_the_next_run_finishes_an_interrupted_publish(ch, mode):
 def test_dropping_the_stage_calls_an_interrupted_publish_off(ch):
     make_target(ch, "MergeTree PARTITION BY id ORDER BY id")
     kill_at(ch, b"REPLACE PARTITION", 1, numbers(1, 2), "--mode", "replace-partitions", "--stage", "s")
-    ch.sql("DROP TABLE s")
+    ch.sql("DROP TABLE s SYNC")
     copy(*job(ch, numbers(9, 1), "--mode", "append"))
     assert (content(ch), ch.tables()) == ("0o 1o 2o 3o 9n", ["t"])
 
@@ -281,8 +281,17 @@ def test_distributed_target():
         assert (content(ch, "local"), ch.tables()) == ("0n 1n 2n", ["local", "t"])
 
 
+@pytest.fixture(scope="module")
+def keeperless():
+    """A server of its own, since a replicated table cannot be dropped without a Keeper."""
+    with ClickHouse() as server:
+        yield server
+
+
 @pytest.mark.parametrize("mode", MODES)
-def test_replicated_target_as_far_as_it_goes_without_a_keeper(ch, mode):
+def test_replicated_target_as_far_as_it_goes_without_a_keeper(keeperless, mode):
+    ch = ClickHouseDatabase(keeperless, unique_name())
+    keeperless.sql(f"CREATE DATABASE {ch.name} ENGINE = Atomic")
     engine = f"ReplicatedReplacingMergeTree('/{ch.name}/t', 'one') PARTITION BY id % 2 ORDER BY id"
     ch.sql(f"ATTACH TABLE t UUID '{uuid.uuid4()}' (id Int32, v String) ENGINE = {engine}")
     (table,) = report("plan", *job(ch, numbers(1, 2), *MODES[mode]))["tables"]

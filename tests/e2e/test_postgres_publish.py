@@ -55,6 +55,15 @@ def test_replace_partitions(pg, kind, options):
     assert (content(pg), pg.tables()) == ("2n 11o 22n", tables)
 
 
+def test_replace_hash_partitions(pg):
+    pg.sql("CREATE TABLE t (id int, v text) PARTITION BY HASH (id)")
+    pg.sql(";".join(f"CREATE TABLE t{i} PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER {i})" for i in range(2)))
+    pg.sql("INSERT INTO t SELECT generate_series(1, 20), 'old'")
+    others = pg.sql("TABLE t1")
+    copy(*job(pg, pg.sql("SELECT min(id) FROM t0"), "--mode", "replace-partitions"))
+    assert (pg.sql("SELECT v FROM t0"), pg.sql("TABLE t1")) == ("new", others)
+
+
 def test_replace_partitions_leaves_readers_of_the_others_alone(pg):
     pg.sql(f"CREATE TABLE t (id int, v text) PARTITION BY {PARTITIONINGS['range']}")
     with open_transaction(pg, "SELECT * FROM t WHERE id = 11"):

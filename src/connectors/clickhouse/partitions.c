@@ -15,7 +15,8 @@ typedef struct replacement {
     const char *doomed; /* the condition on an old row to go; NULL where all of a partition's do */
 
     hr_rows versions;   /* of the target's partitions, before we read them */
-    hr_texts concerned; /* those that gain rows come first */
+    hr_texts losing;    /* those with rows that must go */
+    hr_texts concerned; /* those that gain rows, and then the rest of those that lose some */
     const char *source; /* has them as they should be */
     hr_texts filled;    /* those of them that have rows there */
     bool was_overtaken; /* another writer has changed one */
@@ -27,7 +28,7 @@ const char *hr_ch_key_expression(hr_ch_client *client, const hr_fields *fields, 
     HR_EACH (column, key) {
         const char *name = hr_ch_name(client, *column);
         const hr_field *field = hr_fields_find(fields, *column);
-        /* Not by transform_null_in, since a mutation takes no settings. */
+        /* Not by transform_null_in, which would change what the user's own IN means. */
         if (!field || field->type->nullable)
             hr_texts_add(client->arena, &parts, "isNull(%s), ifNull(%s, defaultValueOfArgumentType(assumeNotNull(%s)))",
                          name, name, name);
@@ -144,12 +145,11 @@ static const char *doomed_rows(const replacement *self, const char *relation)
 
 static hr_status find_concerned(replacement *self, hr_error *err)
 {
-    hr_texts losing = {0};
     HR_TRY(list_partitions(self->client, self->rows, &self->filled, err));
     if (self->change->mode != HR_MODE_REPLACE_PARTITIONS)
-        HR_TRY(list_partitions(self->client, self->doomed ? doomed_rows(self, self->target) : self->target, &losing, err));
+        HR_TRY(list_partitions(self->client, self->doomed ? doomed_rows(self, self->target) : self->target, &self->losing, err));
     hr_texts_extend(self->client->arena, &self->concerned, &self->filled);
-    HR_EACH (id, &losing)
+    HR_EACH (id, &self->losing)
         if (!look_up(&self->filled, 1, *id))
             *HR_PUSH(self->client->arena, &self->concerned) = *id;
     return HR_OK;
@@ -183,11 +183,10 @@ static hr_ch_recipe twin_recipe(const replacement *self, const char *ending)
     return recipe;
 }
 
-/* The old parts are linked and then mutated, so those that lose no row are never rewritten, and all keep their order,
- * by which a collapsing engine tells the latest row. */
-static hr_ch_recipe link_recipe(const replacement *self, const hr_texts *ids)
+/* For a twin with some of the target's partitions, as they are at this moment and whatever a row policy hides. */
+static hr_ch_recipe link_recipe(const replacement *self, const char *ending, const hr_texts *ids)
 {
-    hr_ch_recipe recipe = twin_recipe(self, "rebuilt");
+    hr_ch_recipe recipe = twin_recipe(self, ending);
     for (size_t start = 0; start < ids->count; start += PARTITIONS_AT_ONCE) {
         hr_texts group = group_at(ids, start), clauses = {0};
         HR_EACH (id, &group)
@@ -199,29 +198,46 @@ static hr_ch_recipe link_recipe(const replacement *self, const hr_texts *ids)
     return recipe;
 }
 
-static const char *delete_statement(const replacement *self, const char *relation)
+/* Adds the statements that give the source the old rows that stay, and then the new ones. */
+static void add_filling(const replacement *self, const char *old, hr_texts *statements)
 {
-    return hr_format(self->client->arena, "ALTER TABLE %s DELETE WHERE %s", relation, self->doomed);
+    hr_ch_client *client = self->client;
+    /* Of the rows of a key that are not merged yet, the one inserted last wins. */
+    const char *order = hr_ch_collapses(self->change->target->detail)
+                            ? " ORDER BY toInt64(splitByChar('_', _part)[2]), _part_offset "
+                              "SETTINGS max_insert_threads = 1, max_bytes_before_external_sort = 1000000000"
+                            : "";
+    const char *staying = hr_format(client->arena, "%s AS %s WHERE NOT ifNull(%s, 0)%s", old,
+                                    hr_ch_name(client, self->change->target->name), self->doomed, order);
+    hr_ch_add_transfer(client, self->source, staying, &self->change->columns, statements);
+    hr_ch_add_transfer(client, self->source, self->rows, NULL, statements);
 }
 
 static hr_status rebuild(replacement *self, hr_error *err)
 {
     hr_ch_client *client = self->client;
-    hr_ch_recipe recipe = link_recipe(self, &self->concerned);
-    self->source = recipe.relation;
-    uint64_t old, doomed, new, rebuilt;
-    HR_TRY(hr_ch_follow(client, &recipe, err));
-    HR_TRY(hr_ch_count(client, self->source, &old, err));
-    HR_TRY(hr_ch_count(client, doomed_rows(self, self->source), &doomed, err));
-    HR_TRY(hr_ch_count(client, self->rows, &new, err));
-    hr_texts statements = {0};
-    if (doomed)
-        *HR_PUSH(client->arena, &statements) = delete_statement(self, self->source);
-    hr_ch_add_transfer(client, self->source, self->rows, NULL, &statements);
-    HR_EACH (statement, &statements)
+    hr_texts intact = {0}, filling = {0};
+    HR_EACH (id, &self->filled)
+        if (!look_up(&self->losing, 1, *id))
+            *HR_PUSH(client->arena, &intact) = *id;
+    hr_ch_recipe old = link_recipe(self, "old", &self->losing), rebuilt = link_recipe(self, "rebuilt", &intact);
+    self->source = rebuilt.relation;
+    HR_TRY(hr_ch_follow(client, &old, err));
+    HR_TRY(hr_ch_follow(client, &rebuilt, err));
+
+    const char *const *expected;
+    HR_TRY(hr_ch_query_row(client,
+                           hr_format(client->arena,
+                                     "SELECT (SELECT count() FROM %s) + (SELECT count() FROM %s) + "
+                                     "(SELECT count() FROM %s) - (SELECT count() FROM %s)",
+                                     self->source, self->rows, old.relation, doomed_rows(self, old.relation)),
+                           &expected, err));
+    add_filling(self, old.relation, &filling);
+    HR_EACH (statement, &filling)
         HR_TRY(hr_ch_query(client, *statement, NULL, err));
-    HR_TRY(hr_ch_count(client, self->source, &rebuilt, err));
-    HR_TRY(hr_sql_confirm_rows("in the rebuilt partitions", old - doomed + new, rebuilt, err));
+    uint64_t found;
+    HR_TRY(hr_ch_count(client, self->source, &found, err));
+    HR_TRY(hr_sql_confirm_rows("in the rebuilt partitions", hr_cell_count(expected[0]), found, err));
     return list_partitions(client, self->source, &self->filled, err);
 }
 
@@ -331,11 +347,13 @@ void hr_ch_show_partitions(const hr_ch_change *change, hr_texts *statements)
     hr_texts each = {0};
     hr_texts_add(client->arena, &each, "<each partition that %s rows>", self.doomed ? "gains or loses" : "has new");
     if (self.doomed) {
-        hr_ch_recipe recipe = link_recipe(&self, &each);
-        self.source = recipe.relation;
-        hr_texts_extend(client->arena, statements, &recipe.statements);
-        *HR_PUSH(client->arena, statements) = delete_statement(&self, self.source);
-        hr_ch_add_transfer(client, self.source, self.rows, NULL, statements);
+        hr_ch_recipe old = link_recipe(&self, "old", &(hr_texts){(const char *[]){"<each partition that loses rows>"}, 1});
+        hr_ch_recipe rebuilt =
+            link_recipe(&self, "rebuilt", &(hr_texts){(const char *[]){"<each that only gains rows>"}, 1});
+        self.source = rebuilt.relation;
+        hr_texts_extend(client->arena, statements, &old.statements);
+        hr_texts_extend(client->arena, statements, &rebuilt.statements);
+        add_filling(&self, old.relation, statements);
     }
     *HR_PUSH(client->arena, statements) = replace_statement(client, self.target, self.source, &each, &each);
     if (change->mode == HR_MODE_REPLACE)

@@ -28,10 +28,10 @@ static const hr_ch_setting writing_settings[] = {
     {"max_table_size_to_drop", "0", false},
     {"max_partition_size_to_drop", "0", false},
     /* What our own statements take for granted. */
-    {"mutations_sync", "2", false},
-    {"allow_nondeterministic_mutations", "1", false},
     {"final", "0", false},
     {"join_use_nulls", "0", false},
+    /* A DELETE in the user's SQL must have ended when the run says that it is done. */
+    {"mutations_sync", "2", false},
     {"data_type_default_nullable", "0", false},
     /* Our workers are the threads. Parts of 64 MB cost the server less to gather than its own of 256, and are still
        few. */
