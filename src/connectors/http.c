@@ -208,6 +208,9 @@ static void perform(hr_http *http)
         http->running = false;
         http->result = done ? done->data.result : CURLE_FAILED_INIT;
         note_peer(http);
+        /* libcurl takes a connection that closes among the headers for a reply with no body. */
+        if (http->result == CURLE_OK && !hr_texts_contain(&http->headers, ""))
+            http->result = CURLE_PARTIAL_FILE;
     }
 }
 
@@ -251,7 +254,9 @@ static hr_status fail_transfer(const hr_http *http, hr_error *err)
         return hr_error_transient(err);
     default:
         hr_error_set(err, HR_ERR_SERVER, "the connection to %s broke: %s", label,
-                     http->result == CURLE_SEND_FAIL_REWIND || hr_text_starts(cause, "Connection died") ? "it closed without an answer" : cause);
+                     http->result == CURLE_SEND_FAIL_REWIND || hr_text_starts(cause, "Connection died")
+                         ? "it closed without an answer"
+                         : cause);
         if (!http->server->is_known)
             hr_error_append(err, "; %s", http->server->tls_hint);
         return hr_error_transient(err);

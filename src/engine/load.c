@@ -87,7 +87,8 @@ static hr_status loader_end(void *state, hr_error *err)
     return hr_rejects_commit(self->load->rejects, &self->screen.spool, err);
 }
 
-hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_copy_plan *plan, hr_rejects *rejects, hr_error *err)
+hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_copy_plan *plan, hr_rejects *rejects,
+                  hr_error *err)
 {
     static const hr_consumer consumer = {loader_open,  loader_begin, loader_take,
                                          loader_pause, loader_end,   loader_close};

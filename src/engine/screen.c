@@ -99,7 +99,8 @@ static hr_status check_column(hr_screen *self, hr_check *check, const hr_value_c
     bool is_spelled = test->kind != HR_CHECK_NOT_NULL && moment == HR_BEFORE_CAST && hr_travels_as_array_text(passage);
     HR_AUTO(hr_array_text) reader = {passage->source.type};
     for (size_t row = 0;; row++) {
-        row = is_spelled ? find_in_array_text(test, &reader, column, row) : hr_value_check_find(test, type, column, row);
+        row =
+            is_spelled ? find_in_array_text(test, &reader, column, row) : hr_value_check_find(test, type, column, row);
         if (row == column->length)
             return HR_OK;
         HR_AUTO(hr_buffer) reason = {0};

@@ -155,7 +155,9 @@ void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool same_f
         return;
     }
     /* A server's own text keeps what our types cannot, such as an array's bounds. */
-    bool alike = same_type || (same_family && (hr_text_equal(from->declared, to->declared) || widens_elements(arena, from->type, to->type)));
+    bool alike =
+        same_type ||
+        (same_family && (hr_text_equal(from->declared, to->declared) || widens_elements(arena, from->type, to->type)));
     if (from->speaks_text && (alike || to->type->kind == HR_TEXT))
         hr_field_set_form(arena, from, HR_FORM_TEXT);
     if (to->speaks_text && from->type->kind == HR_TEXT)

@@ -146,7 +146,9 @@ static hr_status run_check(const examiner *self, const hr_check *check, hr_error
 {
     switch (check->wish->kind) {
     case HR_CHECK_EMPTY:
-        return self->transfer->writing.rows ? HR_OK : fail_empty(self->run, self->transfer, !self->transfer->writing.direct, err);
+        return self->transfer->writing.rows
+                   ? HR_OK
+                   : fail_empty(self->run, self->transfer, !self->transfer->writing.direct, err);
     case HR_CHECK_UNIQ:
         return check_uniq(self, check, err);
     case HR_CHECK_SQL:

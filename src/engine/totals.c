@@ -222,7 +222,8 @@ static double distance(const hr_digits *a, const hr_digits *b)
     int lowest = HR_MIN(HR_MIN(a->low, b->low), 0);
     long double units = 0;
     for (int place = HR_MAX(a->high, b->high); place >= lowest; place--)
-        units = units * 10 + (a->negative ? -1 : 1) * hr_digits_at(a, place) - (b->negative ? -1 : 1) * hr_digits_at(b, place);
+        units = units * 10 + (a->negative ? -1 : 1) * hr_digits_at(a, place) -
+                (b->negative ? -1 : 1) * hr_digits_at(b, place);
     return (double)(fabsl(units) / powl(10, -lowest));
 }
 

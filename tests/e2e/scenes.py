@@ -93,7 +93,9 @@ class Scene:
         """ClickHouse publishes to a partitioned table one partition at a time."""
         if not (is_clickhouse(self.target) and self.shape == "partitioned" and self.mode not in ("append", "replace")):
             return content in (self.old, self.new)
-        states = [[{row for row in state if row[0] == part} for state in (content, self.old, self.new)] for part in range(3)]
+        states = [
+            [{row for row in state if row[0] == part} for state in (content, self.old, self.new)] for part in range(3)
+        ]
         return all(seen in allowed for seen, *allowed in states)
 
     @contextlib.contextmanager

@@ -60,7 +60,13 @@ def test_a_bad_value_fails_its_own_check_and_no_other(route):
     columns = [ID, FLOAT, MOMENT]
     past = "'2020-01-01 00:00:00'"
     inf, nan = ("-inf", "nan") if is_clickhouse(route.source) else ("'-Infinity'", "'NaN'")
-    rows = [f"0, 1, {past}", "1, 1, '2100-01-01 12:00:00'", f"2, {inf}, {past}", f"3, {nan}, {past}", f"4, NULL, {past}"]
+    rows = [
+        f"0, 1, {past}",
+        "1, 1, '2100-01-01 12:00:00'",
+        f"2, {inf}, {past}",
+        f"3, {nan}, {past}",
+        f"4, NULL, {past}",
+    ]
     create(route.source, "t", columns, *rows)
     create(route.target, "t", columns, f"99, 0, {past}")
     details = [
@@ -88,9 +94,14 @@ def test_a_failure_is_one_line_and_creates_no_table(route):
 @every_route
 def test_a_bad_value_late_in_a_parallel_load_is_found(route):
     create(route.source, "t", [ID, FLOAT])
-    numbers = "(SELECT number AS n FROM numbers(60000))" if is_clickhouse(route.source) else "generate_series(0, 59999) n"
-    route.source.sql(f"INSERT INTO t SELECT n, CASE n WHEN 59990 THEN 'NaN'::double ELSE 1 END FROM {numbers}".replace(
-        "::double", "::Float64" if is_clickhouse(route.source) else "::float8"))
+    numbers = (
+        "(SELECT number AS n FROM numbers(60000))" if is_clickhouse(route.source) else "generate_series(0, 59999) n"
+    )
+    route.source.sql(
+        f"INSERT INTO t SELECT n, CASE n WHEN 59990 THEN 'NaN'::double ELSE 1 END FROM {numbers}".replace(
+            "::double", "::Float64" if is_clickhouse(route.source) else "::float8"
+        )
+    )
     assert "found NaN" in route.fail("--check", "nan", "--jobs", "3", "--split-by", "id")["error"]
 
 

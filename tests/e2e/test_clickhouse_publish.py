@@ -42,10 +42,20 @@ def counts(ch, table="t"):
 
 
 @pytest.mark.parametrize(
-    "partition", ["id % 2", "(concat('it''s ', toString(id % 2)), id > 99)", "toYYYYMM(toDate('2024-01-31') + id % 2)", "toFloat32(id % 2)", "nullIf(id % 2, 1)"]
+    "partition",
+    [
+        "id % 2",
+        "(concat('it''s ', toString(id % 2)), id > 99)",
+        "toYYYYMM(toDate('2024-01-31') + id % 2)",
+        "toFloat32(id % 2)",
+        "nullIf(id % 2, 1)",
+    ],
 )
 def test_any_partition_expression(ch, partition):
-    make_target(ch, f"MergeTree PARTITION BY {partition} ORDER BY id SETTINGS allow_nullable_key = 1, allow_floating_point_partition_key = 1")
+    make_target(
+        ch,
+        f"MergeTree PARTITION BY {partition} ORDER BY id SETTINGS allow_nullable_key = 1, allow_floating_point_partition_key = 1",
+    )
     copy(*job(ch, numbers(5, 1), "--mode", "replace-partitions"))
     assert content(ch) == "0o 2o 5n"
     copy(*job(ch, numbers(2, 2), *KEYS))
@@ -73,10 +83,21 @@ def test_computed_columns_and_the_definition_survive(ch, mode):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("engine", ["ReplacingMergeTree", "SummingMergeTree"])
 def test_the_stage_of_a_collapsing_table_has_every_row(ch, engine, mode):
-    ch.sql(f"CREATE TABLE t (id Int32, n Int64) ENGINE = {engine} PARTITION BY id ORDER BY id", "INSERT INTO t VALUES (1, 100)")
+    ch.sql(
+        f"CREATE TABLE t (id Int32, n Int64) ENGINE = {engine} PARTITION BY id ORDER BY id",
+        "INSERT INTO t VALUES (1, 100)",
+    )
     definition = ch.sql("SHOW CREATE TABLE t")
     query = "SELECT toInt32(1) AS id, toInt64(2) AS n, number FROM numbers(40)"
-    options = ("--columns=id,n", "--split-by=number", "--jobs=8", "--check=total", "--check=sum", "--keep-stage", "--stage=s")
+    options = (
+        "--columns=id,n",
+        "--split-by=number",
+        "--jobs=8",
+        "--check=total",
+        "--check=sum",
+        "--keep-stage",
+        "--stage=s",
+    )
     copy(*job(ch, query, *MODES[mode], *options))
     total = 2 if mode == "upsert" or engine == "ReplacingMergeTree" else 80 + 100 * (mode == "append")
     assert ch.sql("SELECT * FROM t FINAL") == f"1\t{total}"
@@ -84,7 +105,9 @@ def test_the_stage_of_a_collapsing_table_has_every_row(ch, engine, mode):
 
 
 def test_a_rebuild_keeps_the_order_of_unmerged_versions(ch):
-    ch.sql("CREATE TABLE t (id Int32, v String) ENGINE = ReplacingMergeTree ORDER BY id SETTINGS max_bytes_to_merge_at_max_space_in_pool = 0")
+    ch.sql(
+        "CREATE TABLE t (id Int32, v String) ENGINE = ReplacingMergeTree ORDER BY id SETTINGS max_bytes_to_merge_at_max_space_in_pool = 0"
+    )
     ch.sql(*(f"INSERT INTO t VALUES (1, 'version {i}'), (2, 'old')" for i in range(12)))
     copy(*job(ch, numbers(2, 1), "--mode", "upsert"))
     assert ch.sql("SELECT * FROM t FINAL ORDER BY id") == "1\tversion 11\n2\tnew"
@@ -255,7 +278,16 @@ def test_a_run_of_another_machine_holds_the_target_until_its_lease_lapses(ch):
 
 
 def test_a_long_run_renews_its_lease(pg, ch):
-    copy(pg, ch, "--query", "SELECT 1 AS id FROM pg_sleep(5.5)", "--into", "t", "--pre-sql", "CREATE TABLE leases ENGINE = Log AS SELECT now64(6) - max(at) AS age FROM _headrace_state")
+    copy(
+        pg,
+        ch,
+        "--query",
+        "SELECT 1 AS id FROM pg_sleep(5.5)",
+        "--into",
+        "t",
+        "--pre-sql",
+        "CREATE TABLE leases ENGINE = Log AS SELECT now64(6) - max(at) AS age FROM _headrace_state",
+    )
     assert float(ch.sql("SELECT age FROM leases")) < 5.2
 
 

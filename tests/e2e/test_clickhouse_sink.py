@@ -205,5 +205,3 @@ def test_source_silent_for_longer_than_the_server_waits(pg):
         log = headrace("copy", pg, ch, "--query", query, "--into", "t", "--verbose").stderr
         assert ch.sql("SELECT count(), uniqExact(id) FROM t") == "100000\t100000"
     assert log.count("FORMAT Native") > 1
-
-

@@ -218,3 +218,17 @@ def test_body_cut_short_by_a_proxy_that_ends_it_properly(ch, ch2, codec):
     with Relay(ch, on_reply=end_early) as relay:
         assert "cut short" in refusal(relay, ch2, "--table", "t", "--compression", codec, status=1)
     assert ch2.tables() == []
+
+
+@pytest.mark.parametrize("header", [b"X-ClickHouse-Query-Id", b"X-ClickHouse-Summary", b"Content-Type"])
+def test_a_reply_cut_among_its_headers_is_not_an_empty_result(ch, ch2, header):
+    make_source(ch, "1", "ORDER BY id")
+
+    def cut(traffic, piece):
+        if b"default_format=Native" in traffic.sent and header in piece:
+            raise Cut(piece[: piece.index(b"\n", piece.index(header)) + 1])
+        return piece
+
+    with Relay(ch, on_reply=cut) as relay:
+        assert "broke" in refusal(relay, ch2, "--table", "t", "--retries", "0", status=1)
+    assert ch2.tables() == []

@@ -149,5 +149,7 @@ def test_odd_name(ch, ch2, name):
     for mode in ("append", "replace", "append"):
         assert copy(ch, ch2, "--table", quoted, "--mode", mode, "--jobs", "2")["tables"][0]["slices"] == 2
     assert ch2.sql(f"SELECT count(), sum({quoted}) FROM {quoted}") == "200\t9900"
-    definitions = "SELECT name, sorting_key FROM system.tables WHERE database = currentDatabase() AND name != '_headrace_state'"
+    definitions = (
+        "SELECT name, sorting_key FROM system.tables WHERE database = currentDatabase() AND name != '_headrace_state'"
+    )
     assert ch2.sql(definitions) == ch.sql(definitions)

@@ -134,7 +134,8 @@ def test_cut_at_a_random_byte(scene, chance):
 
             def cut(traffic, piece, countdown=countdown):
                 if (place := countdown.place(piece)) is not None:
-                    raise Cut(piece[:place])
+                    # The embedded ClickHouse aborts when a request ends within its head.
+                    raise Cut(b"" if piece.startswith(b"POST ") and b"\r\n\r\n" not in piece[:place] else piece[:place])
                 return piece
 
             with scene.watched(), Relay(getattr(scene, side), **{direction: cut}) as relay:
@@ -161,7 +162,7 @@ def test_stalled_at_a_random_byte(scene, chance):
                 assert process.wait(60) == 1
             finally:
                 over.set()
-            assert "timed out" in recover(scene, process)
+            assert re.search("timed out|timeout expired", recover(scene, process))
         scene.reset()
 
 
@@ -211,7 +212,9 @@ def test_a_request_is_lost(scene):
 
 def kill_backends(database):
     if is_clickhouse(database):
-        return database.sql("KILL QUERY WHERE startsWith(query_id, 'headrace-') AND current_database = currentDatabase()")
+        return database.sql(
+            "KILL QUERY WHERE startsWith(query_id, 'headrace-') AND current_database = currentDatabase()"
+        )
     ours = "application_name = 'headrace' AND datname = current_database()"
     return database.sql(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {ours}")
 
@@ -251,9 +254,13 @@ def test_full_disk(scene, request):
     # PostgreSQL must still be able to write its log, which comes in files of 16 MiB.
     name, size = ("clickhouse", 20_000) if is_clickhouse(scene.target) else ("postgres", 17 << 20)
     job = list(scene.job("--into", "t"))
-    job[2:4] = "--query", "SELECT id + 6000 * i AS id, part, repeat(md5(id::text), 56) AS v FROM t, generate_series(0, 1) i"
+    job[2:4] = (
+        "--query",
+        "SELECT id + 6000 * i AS id, part, repeat(md5(id::text), 56) AS v FROM t, generate_series(0, 1) i",
+    )
     with scene.watched(), no_file_beyond(request.getfixturevalue(name), size):
-        assert "File too large" in refusal(*job, status=1)
+        # ClickHouse may notice only when it reads the short file back.
+        assert re.search(rf"File too large|\({size} bytes\)", refusal(*job, status=1))
     assert (scene.content(), scene.target.tables()) == (scene.old, scene.tables)
     scene.run_again()
 

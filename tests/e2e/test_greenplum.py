@@ -212,7 +212,14 @@ def exercise(database):
     copy(url, url, "--table", "*", "--mode", "replace", "--isolation", "read-committed")
     for mode in "upsert", "replace-keys --key=id,v", "replace-where --scope=id>0", "replace --in-place":
         copy(url, url, *T, "--mode", *mode.split(), "--check=uniq", "--check=total", "--check=sum", "--check=future=1d")
-    copy(url, url, *T, "--mode=custom", "--publish-sql=DELETE FROM {target}; INSERT INTO {target} TABLE {stage}", "--stage=s")
+    copy(
+        url,
+        url,
+        *T,
+        "--mode=custom",
+        "--publish-sql=DELETE FROM {target}; INSERT INTO {target} TABLE {stage}",
+        "--stage=s",
+    )
     assert "(id)=(" in refusal(url, url, *T, "--mode", "append")
     assert database.sql("SELECT count(*), sum(extra) FROM u") == "198\t99"
     assert database.tables() == ["t", "u"]

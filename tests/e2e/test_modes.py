@@ -27,7 +27,11 @@ def with_old_and_new(route, old=("1, 'old'",), new=("2, 'new'",)):
 def test_plan_tells_and_changes_nothing(scene):
     (table,) = report("plan", *scene.job())["tables"]
     assert all(table[field] for field in ("before_load", "publish", "reason", "locks"))
-    in_steps = is_clickhouse(scene.target) and scene.shape != "plain" and (scene.mode, scene.shape) != ("append", "partitioned")
+    in_steps = (
+        is_clickhouse(scene.target)
+        and scene.shape != "plain"
+        and (scene.mode, scene.shape) != ("append", "partitioned")
+    )
     assert table["publishes_in_one_step"] != in_steps
     assert (scene.content(), scene.target.tables()) == (scene.old, scene.tables)
     assert ("not one step" in "".join(copy(*scene.job())["warnings"])) == in_steps
@@ -65,7 +69,17 @@ def test_every_mode_creates_a_missing_target(route, mode):
 
 @every_route
 def test_replace_keys_takes_null_for_a_value_and_keeps_every_new_row(route):
-    create(route.target, "t", KEYED, "1, 'a', 'o1'", "1, 'a', 'o2'", "NULL, 'a', 'o3'", "0, 'a', 'o4'", "1, NULL, 'o5'", "1, '', 'o6'")
+    create(
+        route.target,
+        "t",
+        KEYED,
+        "1, 'a', 'o1'",
+        "1, 'a', 'o2'",
+        "NULL, 'a', 'o3'",
+        "0, 'a', 'o4'",
+        "1, NULL, 'o5'",
+        "1, '', 'o6'",
+    )
     create(route.source, "t", KEYED, "1, 'a', 'n1'", "1, 'a', 'n2'", "NULL, 'a', 'n3'", "1, NULL, 'n4'")
     route.copy("--mode", "replace-keys", "--key", "k,j")
     assert sorted(row.split(" ")[-1] for row in rows(route)) == ["n1", "n2", "n3", "n4", "o4", "o6"]
@@ -74,7 +88,9 @@ def test_replace_keys_takes_null_for_a_value_and_keeps_every_new_row(route):
 @every_route
 def test_upsert_leaves_one_row_for_a_key(route):
     create(route.target, "t", KEYED, "1, 'a', 'o1'", "1, 'b', 'o2'", "NULL, 'a', 'o3'", "0, 'a', 'o4'")
-    create(route.source, "t", KEYED, "1, 'x', 'n1'", "1, 'x', 'n1'", "NULL, NULL, 'n2'", "NULL, NULL, 'n2'", "2, 'x', 'n3'")
+    create(
+        route.source, "t", KEYED, "1, 'x', 'n1'", "1, 'x', 'n1'", "NULL, NULL, 'n2'", "NULL, NULL, 'n2'", "2, 'x', 'n3'"
+    )
     assert route.copy("--mode", "upsert", "--key", "k")["tables"][0]["rows_superseded"] == 2
     assert rows(route) == ["0 a o4", "1 x n1", "2 x n3", r"\N \N n2"]
 
@@ -120,7 +136,18 @@ def test_replace_where(route):
     assert rows(route) == ["1 a old", r"\N a old"]
 
 
-@pytest.mark.parametrize("scene", ["pg2 replace-partitions partitioned", "ch replace-partitions partitioned", "pg2 replace plain", "ch replace plain", "pg2 replace-keys plain", "ch replace-keys partitioned"], indirect=True)
+@pytest.mark.parametrize(
+    "scene",
+    [
+        "pg2 replace-partitions partitioned",
+        "ch replace-partitions partitioned",
+        "pg2 replace plain",
+        "ch replace plain",
+        "pg2 replace-keys plain",
+        "ch replace-keys partitioned",
+    ],
+    indirect=True,
+)
 def test_auto(scene):
     result = copy(scene.source, scene.target, "--table", "t", "--mode", "auto", *scene.options)
     assert result["tables"][0]["action"] == scene.mode
@@ -136,10 +163,15 @@ def test_replace_partitions_needs_partitions(route):
 @each_target
 def test_custom_sql_is_split_only_between_statements(route):
     with_old_and_new(route)
-    sql = "DELETE FROM {target} WHERE v = 'old'; /* a; b */ INSERT INTO {target} SELECT id, 'a;{b}' FROM {stage}; -- end"
+    sql = (
+        "DELETE FROM {target} WHERE v = 'old'; /* a; b */ INSERT INTO {target} SELECT id, 'a;{b}' FROM {stage}; -- end"
+    )
     route.copy("--mode", "custom", "--publish-sql", sql)
     assert rows(route) == ["2 a;{b}"]
-    assert "--publish-sql" in route.fail("--mode", "custom", "--publish-sql", "INSERT INTO absent SELECT 1", status=2)["error"]
+    assert (
+        "--publish-sql"
+        in route.fail("--mode", "custom", "--publish-sql", "INSERT INTO absent SELECT 1", status=2)["error"]
+    )
 
 
 @each_target
@@ -170,7 +202,17 @@ def wait_for_line(process, words):
 @pytest.mark.postgres_only
 def test_the_later_of_two_runs_waits(route):
     with_old_and_new(route)
-    later = ("copy", route.source, route.target, "--query", "SELECT 3 AS id, 'later' AS v", "--into", "t", "--mode", "append")
+    later = (
+        "copy",
+        route.source,
+        route.target,
+        "--query",
+        "SELECT 3 AS id, 'later' AS v",
+        "--into",
+        "t",
+        "--mode",
+        "append",
+    )
     with paused_copy(route.source, route.target, "--table", "t", "--mode", "replace") as first:
         assert "another run held the target" in headrace(*later, "--timeout", "0.3s", status=1).stderr
         second = start(*later)
@@ -207,5 +249,7 @@ def test_any_run_drops_what_a_killed_one_left(route, stage):
 @each_target
 def test_a_kept_stage_outlives_a_failed_check(route):
     with_old_and_new(route, new=("2, 'a'", "2, 'a'"))
-    refusal(route.source, route.target, "--table=t", "--mode=replace", "--check=uniq", "--keep-stage", "--stage=s", status=4)
+    refusal(
+        route.source, route.target, "--table=t", "--mode=replace", "--check=uniq", "--keep-stage", "--stage=s", status=4
+    )
     assert (rows(route), rows(route, "s")) == (["1 old"], ["2 a", "2 a"])

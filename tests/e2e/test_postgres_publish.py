@@ -104,7 +104,9 @@ def test_insert_triggers_make_a_replace_go_by_delete_and_insert(pg):
 
 def test_an_older_snapshot_sees_the_old_rows_of_a_replace_in_place(pg):
     pg.sql(PLAIN)
-    with subprocess.Popen(["psql", "-XqAt", pg.url], stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as session:
+    with subprocess.Popen(
+        ["psql", "-XqAt", pg.url], stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
+    ) as session:
         print("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 'ready';", file=session.stdin, flush=True)
         assert session.stdout.readline() == "ready\n"
         copy(*job(pg, "3", *MODES["in-place"]))
@@ -132,7 +134,9 @@ def test_subscribers_get_the_rows(pg, tables):
     with Postgres({"fsync": "off", "wal_level": "logical"}) as server, postgres_database(pg.url) as subscriber:
         publisher, name = PostgresDatabase(server.url()), urlsplit(subscriber.url).path[1:]
         publisher.sql(f"{PLAIN} CREATE PUBLICATION p FOR {tables}")
-        subscriber.sql(f"CREATE TABLE t (id int PRIMARY KEY, v text); CREATE SUBSCRIPTION {name} CONNECTION '{publisher.url}' PUBLICATION p")
+        subscriber.sql(
+            f"CREATE TABLE t (id int PRIMARY KEY, v text); CREATE SUBSCRIPTION {name} CONNECTION '{publisher.url}' PUBLICATION p"
+        )
         try:
             wait_until(lambda: content(subscriber) == "1o 2o")
             for ids, mode, expected in ("2, 3", "replace", "2n 3n"), ("4", "upsert", "2n 3n 4n"):

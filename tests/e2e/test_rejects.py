@@ -35,7 +35,11 @@ def create_many(route, rows, every):
     """n does not fit the target in the rows whose id is a multiple of `every`."""
     create(route.source, "t", [*WIDE, "note text | Nullable(String)"])
     create(route.target, "t", [*NARROW, "note text | Nullable(String)"])
-    numbers = f"(SELECT number AS i FROM numbers({rows}))" if is_clickhouse(route.source) else f"generate_series(0, {rows - 1}) i"
+    numbers = (
+        f"(SELECT number AS i FROM numbers({rows}))"
+        if is_clickhouse(route.source)
+        else f"generate_series(0, {rows - 1}) i"
+    )
     route.source.sql(
         f"INSERT INTO t SELECT i, CASE WHEN i % {every} = 0 THEN 100000 ELSE i % 1000 END, "
         f"CASE WHEN i % 3 > 0 THEN concat('note ', i) END FROM {numbers}"
@@ -53,7 +57,10 @@ def test_bad_rows_are_set_aside_with_their_reasons(route, file):
     result = route.copy("--rejects", file, "--check", "nan", "--check", "total")
 
     assert counts(result) == counts(result["tables"][0]) == (7, 2, 5)
-    assert [(check["result"], check.get("rows_rejected")) for check in result["checks"]] == [("passed", 2), ("passed", None)]
+    assert [(check["result"], check.get("rows_rejected")) for check in result["checks"]] == [
+        ("passed", 2),
+        ("passed", None),
+    ]
     assert f"5 rows rejected; see {file}" in result["warnings"][0]
     assert route.target.rows("SELECT id, n, note FROM t ORDER BY id") == [["1", "1", "a"], ["7", "7", ""]]
     rejects = read(file)

@@ -59,9 +59,9 @@ static hr_status read_entry(hr_ch_sink *sink, const char *const *entry, hr_ch_ch
                        entry[TARGET]);
     hr_tables targets = {0};
     HR_TRY(hr_ch_end_queries(client, hr_ch_run_prefix(client, entry[RUN]), err));
-    HR_TRY(hr_ch_list_tables(
-        client, hr_ch_name_condition(client, &(hr_table_name){.schema = database, .name = entry[TARGET]}), &targets,
-        err));
+    HR_TRY(hr_ch_list_tables(client,
+                             hr_ch_name_condition(client, &(hr_table_name){.schema = database, .name = entry[TARGET]}),
+                             &targets, err));
     HR_TRY(hr_ch_find_uuid(client, database, entry[ROWS], &uuid, err));
     /* Dropping either table is the user's way to call it off. */
     if (!targets.count || !uuid)
@@ -85,15 +85,15 @@ hr_status hr_ch_find_interrupted(hr_ch_sink *sink, hr_ch_changes *changes, hr_er
 {
     hr_ch_client *client = &sink->client;
     hr_rows entries;
-    HR_TRY(hr_ch_query(client,
-                       hr_format(client->arena,
-                                 "SELECT name, version, value, JSONExtractString(value, 'run'), "
-                                 "JSONExtractString(value, 'rows'), JSONExtractString(value, 'mode'), "
-                                 "JSONExtractString(value, 'scope'), JSONExtractUInt(value, 'rows_before'), "
-                                 "JSONExtractUInt(value, 'blocks_before') FROM %s WHERE name IN (%s)",
-                                 hr_ch_state_facts(&sink->state, "publish"),
-                                 hr_ch_literals(client, &sink->lease.targets)),
-                       &entries, err));
+    HR_TRY(
+        hr_ch_query(client,
+                    hr_format(client->arena,
+                              "SELECT name, version, value, JSONExtractString(value, 'run'), "
+                              "JSONExtractString(value, 'rows'), JSONExtractString(value, 'mode'), "
+                              "JSONExtractString(value, 'scope'), JSONExtractUInt(value, 'rows_before'), "
+                              "JSONExtractUInt(value, 'blocks_before') FROM %s WHERE name IN (%s)",
+                              hr_ch_state_facts(&sink->state, "publish"), hr_ch_literals(client, &sink->lease.targets)),
+                    &entries, err));
     HR_EACH_ROW (entry, &entries)
         HR_TRY(read_entry(sink, entry, changes, err));
     return HR_OK;

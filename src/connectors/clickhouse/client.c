@@ -85,8 +85,7 @@ hr_status hr_ch_finish(hr_ch_client *client, hr_http *http, hr_buffer *body, hr_
         client->queries_open--;
         return err->status;
     }
-    if (status != HR_OK && (!failed || status == HR_ERR_CANCELLED))
-        return status;
+    HR_TRY(status);
     /* A proxy in front of the server says so. */
     if (hr_http_status(http) >= 502 && hr_http_status(http) <= 504) {
         hr_error_set(err, HR_ERR_SERVER, "%s is out of reach: status %ld", client->server.label, hr_http_status(http));
@@ -179,9 +178,9 @@ const char *hr_ch_run_prefix(hr_ch_client *client, const char *run)
 
 hr_status hr_ch_kill_queries(hr_ch_client *client, const char *prefix, hr_error *err)
 {
-    const char *kill =
-        hr_format(client->arena, "KILL QUERY WHERE startsWith(query_id, %s) AND NOT endsWith(query_id, '" SPARED "') SYNC",
-                  hr_ch_literal(client, prefix));
+    const char *kill = hr_format(
+        client->arena, "KILL QUERY WHERE startsWith(query_id, %s) AND NOT endsWith(query_id, '" SPARED "') SYNC",
+        hr_ch_literal(client, prefix));
     return hr_ch_persist(client, ask, &(question){kill, SPARED}, err);
 }
 
@@ -276,7 +275,8 @@ static hr_status read_url(hr_ch_client *client, hr_error *err)
         .tls_hint = "use clickhouse:// with the HTTP port (8123), or clickhouses:// with the HTTPS port (8443)",
     };
     /* A profile's limit or offset shortens every result, and system.settings shows neither. */
-    client->parameters = hr_format(arena, "&limit=0&offset=0%s", url.path ? hr_url_parameter(arena, "database", url.path) : "");
+    client->parameters =
+        hr_format(arena, "&limit=0&offset=0%s", url.path ? hr_url_parameter(arena, "database", url.path) : "");
     for (size_t i = 0; i < url.names.count; i++)
         HR_TRY(apply_url_parameter(client, url.names.items[i], url.values.items[i], err));
     if (client->endpoint.password)
@@ -322,7 +322,7 @@ static hr_status learn_server(hr_ch_client *client, hr_error *err)
                         "SELECT currentDatabase(), toYear(toDate32OrZero('1500-01-01')) = 1500, "
                         "toYear(fromUnixTimestamp64Milli(toInt64(-14831769600000), 'UTC')) = 1500, "
                         "(SELECT count() FROM system.settings WHERE name = 'enable_time_time64_type' AND value = '1'), "
-"(SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1')",
+                        "(SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1')",
                         &facts, err));
     client->database = facts[0];
     client->years = (hr_native_years){hr_cell_true(facts[1]), hr_cell_true(facts[2])};
@@ -341,7 +341,8 @@ hr_status hr_ch_open(hr_ch_client *client, const hr_endpoint *endpoint, const hr
     client->endpoint = *endpoint;
     client->arena = endpoint->arena;
     client->context = *endpoint->context;
-    client->query_prefix = hr_format(client->arena, "%s%s-", hr_ch_run_prefix(client, endpoint->run), hr_random_word(client->arena));
+    client->query_prefix =
+        hr_format(client->arena, "%s%s-", hr_ch_run_prefix(client, endpoint->run), hr_random_word(client->arena));
     HR_TRY(read_url(client, err));
     client->http = hr_http_new(&client->server, &client->context);
     HR_TRY(hr_ch_apply_settings(client, whole_answers, err));

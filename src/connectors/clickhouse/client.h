@@ -65,8 +65,8 @@ hr_status hr_ch_query_once(hr_ch_client *client, const char *sql, hr_error *err)
 /* One try, on another thread's connection. */
 hr_status hr_ch_query_on(hr_ch_client *client, hr_http *http, const char *sql, hr_error *err) HR_MUST_CHECK;
 
-/* A query outlives its connection. Both kill those whose ids have the prefix, but for those of hr_ch_query_once, and the
- * second then waits for these. */
+/* A query outlives its connection. Both kill those whose ids have the prefix, but for those of hr_ch_query_once, and
+ * the second then waits for these. */
 hr_status hr_ch_kill_queries(hr_ch_client *client, const char *prefix, hr_error *err) HR_MUST_CHECK;
 hr_status hr_ch_end_queries(hr_ch_client *client, const char *prefix, hr_error *err) HR_MUST_CHECK;
 const char *hr_ch_run_prefix(hr_ch_client *client, const char *run);

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    /* Between our last look at a partition and its replacement, a writer goes unnoticed. Few at once keep that short. */
+    /* Between our last look at a partition and its replacement, a writer goes unnoticed. Few at once keep that short.
+     */
     PARTITIONS_AT_ONCE = 32,
     MOST_REBUILDS = 5,
 };
@@ -54,8 +55,8 @@ static replacement start(hr_ch_change *change)
 static hr_status list_partitions(hr_ch_client *client, const char *rows, hr_texts *ids, hr_error *err)
 {
     *ids = (hr_texts){0};
-    return hr_ch_query_column(client, hr_format(client->arena, "SELECT DISTINCT _partition_id FROM %s ORDER BY 1", rows),
-                              ids, err);
+    return hr_ch_query_column(
+        client, hr_format(client->arena, "SELECT DISTINCT _partition_id FROM %s ORDER BY 1", rows), ids, err);
 }
 
 static int compare_first_cells(const void *a, const void *b)
@@ -90,11 +91,11 @@ static hr_status read_versions(const replacement *self, hr_rows *versions, hr_er
 static hr_status count_mutations(const replacement *self, uint64_t *count, hr_error *err)
 {
     const hr_table *target = self->change->target;
-    return hr_ch_count(self->client,
-                       hr_format(self->client->arena,
-                                 "system.mutations WHERE database = %s AND table = %s AND NOT is_done",
-                                 hr_ch_literal(self->client, target->schema), hr_ch_literal(self->client, target->name)),
-                       count, err);
+    return hr_ch_count(
+        self->client,
+        hr_format(self->client->arena, "system.mutations WHERE database = %s AND table = %s AND NOT is_done",
+                  hr_ch_literal(self->client, target->schema), hr_ch_literal(self->client, target->name)),
+        count, err);
 }
 
 static hr_status catch_up(const replacement *self, hr_error *err)
@@ -147,7 +148,8 @@ static hr_status find_concerned(replacement *self, hr_error *err)
 {
     HR_TRY(list_partitions(self->client, self->rows, &self->filled, err));
     if (self->change->mode != HR_MODE_REPLACE_PARTITIONS)
-        HR_TRY(list_partitions(self->client, self->doomed ? doomed_rows(self, self->target) : self->target, &self->losing, err));
+        HR_TRY(list_partitions(self->client, self->doomed ? doomed_rows(self, self->target) : self->target,
+                               &self->losing, err));
     hr_texts_extend(self->client->arena, &self->concerned, &self->filled);
     HR_EACH (id, &self->losing)
         if (!look_up(&self->filled, 1, *id))
@@ -247,10 +249,11 @@ static hr_status gather_movers(const replacement *self, const char **movers, hr_
 {
     hr_ch_client *client = self->client;
     const char *key = hr_ch_key_expression(client, &self->change->target->fields, &self->change->key);
-    const char *rows = hr_format(client->arena,
-                                 "%s WHERE (%s) IN (SELECT %s FROM %s AND _partition_id IN (SELECT _partition_id FROM %s) "
-                                 "AND (%s, _partition_id) NOT IN (SELECT %s, _partition_id FROM %s))",
-                                 self->rows, key, key, doomed_rows(self, self->target), self->rows, key, key, self->rows);
+    const char *rows =
+        hr_format(client->arena,
+                  "%s WHERE (%s) IN (SELECT %s FROM %s AND _partition_id IN (SELECT _partition_id FROM %s) "
+                  "AND (%s, _partition_id) NOT IN (SELECT %s, _partition_id FROM %s))",
+                  self->rows, key, key, doomed_rows(self, self->target), self->rows, key, key, self->rows);
     uint64_t count;
     HR_TRY(hr_ch_count(client, rows, &count, err));
     if (!count)
@@ -290,8 +293,8 @@ static hr_status put_in_place(replacement *self, const char *movers, hr_error *e
             return HR_OK;
         if (movers && !start)
             HR_TRY(send_ahead(self, movers, err));
-        HR_TRY(hr_ch_query_once(self->client,
-                                replace_statement(self->client, self->target, self->source, &group, &self->filled), err));
+        HR_TRY(hr_ch_query_once(
+            self->client, replace_statement(self->client, self->target, self->source, &group, &self->filled), err));
     }
     return HR_OK;
 }
@@ -326,10 +329,11 @@ static hr_status try_replacing(hr_ch_client *client, void *argument, hr_error *e
         if (!self.was_overtaken)
             return HR_OK;
         if (tries == MOST_REBUILDS)
-            return hr_fail(err, HR_ERR_SERVER,
-                           "another writer changed a partition of %s during each of %d rebuilds, and replacing it would "
-                           "lose that writer's rows; pause the writer, or append to a ReplacingMergeTree",
-                           change->target->label, MOST_REBUILDS);
+            return hr_fail(
+                err, HR_ERR_SERVER,
+                "another writer changed a partition of %s during each of %d rebuilds, and replacing it would "
+                "lose that writer's rows; pause the writer, or append to a ReplacingMergeTree",
+                change->target->label, MOST_REBUILDS);
         hr_log(&client->context, HR_LEVEL_INFO, "rebuilding again: another writer has changed the target");
         HR_TRY(hr_context_back_off(&client->context, tries - 1, err));
     }
@@ -347,7 +351,8 @@ void hr_ch_show_partitions(const hr_ch_change *change, hr_texts *statements)
     hr_texts each = {0};
     hr_texts_add(client->arena, &each, "<each partition that %s rows>", self.doomed ? "gains or loses" : "has new");
     if (self.doomed) {
-        hr_ch_recipe old = link_recipe(&self, "old", &(hr_texts){(const char *[]){"<each partition that loses rows>"}, 1});
+        hr_ch_recipe old =
+            link_recipe(&self, "old", &(hr_texts){(const char *[]){"<each partition that loses rows>"}, 1});
         hr_ch_recipe rebuilt =
             link_recipe(&self, "rebuilt", &(hr_texts){(const char *[]){"<each that only gains rows>"}, 1});
         self.source = rebuilt.relation;
@@ -357,6 +362,7 @@ void hr_ch_show_partitions(const hr_ch_change *change, hr_texts *statements)
     }
     *HR_PUSH(client->arena, statements) = replace_statement(client, self.target, self.source, &each, &each);
     if (change->mode == HR_MODE_REPLACE)
-        *HR_PUSH(client->arena, statements) = replace_statement(
-            client, self.target, self.source, &(hr_texts){(const char *[]){"<each other partition>"}, 1}, &(hr_texts){0});
+        *HR_PUSH(client->arena, statements) =
+            replace_statement(client, self.target, self.source,
+                              &(hr_texts){(const char *[]){"<each other partition>"}, 1}, &(hr_texts){0});
 }

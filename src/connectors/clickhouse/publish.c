@@ -180,8 +180,8 @@ static hr_status swap(hr_ch_change *change, const hr_writing *writing, hr_error 
     hr_ch_client *client = &change->sink->client;
     hr_ch_recipe successor = successor_recipe(client, writing);
     HR_TRY(hr_ch_change_begin(change, true, err));
-    hr_status status =
-        hr_ch_move_table(client, writing->table.schema, successor.name, swap_statement(client, writing, &successor), err);
+    hr_status status = hr_ch_move_table(client, writing->table.schema, successor.name,
+                                        swap_statement(client, writing, &successor), err);
     change->was_begun = client->queries_open || err->transient;
     return status;
 }
@@ -210,9 +210,10 @@ static hr_status publish_table(hr_ch_sink *sink, const hr_writing *writing, hr_e
     hr_ch_change change = writing->direct || swaps(writing) ? (hr_ch_change){sink} : change_of(sink, writing);
     if (!writing->direct && change_target(&change, writing, err) != HR_OK)
         return hr_error_append(err, "; %s %s", label,
-                               !change.was_begun      ? "has its old rows"
-                               : change.is_journalled ? "may have a part of the new rows, and the next run will finish that"
-                                                      : "may or may not have the new rows");
+                               !change.was_begun ? "has its old rows"
+                               : change.is_journalled
+                                   ? "may have a part of the new rows, and the next run will finish that"
+                                   : "may or may not have the new rows");
     if (hr_ch_change_end(&change, err) != HR_OK)
         hr_log(&sink->client.context, HR_LEVEL_WARNING,
                "%s is published, but that could not be noted, so the next run will go over it again: %s", label,
@@ -228,7 +229,8 @@ hr_status hr_ch_publish(void *handle, hr_writing *const *writings, size_t count,
     hr_texts published = {0};
     for (size_t i = 0; i < count; i++) {
         if (publish_table(sink, writings[i], err) != HR_OK)
-            return i ? hr_error_append(err, ", and these were published: %s", hr_join(sink->client.arena, &published, ", "))
+            return i ? hr_error_append(err, ", and these were published: %s",
+                                       hr_join(sink->client.arena, &published, ", "))
                      : err->status;
         *HR_PUSH(sink->client.arena, &published) = writings[i]->table.label;
     }
@@ -255,7 +257,8 @@ hr_status hr_ch_finish_interrupted(hr_ch_sink *sink, hr_error *err)
     HR_EACH (change, &changes)
         if (finish_change(change, err) != HR_OK) {
             hr_error_prepend(err, "cannot finish an earlier run's publish to %s: ", change->target->label);
-            return hr_error_append(err, "; mend that, or call the publish off by dropping %s", hr_ch_change_rows(change));
+            return hr_error_append(err, "; mend that, or call the publish off by dropping %s",
+                                   hr_ch_change_rows(change));
         }
     client->context = *client->endpoint.context;
     return HR_OK;

@@ -109,10 +109,11 @@ static hr_status check_engine(const hr_table *table, hr_error *err)
             return HR_OK;
     if (hr_ch_is_merge_tree(detail) || hr_ch_is_distributed(detail))
         return HR_OK;
-    return hr_fail(err, HR_ERR_USAGE,
-                   "%s has the engine %s, whose rows can be neither staged nor counted; load a table of the MergeTree or "
-                   "Log families, or a Memory or Distributed one",
-                   table->label, detail->engine);
+    return hr_fail(
+        err, HR_ERR_USAGE,
+        "%s has the engine %s, whose rows can be neither staged nor counted; load a table of the MergeTree or "
+        "Log families, or a Memory or Distributed one",
+        table->label, detail->engine);
 }
 
 static hr_status sink_describe(void *handle, const char *into, const char *source_name, hr_writing *writing,

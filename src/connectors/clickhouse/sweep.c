@@ -32,7 +32,8 @@ static hr_status clear_up_after(hr_ch_client *client, const char *run, const hr_
     else if (client->queries_open)
         return err->status;
     else
-        hr_log(&client->context, HR_LEVEL_WARNING, "cannot drop what an earlier run left (%s): %s", names, err->message);
+        hr_log(&client->context, HR_LEVEL_WARNING, "cannot drop what an earlier run left (%s): %s", names,
+               err->message);
     return HR_OK;
 }
 
@@ -52,7 +53,8 @@ hr_status hr_ch_sweep(hr_ch_sink *sink, bool ours_too, hr_error *err)
         const char *run = hr_row(&tables, i)[RUN];
         hr_texts relations = {0}, living;
         for (; i < tables.count && hr_text_equal(hr_row(&tables, i)[RUN], run); i++)
-            *HR_PUSH(client->arena, &relations) = hr_ch_relation(client, sink->state.database, hr_row(&tables, i)[NAME]);
+            *HR_PUSH(client->arena, &relations) =
+                hr_ch_relation(client, sink->state.database, hr_row(&tables, i)[NAME]);
         if (hr_text_equal(run, client->endpoint.run)) {
             HR_TRY(ours_too ? drop_tables(client, &relations, err) : HR_OK);
             continue;
@@ -129,6 +131,7 @@ hr_status hr_ch_forget_stage_name(hr_ch_sink *sink, hr_error *err)
     hr_ch_client *client = &sink->client;
     const char *run = client->endpoint.run;
     uint64_t left;
-    HR_TRY(hr_ch_count(client, hr_format(client->arena, "(%s) WHERE run = '%s'", staged_tables(&sink->state), run), &left, err));
+    HR_TRY(hr_ch_count(client, hr_format(client->arena, "(%s) WHERE run = '%s'", staged_tables(&sink->state), run),
+                       &left, err));
     return left ? HR_OK : hr_ch_state_put(&sink->state, "stage", run, "", err);
 }

@@ -1,4 +1,5 @@
-/* Tables of ours that are shaped like the target, so that parts pass between them by hard links and no row is copied. */
+/* Tables of ours that are shaped like the target, so that parts pass between them by hard links and no row is copied.
+ */
 #pragma once
 
 #include "connectors/clickhouse/catalog.h"
@@ -15,7 +16,8 @@ hr_ch_recipe hr_ch_recipe_for(hr_ch_client *client, const hr_table *target, cons
 hr_status hr_ch_follow(hr_ch_client *client, const hr_ch_recipe *recipe, hr_error *err) HR_MUST_CHECK;
 
 /* Each of these adds statements. The first makes a missing target's first form. */
-void hr_ch_recipe_new_table(hr_ch_client *client, const hr_table *target, const hr_fields *fields, hr_ch_recipe *recipe);
+void hr_ch_recipe_new_table(hr_ch_client *client, const hr_table *target, const hr_fields *fields,
+                            hr_ch_recipe *recipe);
 void hr_ch_recipe_add_columns(hr_ch_client *client, const hr_fields *fields, hr_ch_recipe *recipe);
 
 /* A twin that belongs to this server alone, and keeps each row as it was inserted, whatever the target's engine. */

@@ -53,11 +53,12 @@ const hr_ch_recipe *hr_ch_upsert_recipe(hr_ch_client *client, const hr_writing *
     const char *rows = hr_ch_winning_rows(client, writing), *key = key_of(client, writing);
     if (kept.count) {
         const char *old = old_rows(client, writing);
-        const char *joined = hr_format(arena,
-                                       "(SELECT %s, tuple(%s) AS " KEY " FROM %s) AS staged INNER JOIN "
-                                       "(SELECT %s, tuple(%s) AS " KEY " FROM %s LIMIT 1 BY " KEY ") AS old USING (" KEY ")",
-                                       hr_sql_names(arena, &hr_ch_dialect, &writing->columns), key, rows,
-                                       hr_sql_names(arena, &hr_ch_dialect, &kept), key, old);
+        const char *joined =
+            hr_format(arena,
+                      "(SELECT %s, tuple(%s) AS " KEY " FROM %s) AS staged INNER JOIN "
+                      "(SELECT %s, tuple(%s) AS " KEY " FROM %s LIMIT 1 BY " KEY ") AS old USING (" KEY ")",
+                      hr_sql_names(arena, &hr_ch_dialect, &writing->columns), key, rows,
+                      hr_sql_names(arena, &hr_ch_dialect, &kept), key, old);
         hr_texts_extend(arena, &kept, &writing->columns);
         *HR_PUSH(arena, &recipe->statements) = hr_ch_insert_statement(client, recipe->relation, &kept, joined);
         rows = hr_format(arena, "%s WHERE (%s) NOT IN (SELECT %s FROM %s)", rows, key, key, recipe->relation);
@@ -74,8 +75,8 @@ hr_status hr_ch_check_default_key(hr_ch_client *client, const hr_writing *writin
     hr_texts repeated = {0};
     HR_TRY(hr_ch_query_column(client,
                               hr_format(client->arena,
-                                        "SELECT toString(tuple(%s)) FROM %s GROUP BY %s HAVING count() > 1 LIMIT 1", key,
-                                        old_rows(client, writing), key),
+                                        "SELECT toString(tuple(%s)) FROM %s GROUP BY %s HAVING count() > 1 LIMIT 1",
+                                        key, old_rows(client, writing), key),
                               &repeated, err));
     if (!repeated.count)
         return HR_OK;

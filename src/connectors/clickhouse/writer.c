@@ -96,7 +96,8 @@ hr_status hr_ch_writer_begin(void *handle, const hr_writing *writing, size_t sli
 
 static hr_status create_piece(writer *self, hr_error *err)
 {
-    const char *sql = hr_format(&self->arena, "CREATE TABLE %s AS %s", hr_buffer_text(&self->table), self->writing->stage);
+    const char *sql =
+        hr_format(&self->arena, "CREATE TABLE %s AS %s", hr_buffer_text(&self->table), self->writing->stage);
     self->table_exists = true;
     return hr_ch_query_on(self->client, self->http, sql, err);
 }

@@ -148,8 +148,8 @@ static hr_status measure_storage(hr_pg *pg, hr_table *table, hr_error *err)
             "pg_relation_size(c.oid) AS size, coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) AS toast_size "
             "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
             "WHERE c.oid IN (%s) AND relkind IN ('r', 'm', 'f') AND relpersistence <> 't') AS leaf ORDER BY size DESC",
-            is_sliceable, pg->version >= HR_PG_12 ? "relam = (SELECT oid FROM pg_am WHERE amname = 'heap')" : "true", is_sliceable,
-            greenplum6 ? "relstorage <> 'x'" : "true", oid,
+            is_sliceable, pg->version >= HR_PG_12 ? "relam = (SELECT oid FROM pg_am WHERE amname = 'heap')" : "true",
+            is_sliceable, greenplum6 ? "relstorage <> 'x'" : "true", oid,
             pg->version >= HR_PG_9_5 ? "NOT row_security_active(oid)" : "true", greenplum6 ? "c.relstorage," : "",
             tree),
         &rows, err));

@@ -53,7 +53,9 @@ static hr_status refuse_rounding(hr_pg *pg, const hr_field *field, const char *i
     /* Lacking an exact type to compare with, we require that the digits stay the same. */
     const char *differs =
         type->rounds_within
-            ? hr_format(pg->arena, "regexp_replace(%s, '[^1-9]', '', 'g') <> regexp_replace(%s::text, '[^1-9]', '', 'g')", name, stored)
+            ? hr_format(pg->arena,
+                        "regexp_replace(%s, '[^1-9]', '', 'g') <> regexp_replace(%s::text, '[^1-9]', '', 'g')", name,
+                        stored)
             : hr_format(pg->arena, "%s::%s <> %s::%s", name, type->unmodified, stored, type->unmodified);
     hr_texts changed = {0};
     if (type->rounds_input || type->rounds_within)

@@ -229,8 +229,10 @@ static hr_status find_family(hr_pg *pg, const hr_writing *writing, family *found
 /* The condition that the columns with these numbers are all in the writing's key. */
 static const char *within_key(hr_pg *pg, const family *table, const char *relation, const char *numbers)
 {
-    return hr_format(pg->arena, "%s OPERATOR(pg_catalog.<@) ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = %s AND attname IN (%s))",
-                     numbers, relation, table->key);
+    return hr_format(
+        pg->arena,
+        "%s OPERATOR(pg_catalog.<@) ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = %s AND attname IN (%s))",
+        numbers, relation, table->key);
 }
 
 static const char *relation_of(hr_pg *pg, const char *schema, const char *name)

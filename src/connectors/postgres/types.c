@@ -148,7 +148,8 @@ static hr_status resolve_enum(hr_pg *pg, hr_pg_type *type, hr_error *err)
     return HR_OK;
 }
 
-/* It counts the smallest coins in 64 bits. Which those are depends on lc_monetary, which the server applies in a cast. */
+/* It counts the smallest coins in 64 bits. Which those are depends on lc_monetary, which the server applies in a cast.
+ */
 static hr_status resolve_money(hr_pg *pg, hr_pg_type *type, hr_error *err)
 {
     const char *const *scale;
@@ -259,7 +260,8 @@ static hr_status resolve_type(hr_pg_catalog *catalog, hr_pg_type *type, hr_error
         if (type->oid == MONEY)
             return resolve_money(pg, type, err);
         type->core = built_in_type(arena, type->oid, type->modifier);
-        type->rounds_input = type->modifier >= 0 && (type->oid == NUMERIC || (type->oid >= TIME && type->oid <= TIMETZ));
+        type->rounds_input =
+            type->modifier >= 0 && (type->oid == NUMERIC || (type->oid >= TIME && type->oid <= TIMETZ));
         return HR_OK;
     }
 }

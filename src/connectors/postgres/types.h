@@ -21,7 +21,7 @@ typedef struct hr_pg_type {
     bool embeds_user_oids;
     bool is_pseudo; /* such as record: no column can have it */
     bool not_null;
-    bool rounds_input; /* its modifier silently rounds what the server parses */
+    bool rounds_input;  /* its modifier silently rounds what the server parses */
     bool rounds_within; /* a part of it does, and no type has the same parts without that */
 } hr_pg_type;
 
