@@ -36,7 +36,9 @@ def pump(origin, destination, traffic, record, change):
         try:
             while piece := origin.recv(65536):
                 record += piece
-                destination.sendall(change(traffic, piece))
+                changed = change(traffic, piece)
+                for part in [changed] if isinstance(changed, bytes) else changed:
+                    destination.sendall(part)
         except Cut as cut:
             destination.sendall(cut.last)
     for end in (destination, origin):
@@ -45,7 +47,9 @@ def pump(origin, destination, traffic, record, change):
 
 
 class Relay(socketserver.ThreadingTCPServer):
-    """Its `url` stands for the database's. A filter takes the traffic and a piece, and returns the bytes to pass on."""
+    """Its `url` stands for the database's.
+
+    A filter takes the traffic and a piece, and returns or yields what to pass on."""
 
     daemon_threads = True
 

@@ -225,11 +225,12 @@ def test_the_servers_backends_are_killed(scene):
         trigger, killed = Trigger(scene, phase), []
 
         def kill(traffic, piece, trigger=trigger, killed=killed):
+            yield piece[:-1]
             if trigger.fires(piece):
                 deadline = time.monotonic() + 5
                 while not killed and time.monotonic() < deadline:
                     killed.extend(kill_backends(scene.target).splitlines())
-            return piece
+            yield piece[-1:]
 
         # The server starts an INSERT only when it has read this much of the request, or all of it.
         with scene.watched(), Relay(scene.target, kill) as relay:

@@ -10,9 +10,11 @@ enum {
     NAME = 19,
     INT8 = 20,
     INT2 = 21,
+    INT2VECTOR = 22,
     INT4 = 23,
     TEXT = 25,
     OID = 26,
+    OIDVECTOR = 30,
     JSON = 114,
     CIDR = 650,
     FLOAT4 = 700,
@@ -234,8 +236,9 @@ static hr_status resolve_type(hr_pg_catalog *catalog, hr_pg_type *type, hr_error
     type->unmodified = row[UNMODIFIED];
     type->signature = hr_format(arena, "%s(%d)", row[TYPE_NAME], type->modifier);
     type->is_pseudo = *row[KIND] == 'p' || type->oid == UNKNOWN;
-    /* The server cannot read back its own binary form of an empty tsquery. */
-    type->has_binary_form = hr_cell_true(row[HAS_BINARY_FORM]) && !type->is_pseudo && type->oid != TSQUERY;
+    /* Of these, the server cannot read back its own binary form of an empty value. */
+    bool reads_back = type->oid != TSQUERY && type->oid != INT2VECTOR && type->oid != OIDVECTOR;
+    type->has_binary_form = hr_cell_true(row[HAS_BINARY_FORM]) && !type->is_pseudo && reads_back;
     type->element_oid = (Oid)hr_cell_count(row[ELEMENT]);
     if (type->element_oid)
         return resolve_array(catalog, type, err);
