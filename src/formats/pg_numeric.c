@@ -46,13 +46,13 @@ bool hr_pg_numeric_to_decimal(hr_span wire, const hr_type *type, hr_int128 *valu
         *value = ~hr_signed_max(type->width);
         return number.sign == HR_PG_NUMERIC_NAN;
     }
-    hr_int128 magnitude = 0;
+    hr_int128 magnitude = 0, limit = number.sign ? -type->min : type->max;
     int places_left = GROUP_DIGITS * (number.weight + 1) + type->scale;
     for (int i = 0; i < number.count || (places_left > 0 && magnitude); i++, places_left -= GROUP_DIGITS) {
         int kept = HR_MAX(HR_MIN(places_left, GROUP_DIGITS), 0), group = group_at(&number, i);
         int dropped = (int)hr_power_of_ten(GROUP_DIGITS - kept);
         if (group % dropped || __builtin_mul_overflow(magnitude, HR_PG_NUMERIC_BASE / dropped, &magnitude) ||
-            magnitude > type->max - group / dropped)
+            magnitude > limit - group / dropped)
             return false;
         magnitude += group / dropped;
     }

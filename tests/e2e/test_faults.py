@@ -232,9 +232,7 @@ def test_the_servers_backends_are_killed(scene):
                     killed.extend(kill_backends(scene.target).splitlines())
             yield piece[-1:]
 
-        # The server starts an INSERT only when it has read this much of the request, or all of it.
         with scene.watched(), Relay(scene.target, kill) as relay:
-            relay.url += "?max_query_size=4096" if is_clickhouse(scene.target) else ""
             copy(*scene.job(target=relay))
         assert killed
         scene.require_new()

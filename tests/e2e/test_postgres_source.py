@@ -1,8 +1,7 @@
 """Reading PostgreSQL in slices: each row arrives once, and all from one moment."""
 
-from urllib.parse import urlsplit
-
 import threading
+from urllib.parse import urlsplit
 
 import pytest
 from relay import Relay

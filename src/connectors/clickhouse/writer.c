@@ -52,17 +52,23 @@ static void begin_insert(writer *self, const hr_writing *writing)
     hr_arena *arena = &self->arena;
     hr_arena_cleanup(arena);
     self->layout = hr_ch_layout(arena, &writing->fields);
-    /* Every other column has the target's very type, so the server's forgiving cast has nothing else to touch. */
-    const char *parameters = "&wait_end_of_query=1";
-    for (size_t i = 0; i < self->layout.count; i++)
-        if (!hr_text_equal(self->layout.columns[i].type_name, writing->fields.items[i].declared))
-            parameters = "&wait_end_of_query=1&input_format_native_allow_types_conversion=1";
-    hr_http_post_streamed(self->http, hr_ch_new_query(self->client, arena, parameters), self->client->compression);
-
     /* In the body, the statement can be longer than a proxy lets a URL be. */
     hr_buffer_printf(&self->bytes, "INSERT INTO %s (%s) FORMAT Native\n", hr_buffer_text(&self->table),
                      hr_sql_field_names(arena, &hr_ch_dialect, &writing->fields));
     hr_log(self->context, HR_LEVEL_DEBUG, "%s: %s", self->client->endpoint.role, hr_buffer_text(&self->bytes));
+
+    /* Every other column has the target's very type, so the server's forgiving cast has nothing else to touch. */
+    const char *casts = "";
+    for (size_t i = 0; i < self->layout.count; i++)
+        if (!hr_text_equal(self->layout.columns[i].type_name, writing->fields.items[i].declared))
+            casts = "&input_format_native_allow_types_conversion=1";
+    /* The server gathers max_query_size bytes of the body before it starts. */
+    const char *size = strstr(self->client->parameters, "&max_query_size=")
+                           ? hr_format(arena, "&max_query_size=%zu", self->bytes.size + 1024)
+                           : "";
+    hr_http_post_streamed(
+        self->http, hr_ch_new_query(self->client, arena, hr_format(arena, "&wait_end_of_query=1%s%s", casts, size)),
+        self->client->compression);
 }
 
 static hr_status confirm_insert(writer *self, hr_error *err)

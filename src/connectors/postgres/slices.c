@@ -57,7 +57,7 @@ static hr_status by_leaves(const slicer *self, const hr_pg_storage *storage)
     uint64_t total = 0, gathered_pages = 0;
     HR_EACH (leaf, &storage->leaves)
         total += leaf->pages;
-    uint64_t share = HR_MAX((total + self->wanted - 1) / self->wanted, 1);
+    uint64_t share = HR_MAX((total + self->wanted - 1) / HR_MAX(self->wanted, 1), 1);
     hr_texts gathered = {0};
     HR_EACH (leaf, &storage->leaves) {
         uint64_t ranges = (leaf->pages + share / 2) / share;
