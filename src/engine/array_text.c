@@ -8,7 +8,7 @@ void hr_array_text_cleanup(hr_array_text *self)
     hr_buffer_cleanup(&self->element);
 }
 
-static bool skip(hr_span *rest, char character)
+static bool skip(hr_span *rest, uint8_t character)
 {
     if (!rest->size || *rest->data != character)
         return false;
