@@ -10,6 +10,7 @@ from support import ClickHouseDatabase, clickhouse_database, copy, finish, refus
 from testbed import ClickHouse
 
 KEYS = ("--mode", "replace-keys", "--key", "id")
+UNMERGED = "ORDER BY id SETTINGS max_bytes_to_merge_at_max_space_in_pool = 0"
 MODES = {
     "append": ("--mode", "append"),
     "replace": ("--mode", "replace"),
@@ -105,12 +106,42 @@ def test_the_stage_of_a_collapsing_table_has_every_row(ch, engine, mode):
 
 
 def test_a_rebuild_keeps_the_order_of_unmerged_versions(ch):
-    ch.sql(
-        "CREATE TABLE t (id Int32, v String) ENGINE = ReplacingMergeTree ORDER BY id SETTINGS max_bytes_to_merge_at_max_space_in_pool = 0"
-    )
+    ch.sql(f"CREATE TABLE t (id Int32, v String) ENGINE = ReplacingMergeTree {UNMERGED}")
     ch.sql(*(f"INSERT INTO t VALUES (1, 'version {i}'), (2, 'old')" for i in range(12)))
     copy(*job(ch, numbers(2, 1), "--mode", "upsert"))
     assert ch.sql("SELECT * FROM t FINAL ORDER BY id") == "1\tversion 11\n2\tnew"
+
+
+@pytest.mark.parametrize("options", ["replace-where --scope=n=100", "replace-keys --key=n"])
+@pytest.mark.parametrize(
+    ("engine", "rows", "expected"),
+    [
+        ("ReplacingMergeTree", "2, 5, 0; 2, 100, 0; 3, 100, 0; 3, 7, 0", "1:100 3:7"),
+        ("SummingMergeTree(n)", "2, 50, 0; 2, 50, 0; 3, 100, 0; 3, 7, 0", "1:100 3:107"),
+        ("ReplacingMergeTree(n, other)", "1, 100, 0; 1, 101, 1; 2, 5, 0; 2, 100, 1", "1:100"),
+        ("SummingMergeTree(n) PARTITION BY other", "2, 100, 0; 2, 7, 1", "1:100 2:7"),
+    ],
+)
+def test_unmerged_rows_go_or_stay_as_the_merged_row_would(ch, engine, rows, expected, options):
+    ch.sql(f"CREATE TABLE t (id Int32, n UInt32, other UInt8) ENGINE = {engine} {UNMERGED}")
+    ch.sql(*(f"INSERT INTO t VALUES ({row})" for row in rows.split(";")))
+    copy(*job(ch, "SELECT 1 AS id, 100 AS n", "--mode", *options.split()))
+    assert " ".join(map(":".join, ch.rows("SELECT id, n FROM t FINAL ORDER BY id"))) == expected
+
+
+def test_a_rebuild_keeps_a_lightweight_update(ch):
+    make_target(ch, "MergeTree ORDER BY id SETTINGS enable_block_number_column = 1, enable_block_offset_column = 1")
+    ch.sql("UPDATE t SET v = 'writer' WHERE id IN (1, 3)")
+    copy(*job(ch, numbers(3, 1), *KEYS))
+    copy(*job(ch, numbers(4, 1), *KEYS))
+    assert content(ch) == "0o 1w 2o 3n 4n"
+
+
+def test_an_old_row_that_breaks_a_later_constraint_is_named_as_the_cause(ch):
+    make_target(ch, "MergeTree ORDER BY id")
+    ch.sql("ALTER TABLE t ADD CONSTRAINT positive CHECK id > 0")
+    assert "an old row" in refusal(*job(ch, numbers(3, 1), *KEYS), status=1)
+    assert (counts(ch), ch.tables()) == ({"old": 4}, ["t"])
 
 
 def test_a_rebuild_keeps_deleted_rows_deleted_and_hidden_rows_there(ch):
@@ -239,11 +270,89 @@ def test_the_next_run_finishes_an_interrupted_publish(ch, mode):
 
 
 def test_dropping_the_stage_calls_an_interrupted_publish_off(ch):
-    make_target(ch, "MergeTree PARTITION BY id ORDER BY id")
-    kill_at(ch, b"REPLACE PARTITION", 1, numbers(1, 2), "--mode", "replace-partitions", "--stage", "s")
+    make_target(ch, "MergeTree PARTITION BY id ORDER BY id", old=50)
+    kill_at(ch, b"REPLACE PARTITION", 2, numbers(1, 49), "--mode", "replace-partitions", "--stage", "s")
     ch.sql("DROP TABLE s SYNC")
-    copy(*job(ch, numbers(9, 1), "--mode", "append"))
-    assert (content(ch), ch.tables()) == ("0o 1o 2o 3o 9n", ["t"])
+    assert "called off" in next_run(ch)
+    assert (counts(ch), ch.tables()) == ({"old": 18, "new": 32}, ["t"])
+
+
+def next_run(ch):
+    """One that adds nothing. Returns its first warning."""
+    return copy(*job(ch, "SELECT 0 AS id WHERE 0", "--mode", "append"))["warnings"][0]
+
+
+@pytest.mark.parametrize("mode", ["replace-partitions", "replace-where", "upsert"])
+def test_an_interrupted_publish_that_changed_nothing_is_called_off(ch, mode):
+    make_target(ch, "MergeTree PARTITION BY id ORDER BY id", old=3, more=", note String")
+    kill_at(ch, b"REPLACE PARTITION", 1, numbers(1, 3), *MODES[mode])
+    ch.sql("INSERT INTO t (id, v) VALUES (1, 'writer'), (3, 'writer')")
+    ch.sql("ALTER TABLE t UPDATE note = 'edited' WHERE 1 SETTINGS mutations_sync = 2")
+    assert "interrupted" in report("plan", *job(ch, numbers(0, 0), "--mode", "append"))["warnings"][0]
+    assert "called off" in next_run(ch)
+    assert (content(ch), ch.sql("SELECT DISTINCT note FROM t"), ch.tables()) == ("0o 1o 1w 2o 3w", "edited", ["t"])
+    assert report("plan", *job(ch, numbers(0, 0), "--mode", "append"))["warnings"] == []
+
+
+def test_an_interrupted_publish_does_not_reach_a_new_table_of_the_same_name(ch):
+    engine = "MergeTree PARTITION BY id ORDER BY id"
+    make_target(ch, engine, old=50)
+    kill_at(ch, b"REPLACE PARTITION", 2, numbers(1, 49), "--mode", "replace-partitions")
+    ch.sql("DROP TABLE t SYNC")
+    make_target(ch, engine, old=2)
+    assert "is gone" in next_run(ch)
+    assert (content(ch), ch.tables()) == ("0o 1o", ["t"])
+
+
+@pytest.mark.parametrize("old", [1, 50], ids=["new partitions", "old partitions"])
+@pytest.mark.parametrize("mode", ["replace-partitions", "upsert"])
+def test_finishing_a_publish_undoes_no_later_write(ch, mode, old):
+    """Partitions go in the order of their ids as text, so 1 is among the first 32, and 9 is not."""
+    make_target(ch, "MergeTree PARTITION BY id ORDER BY id", old=old)
+    kill_at(ch, b"REPLACE PARTITION", 2, numbers(1, 49), *MODES[mode])
+    ch.sql("INSERT INTO t VALUES (1, 'writer')")
+    assert "finished the interrupted" in next_run(ch)
+    assert (counts(ch), ch.tables()) == ({"old": 1, "new": 49, "writer": 1}, ["t"])
+
+    kill_at(ch, b"REPLACE PARTITION", 2, numbers(2, 48, "newer"), *MODES[mode])
+    ch.sql("ALTER TABLE t UPDATE v = 'writer' WHERE id = 9 SETTINGS mutations_sync = 2")
+    warning = next_run(ch)
+    kept, _ = ch.tables()
+    assert kept in warning
+    assert (counts(ch), counts(ch, kept)) == ({"old": 1, "new": 16, "newer": 32, "writer": 2}, {"newer": 48})
+
+
+def test_an_interrupted_publish_of_keys_that_change_their_partition_is_finished(ch):
+    ch.sql("CREATE TABLE t (id Int32, part Int32) ENGINE = MergeTree PARTITION BY part ORDER BY id")
+    ch.sql("INSERT INTO t VALUES (0, 0), (1, 1)")
+    kill_at(ch, b"REPLACE PARTITION", 1, "SELECT number AS id, 1 - number AS part FROM numbers(2)", *KEYS)
+    assert "finished the interrupted" in next_run(ch)
+    assert ch.rows("SELECT * FROM t ORDER BY id") == [["0", "1"], ["1", "0"]]
+
+
+@pytest.mark.parametrize("fault", ["killed", "answer lost"])
+def test_a_scope_is_not_judged_again_where_the_new_rows_are(ch, fault):
+    make_target(ch, "MergeTree PARTITION BY id ORDER BY id")
+    options = (numbers(3, 40), "--mode", "replace-where", "--scope", "id >= (SELECT max(id) FROM t)")
+    doomed = []
+
+    def mark(traffic, piece):
+        if b"REPLACE PARTITION" in piece and not doomed:
+            doomed.append(traffic)
+        return piece
+
+    def drop(traffic, piece):
+        if doomed and traffic is doomed[0]:
+            raise Cut
+        return piece
+
+    if fault == "killed":
+        kill_at(ch, b"REPLACE PARTITION", 2, *options)
+        assert "finished the interrupted" in next_run(ch)
+    else:
+        with Relay(ch, mark, drop) as relay:
+            assert "again" in copy(*job(ch, *options, target=relay))["warnings"][-1]
+    assert (counts(ch), ch.tables()) == ({"old": 3, "new": 40}, ["t"])
 
 
 @pytest.mark.parametrize("engine", ["MergeTree", "SummingMergeTree"])

@@ -31,7 +31,7 @@ static const char *missing_rows(const hr_ch_change *change)
 {
     hr_arena *arena = change->sink->client.arena;
     const char *rows = hr_ch_change_rows(change), *columns = hr_sql_names(arena, &hr_ch_dialect, &change->columns);
-    const char *hash = hr_format(arena, "sipHash128(formatRow('RowBinary', %s))", columns);
+    const char *hash = hr_ch_row_hash(&change->sink->client, columns);
     return hr_format(arena,
                      "(SELECT %s, %s AS " HASH ", row_number() OVER (PARTITION BY " HASH ") AS " HR_OWN_PREFIX "copy "
                      "FROM %s) AS staged LEFT JOIN (SELECT %s AS " HASH ", count() AS " HR_OWN_PREFIX "copies FROM %s "
@@ -101,29 +101,15 @@ hr_status hr_ch_append(hr_ch_change *change, bool attaches, hr_error *err)
     if (hr_ch_persist(client, try_append, &(append){change, attaches}, err) == HR_OK)
         return HR_OK;
 
-    /* If the server has refused it whole, no later run should be held up by it. */
+    /* If it has arrived whole or not at all, as when a view or the server refuses it, a later run has nothing to do. */
     hr_error later;
     arrival found;
-    if (!client->queries_open && find_arrival(change, &found, &later) == HR_OK && found == NO_ROW &&
-        hr_ch_change_end(change, &later) == HR_OK)
-        change->was_begun = false;
+    if (client->queries_open || find_arrival(change, &found, &later) != HR_OK)
+        return err->status;
+    change->is_complete = found == ALL_ROWS;
+    if ((found == NO_ROW || found == ALL_ROWS) && hr_ch_change_end(change, &later) == HR_OK)
+        change->was_begun = change->is_complete;
     return err->status;
-}
-
-/* The rows are the only record of what the target should have got, so they are kept. */
-static hr_status hand_to_user(const hr_ch_change *change, hr_error *err)
-{
-    hr_ch_client *client = &change->sink->client;
-    const char *database = change->target->schema;
-    const char *kept =
-        hr_ch_relation(client, database, hr_format(client->arena, HR_KEPT_PREFIX "%s", hr_random_word(client->arena)));
-    HR_TRY(hr_ch_move_table(client, database, change->rows,
-                            hr_format(client->arena, "RENAME TABLE %s TO %s", hr_ch_change_rows(change), kept), err));
-    hr_log(&client->context, HR_LEVEL_WARNING,
-           "an earlier run was interrupted while it appended to %s, and the table does not show which of its rows "
-           "arrived; they are all in %s, which is yours to compare and to drop",
-           change->target->label, kept);
-    return HR_OK;
 }
 
 typedef struct finish {
@@ -139,10 +125,10 @@ static hr_status try_finish(hr_ch_client *client, void *argument, hr_error *err)
     return self->found == SOME_ROWS ? insert_missing(self->change, err) : HR_OK;
 }
 
-hr_status hr_ch_finish_append(hr_ch_change *change, bool *was_finished, hr_error *err)
+hr_status hr_ch_finish_append(hr_ch_change *change, hr_ch_ending *ending, hr_error *err)
 {
     finish self = {change};
     HR_TRY(hr_ch_persist(&change->sink->client, try_finish, &self, err));
-    *was_finished = self.found == SOME_ROWS || self.found == ALL_ROWS;
-    return self.found == CANNOT_TELL ? hand_to_user(change, err) : HR_OK;
+    *ending = self.found == NO_ROW ? HR_CH_CALLED_OFF : self.found == CANNOT_TELL ? HR_CH_LEFT_TO_USER : HR_CH_FINISHED;
+    return HR_OK;
 }

@@ -7,5 +7,5 @@
 /* By ATTACH, which is one step, or else by INSERT, which feeds materialized views. */
 hr_status hr_ch_append(hr_ch_change *change, bool attaches, hr_error *err) HR_MUST_CHECK;
 
-/* For an earlier run's. One of which nothing has arrived is called off, and *was_finished says which it was. */
-hr_status hr_ch_finish_append(hr_ch_change *change, bool *was_finished, hr_error *err) HR_MUST_CHECK;
+/* For an earlier run's. One of which nothing has arrived is called off. */
+hr_status hr_ch_finish_append(hr_ch_change *change, hr_ch_ending *ending, hr_error *err) HR_MUST_CHECK;

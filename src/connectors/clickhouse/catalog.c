@@ -2,20 +2,21 @@
 
 hr_status hr_ch_list_tables(hr_ch_client *client, const char *condition, hr_tables *tables, hr_error *err)
 {
-    enum { DATABASE, NAME, ROWS, BYTES, ENGINE, ENGINE_FULL, SORTING_KEY, PARTITION_KEY, VIEWS, HAS_TTL };
+    enum { DATABASE, NAME, ROWS, BYTES, ENGINE, ENGINE_FULL, SORTING_KEY, PARTITION_KEY, VIEWS, HAS_TTL, UUID };
     hr_rows rows;
-    HR_TRY(hr_ch_query(client,
-                       hr_format(client->arena,
-                                 "SELECT database, name, total_rows, coalesce(total_bytes_uncompressed, total_bytes), "
-                                 "engine, engine_full, sorting_key, partition_key, "
-                                 "arrayStringConcat(dependencies_table, ', '), position(engine_full, ' TTL ') > 0 "
-                                 "FROM system.tables WHERE %s ORDER BY database, name",
-                                 condition),
-                       &rows, err));
+    HR_TRY(
+        hr_ch_query(client,
+                    hr_format(client->arena,
+                              "SELECT database, name, total_rows, coalesce(total_bytes_uncompressed, total_bytes), "
+                              "engine, engine_full, sorting_key, partition_key, "
+                              "arrayStringConcat(dependencies_table, ', '), position(engine_full, ' TTL ') > 0, uuid "
+                              "FROM system.tables WHERE %s ORDER BY database, name",
+                              condition),
+                    &rows, err));
     HR_EACH_ROW (row, &rows) {
         hr_ch_table *detail = HR_NEW(client->arena, hr_ch_table, 1);
-        *detail = (hr_ch_table){row[ENGINE],        row[ENGINE_FULL], row[SORTING_KEY],
-                                row[PARTITION_KEY], row[VIEWS],       hr_cell_true(row[HAS_TTL])};
+        *detail = (hr_ch_table){row[ENGINE], row[ENGINE_FULL],           row[SORTING_KEY], row[PARTITION_KEY],
+                                row[VIEWS],  hr_cell_true(row[HAS_TTL]), row[UUID]};
         hr_table *table = HR_PUSH(client->arena, tables);
         *table = (hr_table){.kind = row[ENGINE],
                             .rows = hr_cell_count(row[ROWS]),
@@ -47,6 +48,18 @@ const char *hr_ch_parts_condition(hr_ch_client *client, const hr_table *table)
 {
     return hr_format(client->arena, "database = %s AND table = %s AND active", hr_ch_literal(client, table->schema),
                      hr_ch_literal(client, table->name));
+}
+
+hr_status hr_ch_list_partitions(hr_ch_client *client, const char *rows, hr_texts *ids, hr_error *err)
+{
+    *ids = (hr_texts){0};
+    return hr_ch_query_column(
+        client, hr_format(client->arena, "SELECT DISTINCT _partition_id FROM %s ORDER BY 1", rows), ids, err);
+}
+
+const char *hr_ch_row_hash(hr_ch_client *client, const char *expressions)
+{
+    return hr_format(client->arena, "sipHash128(formatRow('RowBinary', %s))", expressions);
 }
 
 const char *hr_ch_sync_statement(hr_ch_client *client, const char *relation)

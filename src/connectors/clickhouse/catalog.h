@@ -10,6 +10,7 @@ typedef struct hr_ch_table {
     const char *sorting_key, *partition_key;
     const char *views; /* the materialized views that it feeds; "" when there are none */
     bool has_ttl;
+    const char *uuid;
 
     /* Once the table is described. */
     hr_texts stored;   /* the columns that are neither ALIAS nor EPHEMERAL */
@@ -39,6 +40,12 @@ hr_status hr_ch_find_uuid(hr_ch_client *client, const char *database, const char
 
 /* The condition on system.parts for the table's active ones. */
 const char *hr_ch_parts_condition(hr_ch_client *client, const hr_table *table);
+
+/* The sorted ids of the partitions of these rows, which follow FROM. */
+hr_status hr_ch_list_partitions(hr_ch_client *client, const char *rows, hr_texts *ids, hr_error *err) HR_MUST_CHECK;
+
+/* An expression that stands for these values, whatever their types, and under which NULL equals NULL. */
+const char *hr_ch_row_hash(hr_ch_client *client, const char *expressions);
 
 /* The statement after which this replica has all of a table's parts. */
 const char *hr_ch_sync_statement(hr_ch_client *client, const char *relation);

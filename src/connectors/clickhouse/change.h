@@ -10,30 +10,53 @@ typedef struct hr_ch_extent {
     uint64_t blocks; /* only where merges change the number of rows */
 } hr_ch_extent;
 
+/* One go at replacing partitions. */
+typedef struct hr_ch_round {
+    const char *source;            /* the bare name of the table that has them as they should be */
+    hr_texts partitions, versions; /* in their turn, and as each was in the target */
+    size_t sent;                   /* no statement has named those from here on */
+} hr_ch_round;
+
 typedef struct hr_ch_change {
     hr_ch_sink *sink;
     const hr_table *target;
     const char *rows; /* the bare name of the table that has the new ones */
     hr_texts columns; /* those that both store */
     hr_mode mode;
-    hr_texts key;
-    const char *scope;
     hr_ch_extent before;
+    hr_ch_round round;
+    bool has_changed; /* the target, in a way that the round's versions may not show */
 
     /* The journal has none of these. */
+    hr_texts key;
+    const char *scope;
+    const char *stem;           /* of the names of the tables that it makes */
+    unsigned rounds_begun;      /* the journal may name their tables, so those are not made anew */
     const hr_ch_recipe *recipe; /* of `rows`, where that is made from the stage and the target; or NULL */
     bool was_begun;             /* the target may have changed */
+    bool is_complete;           /* it has all the rows, though a statement failed */
     bool is_journalled;
 } hr_ch_change;
+
+/* What a later run makes of an interrupted change. */
+typedef enum hr_ch_ending { HR_CH_CALLED_OFF, HR_CH_FINISHED, HR_CH_LEFT_TO_USER } hr_ch_ending;
 
 static inline const char *hr_ch_change_rows(const hr_ch_change *change)
 {
     return hr_ch_relation(&change->sink->client, change->target->schema, change->rows);
 }
 
-/* Comes before the first statement that changes the target. A change of several steps enters the journal. */
+static inline const char *hr_ch_round_source(const hr_ch_change *change)
+{
+    return hr_ch_relation(&change->sink->client, change->target->schema, change->round.source);
+}
+
+/* Comes before the first statement of a round or an append. A change of several steps enters the journal. */
 hr_status hr_ch_change_begin(hr_ch_change *change, bool is_one_step, hr_error *err) HR_MUST_CHECK;
 hr_status hr_ch_change_end(hr_ch_change *change, hr_error *err) HR_MUST_CHECK;
+
+/* For one that is known to have changed nothing, so that it holds up no later run. */
+hr_status hr_ch_change_call_off(hr_ch_change *change, hr_error *err) HR_MUST_CHECK;
 
 typedef HR_LIST(hr_ch_change) hr_ch_changes;
 

@@ -3,8 +3,10 @@
 
 #include "connectors/clickhouse/change.h"
 
-/* Doing it twice gives the same table, so this also finishes an earlier run's. */
 hr_status hr_ch_replace_partitions(hr_ch_change *change, hr_error *err) HR_MUST_CHECK;
+
+/* For an earlier run's. It replaces only what that run had prepared, and only if nobody has written there since. */
+hr_status hr_ch_finish_partitions(hr_ch_change *change, hr_ch_ending *ending, hr_error *err) HR_MUST_CHECK;
 
 /* Adds the statements, for `plan`. */
 void hr_ch_show_partitions(const hr_ch_change *change, hr_texts *statements);

@@ -55,8 +55,9 @@ static hr_ch_change change_of(hr_ch_sink *sink, const hr_writing *writing)
                           recipe ? recipe->name : writing->stage_name,
                           ((const hr_ch_load *)writing->detail)->stored,
                           way_of(writing) == HR_CH_PARTITIONS ? writing->mode : HR_MODE_APPEND,
-                          writing->key,
-                          writing->scope,
+                          .key = writing->key,
+                          .scope = writing->scope,
+                          .stem = ((const hr_ch_load *)writing->detail)->stem,
                           .recipe = recipe};
 }
 
@@ -234,32 +235,5 @@ hr_status hr_ch_publish(void *handle, hr_writing *const *writings, size_t count,
                      : err->status;
         *HR_PUSH(sink->client.arena, &published) = writings[i]->table.label;
     }
-    return HR_OK;
-}
-
-static hr_status finish_change(hr_ch_change *change, hr_error *err)
-{
-    bool was_finished = true;
-    HR_TRY(change->mode == HR_MODE_APPEND ? hr_ch_finish_append(change, &was_finished, err)
-                                          : hr_ch_replace_partitions(change, err));
-    if (was_finished)
-        hr_log(&change->sink->client.context, HR_LEVEL_WARNING,
-               "finished the interrupted %s of an earlier run, so %s has that run's rows", hr_mode_names[change->mode],
-               change->target->label);
-    return hr_ch_change_end(change, err);
-}
-
-hr_status hr_ch_finish_interrupted(hr_ch_sink *sink, hr_error *err)
-{
-    hr_ch_client *client = &sink->client;
-    hr_ch_changes changes = {0};
-    HR_TRY(hr_ch_find_interrupted(sink, &changes, err));
-    HR_EACH (change, &changes)
-        if (finish_change(change, err) != HR_OK) {
-            hr_error_prepend(err, "cannot finish an earlier run's publish to %s: ", change->target->label);
-            return hr_error_append(err, "; mend that, or call the publish off by dropping %s",
-                                   hr_ch_change_rows(change));
-        }
-    client->context = *client->endpoint.context;
     return HR_OK;
 }

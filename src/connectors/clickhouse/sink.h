@@ -49,3 +49,6 @@ void hr_ch_show_publish(hr_ch_sink *sink, hr_writing *writing);
 
 /* Finishes what an earlier run had begun to publish to the targets that we now hold. */
 hr_status hr_ch_finish_interrupted(hr_ch_sink *sink, hr_error *err) HR_MUST_CHECK;
+
+/* For a plan, which holds no target and so finishes nothing. */
+hr_status hr_ch_warn_of_interrupted(hr_ch_client *client, hr_writing *writing, hr_error *err) HR_MUST_CHECK;

@@ -112,7 +112,8 @@ hr_status hr_ch_prepare(void *handle, hr_writing *writing, hr_error *err)
     else
         HR_TRY(prepare_stage(client, writing, err));
     hr_ch_show_publish(handle, writing);
-    return HR_OK;
+    bool is_claimed = ((hr_ch_sink *)handle)->lease.is_entered;
+    return writing->exists && !is_claimed ? hr_ch_warn_of_interrupted(client, writing, err) : HR_OK;
 }
 
 hr_status hr_ch_create_stage(void *handle, hr_writing *writing, hr_error *err)

@@ -1,5 +1,7 @@
 #include "connectors/clickhouse/state.h"
 
+#include "connectors/clickhouse/catalog.h"
+
 hr_status hr_ch_state_open(hr_ch_state *state, hr_ch_client *client, const char *database, hr_error *err)
 {
     const char *relation = hr_ch_relation(client, database, HR_STATE_TABLE);
@@ -15,12 +17,21 @@ hr_status hr_ch_state_open(hr_ch_state *state, hr_ch_client *client, const char 
     return HR_OK;
 }
 
+hr_status hr_ch_state_find(hr_ch_state *state, hr_ch_client *client, const char *database, hr_error *err)
+{
+    const char *uuid;
+    HR_TRY(hr_ch_find_uuid(client, database, HR_STATE_TABLE, &uuid, err));
+    *state = (hr_ch_state){client, database, uuid ? hr_ch_relation(client, database, HR_STATE_TABLE) : NULL};
+    return HR_OK;
+}
+
 hr_status hr_ch_state_put(const hr_ch_state *state, const char *kind, const char *name, const char *value,
                           hr_error *err)
 {
     hr_ch_client *client = state->client;
+    /* VALUES is not bound by max_query_size, which a list of many partitions can exceed. */
     return hr_ch_query(client,
-                       hr_format(client->arena, "INSERT INTO %s SELECT %d, '%s', %s, now64(6), %s", state->relation,
+                       hr_format(client->arena, "INSERT INTO %s VALUES (%d, '%s', %s, now64(6), %s)", state->relation,
                                  HR_CH_STATE_VERSION, kind, hr_ch_literal(client, name), hr_ch_literal(client, value)),
                        NULL, err);
 }

@@ -69,15 +69,15 @@ hr_status hr_ch_sweep(hr_ch_sink *sink, bool ours_too, hr_error *err)
 
 hr_status hr_ch_check_stage_name(hr_ch_client *client, const hr_writing *writing, bool *is_taken, hr_error *err)
 {
-    const char *database = writing->table.schema, *uuid, *state_uuid;
+    const char *database = writing->table.schema, *uuid;
     HR_TRY(hr_ch_find_uuid(client, database, writing->stage_name, &uuid, err));
     *is_taken = uuid != NULL;
     if (!uuid)
         return HR_OK;
     hr_rows holders = {0};
-    const hr_ch_state state = {client, database, hr_ch_relation(client, database, HR_STATE_TABLE)};
-    HR_TRY(hr_ch_find_uuid(client, database, HR_STATE_TABLE, &state_uuid, err));
-    if (state_uuid)
+    hr_ch_state state;
+    HR_TRY(hr_ch_state_find(&state, client, database, err));
+    if (state.relation)
         HR_TRY(hr_ch_query(client,
                            hr_format(client->arena, "SELECT run FROM (%s) WHERE name = %s", staged_tables(&state),
                                      hr_ch_literal(client, writing->stage_name)),

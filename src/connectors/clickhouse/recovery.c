@@ -1,0 +1,74 @@
+/* Ends the publishes that earlier runs had begun, without undoing what others have written since. */
+#include "connectors/clickhouse/append.h"
+#include "connectors/clickhouse/partitions.h"
+
+/* The rows are the only record of what the target should have got, so they are kept. */
+static hr_status hand_to_user(const hr_ch_change *change, hr_error *err)
+{
+    hr_ch_client *client = &change->sink->client;
+    const char *database = change->target->schema;
+    const char *kept =
+        hr_ch_relation(client, database, hr_format(client->arena, HR_KEPT_PREFIX "%s", hr_random_word(client->arena)));
+    HR_TRY(hr_ch_move_table(client, database, change->rows,
+                            hr_format(client->arena, "RENAME TABLE %s TO %s", hr_ch_change_rows(change), kept), err));
+    hr_log(&client->context, HR_LEVEL_WARNING,
+           "an earlier run's %s of %s was interrupted, and %s in %s, which is yours to compare and to drop",
+           hr_mode_names[change->mode], change->target->label,
+           change->mode == HR_MODE_APPEND
+               ? "the table does not show which of its rows arrived; they are all"
+               : "stays half done, since finishing it could undo what was written since; run that job again, or find "
+                 "the partitions as it would have left them",
+           kept);
+    return HR_OK;
+}
+
+static hr_status end_change(hr_ch_change *change, hr_error *err)
+{
+    const hr_context *context = &change->sink->client.context;
+    const char *mode = hr_mode_names[change->mode], *label = change->target->label;
+    hr_ch_ending ending;
+    HR_TRY((change->mode == HR_MODE_APPEND ? hr_ch_finish_append : hr_ch_finish_partitions)(change, &ending, err));
+    if (ending == HR_CH_LEFT_TO_USER)
+        HR_TRY(hand_to_user(change, err));
+    else if (ending == HR_CH_FINISHED)
+        hr_log(context, HR_LEVEL_WARNING, "finished the interrupted %s of an earlier run, so %s has that run's rows",
+               mode, label);
+    else
+        hr_log(context, HR_LEVEL_WARNING, "called off the interrupted %s of an earlier run, which had not changed %s",
+               mode, label);
+    return hr_ch_change_end(change, err);
+}
+
+hr_status hr_ch_finish_interrupted(hr_ch_sink *sink, hr_error *err)
+{
+    hr_ch_client *client = &sink->client;
+    hr_ch_changes changes = {0};
+    HR_TRY(hr_ch_find_interrupted(sink, &changes, err));
+    HR_EACH (change, &changes)
+        if (end_change(change, err) != HR_OK) {
+            hr_error_prepend(err, "cannot finish an earlier run's publish to %s: ", change->target->label);
+            return hr_error_append(err, "; mend that, or call the publish off by dropping %s",
+                                   hr_ch_change_rows(change));
+        }
+    client->context = *client->endpoint.context;
+    return HR_OK;
+}
+
+hr_status hr_ch_warn_of_interrupted(hr_ch_client *client, hr_writing *writing, hr_error *err)
+{
+    hr_ch_state state;
+    hr_texts modes = {0};
+    HR_TRY(hr_ch_state_find(&state, client, writing->table.schema, err));
+    if (state.relation)
+        HR_TRY(hr_ch_query_column(
+            client,
+            hr_format(client->arena, "SELECT JSONExtractString(value, 'mode') FROM %s WHERE name = %s",
+                      hr_ch_state_facts(&state, "publish"), hr_ch_literal(client, writing->table.name)),
+            &modes, err));
+    HR_EACH (mode, &modes)
+        hr_texts_add(client->arena, &writing->remarks.warnings,
+                     "another run's %s of %s is under way or was interrupted; a copy first finishes it, or calls it "
+                     "off if it has changed nothing",
+                     *mode, writing->table.label);
+    return HR_OK;
+}
