@@ -44,6 +44,9 @@ typedef struct hr_source_ops {
     hr_status (*slice)(void *source, hr_reading *reading, size_t wanted, hr_error *err);
     /* Runs a SELECT at the moment that describe fixed. NULL where there is no SQL. */
     hr_status (*query)(void *source, const char *sql, hr_rows *rows, hr_error *err);
+    /* Adds an identity for each table that reading this one may touch, which is the same by whatever URL a connector of
+     * this family reaches it. May be NULL. */
+    hr_status (*find_read)(void *source, const hr_table *table, hr_texts *identities, hr_error *err);
     /* Lets go of all that the source holds on its server, queries that still run included. */
     void (*close)(void *source);
 

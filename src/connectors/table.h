@@ -117,12 +117,14 @@ typedef struct hr_writing {
     hr_texts before_load, after_load, publish;
     const char *reason, *locks; /* why it is published in this way, and what that holds up; either may be NULL */
     bool publishes_at_once;
+    hr_texts emptied; /* the identities of the tables that are emptied before the load, as find_read gives them */
     hr_remarks remarks;
     void *detail;
 
     /* The load fills in these. */
     uint64_t rows;          /* that were staged */
     uint64_t repeated_rows; /* of those, the ones that an upsert will pass over */
+    bool is_published;      /* set by a publish that can fail after the target has all the rows */
 } hr_writing;
 
 /* NULL when there is none. */

@@ -9,6 +9,7 @@ typedef struct copy {
     hr_source source;
     hr_sink sink;
     hr_copy_plan plan;
+    hr_texts emptied; /* the targets whose old rows --direct has removed */
 } copy;
 
 typedef hr_status copy_step(copy *self, hr_transfer *transfer, hr_error *err);
@@ -37,6 +38,8 @@ static hr_status rehearse(copy *self, hr_transfer *transfer, hr_error *err)
 static hr_status create_stage(copy *self, hr_transfer *transfer, hr_error *err)
 {
     HR_TRY(self->sink.connector->sink->create_stage(self->sink.handle, &transfer->writing, err));
+    if (transfer->writing.direct && transfer->writing.exists && transfer->writing.mode == HR_MODE_REPLACE)
+        *HR_PUSH(&self->run->arena, &self->emptied) = transfer->writing.table.label;
     if (transfer->writing.keep_stage)
         hr_log(&self->run->context, HR_LEVEL_INFO, "the stage %s will be kept", transfer->writing.stage);
     return HR_OK;
@@ -103,17 +106,28 @@ static hr_status publish(copy *self, hr_error *err)
         *HR_PUSH(&run->arena, &writings) = &transfer->writing;
     hr_run_show_progress(run, "publishing");
     HR_TRY(hr_context_check(&run->context, err));
-    HR_TRY(self->sink.connector->sink->publish(self->sink.handle, writings.items, writings.count, err));
+    hr_status status = self->sink.connector->sink->publish(self->sink.handle, writings.items, writings.count, err);
+    bool any_is_published = false;
     HR_EACH (transfer, &self->plan.transfers)
-        run->totals.rows_written += transfer->writing.rows;
-    return HR_OK;
+        if (status == HR_OK || transfer->writing.is_published || transfer->writing.direct) {
+            run->totals.rows_written += transfer->writing.rows;
+            any_is_published = true;
+        }
+    if (status == HR_OK || status == HR_ERR_CANCELLED || !any_is_published)
+        return status;
+    /* The other statuses say that nothing has changed, and another try would add the rows twice. */
+    err->transient = false;
+    return err->status = HR_ERR_SERVER;
 }
 
 static hr_status run_steps(copy *self, hr_error *err)
 {
     HR_TRY(claim_and_plan(self, err));
-    HR_TRY(stage_rows(self, err));
-    return publish(self, err);
+    if (stage_rows(self, err) == HR_OK)
+        return publish(self, err);
+    return self->emptied.count ? hr_error_append(err, "; --direct has already removed the old rows of %s",
+                                                 hr_join(&self->run->arena, &self->emptied, ", "))
+                               : err->status;
 }
 
 hr_status hr_run_copy(hr_run *run, hr_error *err)

@@ -249,6 +249,25 @@ static hr_status check_distinct_target(const hr_copy_plan *plan, const hr_transf
     return HR_OK;
 }
 
+static hr_status check_sources_survive(const planner *self, const hr_tables *tables, const hr_writing *writing,
+                                       hr_error *err)
+{
+    const hr_source_ops *ops = self->source->connector->source;
+    if (!writing->emptied.count || !is_one_family(self) || !ops->find_read)
+        return HR_OK;
+    HR_EACH (table, tables) {
+        hr_texts read = {0};
+        HR_TRY(ops->find_read(self->source->handle, table, &read, err));
+        HR_EACH (identity, &writing->emptied)
+            if (hr_texts_contain(&read, *identity))
+                return hr_fail(
+                    err, HR_ERR_USAGE,
+                    "--direct would empty %s before the load, and the source may read from it; leave --direct out",
+                    writing->table.label);
+    }
+    return HR_OK;
+}
+
 hr_status hr_plan_copy(hr_run *run, const hr_source *source, hr_tables *tables, const hr_sink *sink, hr_copy_plan *plan,
                        hr_error *err)
 {
@@ -261,6 +280,7 @@ hr_status hr_plan_copy(hr_run *run, const hr_source *source, hr_tables *tables, 
         if (plan_transfer(&self, table, transfer, err) != HR_OK)
             return tables->count > 1 ? hr_error_prepend(err, "%s: ", table->label) : err->status;
         HR_TRY(check_distinct_target(plan, transfer, err));
+        HR_TRY(check_sources_survive(&self, tables, &transfer->writing, err));
     }
     HR_EACH (option, &run->request->types)
         if (!hr_texts_contain(&self.used_types, *option))

@@ -189,6 +189,60 @@ def test_a_view_sees_the_new_rows_once_or_the_run_warns(ch, mode):
     assert content(ch, "seen") == content(ch) == "3n 4n"
 
 
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [("replace", "1n"), ("replace-keys", "1n 2w"), ("replace-where", "1n"), ("upsert", "1n 2w")],
+)
+def test_an_empty_target_with_a_view_gains_rows_before_the_publish(ch, mode, expected):
+    make_target(ch, "MergeTree ORDER BY id", old=0)
+    feed_a_view(ch)
+    result = copy(*job(ch, numbers(1, 1), *MODES[mode], "--pre-sql", "INSERT INTO t VALUES (1, 'w'), (2, 'w')"))
+    assert (content(ch), ch.tables()) == (expected, ["feed", "seen", "t"])
+    assert "will not see" in result["warnings"][-1]
+
+
+def test_a_view_that_fails_leaves_the_rows_published_and_the_run_says_so(ch):
+    make_target(ch, "MergeTree ORDER BY id", old=1)
+    feed_a_view(ch, "NOT throwIf(id = 1)")
+    result = report("copy", *job(ch, numbers(1, 1), "--mode", "append"), status=1)
+    assert "has all the new rows" in result["error"]
+    assert (result["rows_written"], content(ch), ch.tables()) == (1, "0o 1n", ["feed", "seen", "t"])
+
+
+def test_a_replacement_that_the_server_refuses_leaves_nothing_to_finish(ch):
+    make_target(ch, "MergeTree PARTITION BY id ORDER BY id")
+    pre_sql = "ALTER TABLE {target} MODIFY COLUMN v Nullable(String)"
+    message = refusal(*job(ch, numbers(1, 2), "--mode", "replace-partitions", "--pre-sql", pre_sql), status=1)
+    assert message.endswith("has its old rows")
+    assert (counts(ch), ch.tables()) == ({"old": 4}, ["t"])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_what_pre_sql_changes_is_published(ch, mode):
+    make_target(ch, "MergeTree PARTITION BY id % 2 ORDER BY id", old=1)
+    pre_sql = """ALTER TABLE {target} ADD COLUMN z Int32 DEFAULT id + 5; ALTER TABLE {target} UPDATE z = 9 WHERE 1;
+                 ALTER TABLE {stage} UPDATE v = 'edited' WHERE 1; ALTER TABLE {stage} DELETE WHERE id = 3"""
+    copy(*job(ch, numbers(2, 2), *MODES[mode], "--pre-sql", pre_sql))
+    old = [] if mode in ("replace", "replace-partitions") else [["0", "old", "9"]]
+    assert ch.rows("SELECT * FROM t ORDER BY id") == [*old, ["2", "edited", "7"]]
+
+
+def test_failing_post_sql_reports_the_rows_as_written(ch):
+    make_target(ch, "MergeTree ORDER BY id", old=1)
+    result = report("copy", *job(ch, numbers(1, 2), "--mode", "append", "--post-sql", "SELECT absent"), status=1)
+    assert (result["status"], result["rows_written"], content(ch)) == ("server_error", 2, "0o 1n 2n")
+
+
+def test_an_upsert_changes_only_what_a_loaded_ephemeral_column_feeds(ch):
+    ch.sql("""CREATE TABLE t (id Int32, v Int32 EPHEMERAL, w Int32 EPHEMERAL, `d 1` Int32 DEFAULT v * 2,
+              next Int32 DEFAULT `d 1` + 1, of_v Int32 MATERIALIZED v, of_w Int32 MATERIALIZED w,
+              note String DEFAULT 'v') ENGINE = MergeTree ORDER BY id""")
+    ch.sql("INSERT INTO t (id, v, w, note) VALUES (1, 1, 7, 'kept')")
+    copy(*job(ch, "SELECT number AS id, 100 AS v FROM numbers(1, 2)", "--mode", "upsert"))
+    rows = ch.rows("SELECT *, of_v, of_w FROM t ORDER BY id")
+    assert [" ".join(row) for row in rows] == ["1 200 201 kept 100 7", "2 200 201 v 100 0"]
+
+
 def test_a_key_that_changes_its_partition_is_never_missing(ch):
     ch.sql("CREATE TABLE t (id Int32, part Int32) ENGINE = MergeTree PARTITION BY part ORDER BY id")
     ch.sql("INSERT INTO t SELECT number, number FROM numbers(70)")

@@ -191,6 +191,29 @@ def test_direct(route):
     assert (rows(route), rows(route, "u"), route.target.tables()) == (["2 new"], ["2 new"], ["t", "u"])
 
 
+@pytest.mark.parametrize("source", ["--table=t", "--table=seen", "--query=SELECT * FROM t"])
+@pytest.mark.parametrize("database", ["pg", "ch"])
+def test_direct_never_empties_a_table_that_it_reads(request, database, source):
+    database = request.getfixturevalue(database)
+    create(database, "t", ["id int | Int32"], "1")
+    database.sql("CREATE VIEW seen AS SELECT * FROM t")
+    other_url = database.url.replace("127.0.0.1", "localhost")
+    options = ("--mode", "replace", "--direct", "--timeout", "5s")
+    assert "--direct would empty" in refusal(other_url, database, source, "--into", "t", *options, status=2)
+    assert database.sql("SELECT id FROM t") == "1"
+    create(database, "u", ["id int | Int32"], "2")
+    copy(other_url, database, "--table", "u", "--into", "t", *options)
+    assert database.sql("SELECT id FROM t") == "2"
+
+
+@each_target
+def test_a_failed_direct_replace_says_that_the_old_rows_are_gone(route):
+    create(route.source, "t", ["id bigint | Int64"], "9999999999")
+    create(route.target, "t", ["id int | Int32"], "1")
+    message = refusal(route.source, route.target, "--table", "t", "--mode", "replace", "--direct")
+    assert "already removed the old rows" in message
+
+
 def wait_for_line(process, words):
     timer = threading.Timer(60, process.kill)
     timer.start()

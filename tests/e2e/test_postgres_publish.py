@@ -4,7 +4,7 @@ import subprocess
 from urllib.parse import urlsplit
 
 import pytest
-from postgres_support import open_transaction
+from postgres_support import open_transaction, temporary_role
 from support import PostgresDatabase, copy, postgres_database, refusal, report, wait_until
 
 from testbed import Postgres
@@ -100,6 +100,54 @@ def test_insert_triggers_make_a_replace_go_by_delete_and_insert(pg):
     assert "trigger" in report("plan", *job(pg, "3", "--mode", "replace"))["tables"][0]["reason"]
     copy(*job(pg, "3", "--mode", "replace"))
     assert pg.sql("SELECT string_agg(entry, ' ' ORDER BY entry) FROM log") == "DELETE1 DELETE2 INSERT3"
+
+
+SKIP = """CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+          CREATE TRIGGER skip BEFORE {} ON t FOR EACH ROW WHEN (NEW.id = {}) EXECUTE FUNCTION skip()"""
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "options", "skipped"),
+    [
+        (SKIP.format("INSERT", 3), "replace", "1"),
+        (SKIP.format("UPDATE", 2), "upsert", "1"),
+        (SKIP.format("INSERT", 3), "upsert --columns=id", "some"),
+        ("CREATE RULE skip AS ON INSERT TO t DO INSTEAD NOTHING", "append", "2"),
+        (SKIP.format("INSERT OR UPDATE", 9), "upsert", None),
+    ],
+    ids=["insert", "update", "key alone", "rule", "none"],
+)
+def test_rows_that_a_trigger_or_a_rule_skips_are_warned_of(pg, obstacle, options, skipped):
+    pg.sql(PLAIN + obstacle)
+    warnings = copy(*job(pg, "2, 3", "--mode", *options.split()))["warnings"]
+    assert [f"skipped {skipped} of the new rows" in warning for warning in warnings] == [True] * bool(skipped)
+
+
+@pytest.fixture
+def guest(postgres_url, pg):
+    """A user who may create tables, and the URL to connect as that one."""
+    with temporary_role(postgres_url, pg) as name:
+        pg.sql(f"GRANT CREATE ON SCHEMA public TO {name}")
+        yield name, f"{pg.url}&user={name}&password=role-secret"
+
+
+@pytest.mark.parametrize(("mode", "grants"), [("append", 3), ("replace", 4), ("replace-keys", 4), ("upsert", 4)])
+def test_the_plan_names_each_grant_that_the_publish_needs(pg, guest, mode, grants):
+    name, url = guest
+    pg.sql(f"CREATE TABLE t (id serial PRIMARY KEY, v text); GRANT SELECT ON t TO {name}")
+    arguments = (pg, url, *job(pg, "7", *MODES.get(mode, ("--mode", mode)))[2:])
+    for _ in range(grants):
+        pg.sql(report("plan", *arguments, status=1)["error"].partition("it takes ")[2])
+    copy(*arguments)
+    assert (content(pg), pg.sql("SELECT nextval('t_id_seq')")) == ("7n", "8")
+
+
+def test_a_policy_that_could_hide_old_rows_is_explained(pg, guest):
+    name, url = guest
+    pg.sql(f"""{PLAIN} GRANT ALL ON t TO {name}; ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+               CREATE POLICY p ON t USING (id > 1)""")
+    assert "BYPASSRLS" in refusal(pg, url, *job(pg, "3", *MODES["in-place"])[2:], status=1)
+    assert content(pg) == "1o 2o"
 
 
 def test_an_older_snapshot_sees_the_old_rows_of_a_replace_in_place(pg):

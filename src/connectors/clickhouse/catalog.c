@@ -111,7 +111,7 @@ static bool find_key(hr_arena *arena, const char *at, hr_table *table)
 
 hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err)
 {
-    enum { NAME, TYPE, DEFAULT_KIND };
+    enum { NAME, TYPE, DEFAULT_KIND, DEFAULT_EXPRESSION };
     hr_ch_table *detail = (hr_ch_table *)table->detail;
     hr_rows rows;
     HR_TRY(hr_ch_query(client, hr_format(client->arena, "DESCRIBE TABLE %s", table->relation), &rows, err));
@@ -121,6 +121,8 @@ hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err)
         const char *kind = rows.width > DEFAULT_KIND ? row[DEFAULT_KIND] : "";
         field->computed = hr_text_equal(kind, "MATERIALIZED") || hr_text_equal(kind, "ALIAS");
         field->implicit = field->computed || hr_text_equal(kind, "EPHEMERAL");
+        if (detail)
+            *HR_PUSH(client->arena, &detail->defaults) = rows.width > DEFAULT_EXPRESSION ? row[DEFAULT_EXPRESSION] : "";
         if (detail && (!field->implicit || hr_text_equal(kind, "MATERIALIZED")))
             *HR_PUSH(client->arena, &detail->stored) = field->name;
     }
@@ -182,6 +184,15 @@ bool hr_ch_is_replicated(const hr_ch_table *table)
 bool hr_ch_is_distributed(const hr_ch_table *table)
 {
     return hr_text_equal(table->engine, "Distributed");
+}
+
+bool hr_ch_holds_rows(const hr_ch_table *table)
+{
+    static const char *const simple_engines[] = {"Memory", "Log", "TinyLog", "StripeLog"};
+    for (size_t i = 0; i < HR_COUNT(simple_engines); i++)
+        if (hr_text_equal(table->engine, simple_engines[i]))
+            return true;
+    return hr_ch_is_merge_tree(table);
 }
 
 bool hr_ch_collapses(const hr_ch_table *table)

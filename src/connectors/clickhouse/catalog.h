@@ -14,6 +14,7 @@ typedef struct hr_ch_table {
 
     /* Once the table is described. */
     hr_texts stored;   /* the columns that are neither ALIAS nor EPHEMERAL */
+    hr_texts defaults; /* the expression of each field; "" where it has none */
     bool key_is_whole; /* the sorting key has no expression */
 } hr_ch_table;
 
@@ -53,6 +54,9 @@ const char *hr_ch_sync_statement(hr_ch_client *client, const char *relation);
 bool hr_ch_is_merge_tree(const hr_ch_table *table);
 bool hr_ch_is_replicated(const hr_ch_table *table);
 bool hr_ch_is_distributed(const hr_ch_table *table);
+
+/* Whether its rows are its own, and not those of other tables or systems. */
+bool hr_ch_holds_rows(const hr_ch_table *table);
 
 /* Whether merges leave fewer rows than were inserted. */
 bool hr_ch_collapses(const hr_ch_table *table);

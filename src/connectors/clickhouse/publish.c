@@ -122,7 +122,7 @@ void hr_ch_show_publish(hr_ch_sink *sink, hr_writing *writing)
     hr_sql_add_script(arena, &hr_ch_dialect, writing->publish_sql, writing, &own);
     if (swaps(writing)) {
         hr_ch_recipe successor = successor_recipe(client, writing);
-        writing->after_load = successor.statements;
+        hr_texts_extend(arena, sink->has_pre_sql ? shown : &writing->after_load, &successor.statements);
         *HR_PUSH(arena, shown) = swap_statement(client, writing, &successor);
     } else if (!writing->direct) {
         hr_texts first = target_statements(client, writing);
@@ -144,25 +144,33 @@ void hr_ch_show_publish(hr_ch_sink *sink, hr_writing *writing)
     add_warnings(arena, writing);
 }
 
+static hr_status make_successor(hr_ch_sink *sink, const hr_writing *writing, hr_error *err)
+{
+    hr_ch_client *client = &sink->client;
+    const hr_ch_table *target = writing->table.detail;
+    uint64_t staged = writing->rows - writing->repeated_rows, found;
+    hr_ch_recipe successor = successor_recipe(client, writing);
+    HR_TRY(hr_ch_follow(client, &successor, err));
+    ((hr_ch_load *)writing->detail)->has_successor = true;
+    if (target && hr_ch_sheds_rows(target))
+        return HR_OK;
+    if (sink->has_pre_sql)
+        HR_TRY(hr_ch_count(client, hr_ch_winning_rows(client, writing), &staged, err));
+    HR_TRY(hr_ch_count(client, successor.relation, &found, err));
+    return hr_sql_confirm_rows("in the new table", staged, found, err);
+}
+
 hr_status hr_ch_finish_stage(void *handle, hr_writing *writing, hr_error *err)
 {
-    hr_ch_client *client = &((hr_ch_sink *)handle)->client;
-    const hr_ch_table *target = writing->table.detail;
+    hr_ch_sink *sink = handle;
+    hr_ch_client *client = &sink->client;
     HR_TRY(hr_ch_check_default_key(client, writing, err));
     if (way_of(writing) == HR_CH_CUSTOM) {
         /* The user's SQL may put the stage in the target's place. */
         const char *thaw = hr_ch_thaw_statement(client, &writing->table, writing->stage);
         return thaw ? hr_ch_query(client, thaw, NULL, err) : HR_OK;
     }
-    if (!swaps(writing))
-        return HR_OK;
-    uint64_t rows;
-    hr_ch_recipe successor = successor_recipe(client, writing);
-    HR_TRY(hr_ch_follow(client, &successor, err));
-    if (target && hr_ch_sheds_rows(target))
-        return HR_OK;
-    HR_TRY(hr_ch_count(client, successor.relation, &rows, err));
-    return hr_sql_confirm_rows("in the new table", writing->rows - writing->repeated_rows, rows, err);
+    return swaps(writing) && !sink->has_pre_sql ? make_successor(sink, writing, err) : HR_OK;
 }
 
 static hr_status run_users_sql(hr_ch_client *client, const char *option, const char *sql, const hr_writing *writing,
@@ -180,6 +188,8 @@ static hr_status swap(hr_ch_change *change, const hr_writing *writing, hr_error 
 {
     hr_ch_client *client = &change->sink->client;
     hr_ch_recipe successor = successor_recipe(client, writing);
+    if (!((const hr_ch_load *)writing->detail)->has_successor)
+        HR_TRY(make_successor(change->sink, writing, err));
     HR_TRY(hr_ch_change_begin(change, true, err));
     hr_status status = hr_ch_move_table(client, writing->table.schema, successor.name,
                                         swap_statement(client, writing, &successor), err);
@@ -187,13 +197,30 @@ static hr_status swap(hr_ch_change *change, const hr_writing *writing, hr_error 
     return status;
 }
 
-static hr_status change_target(hr_ch_change *change, const hr_writing *writing, hr_error *err)
+/* Where the way is no longer that of the plan, the user hears what the plan would now have said. */
+static hr_status adapt(hr_ch_sink *sink, hr_writing *writing, hr_error *err)
+{
+    hr_ch_way planned = way_of(writing);
+    HR_TRY(hr_ch_adapt_to_target(&sink->client, writing, err));
+    if (way_of(writing) == planned)
+        return HR_OK;
+    hr_writing revised = *writing;
+    revised.publish = revised.after_load = revised.remarks.warnings = (hr_texts){0};
+    hr_ch_show_publish(sink, &revised);
+    HR_EACH (warning, &revised.remarks.warnings)
+        hr_log(&sink->client.context, HR_LEVEL_WARNING, "%s", *warning);
+    return hr_ch_check_default_key(&sink->client, writing, err);
+}
+
+static hr_status change_target(hr_ch_change *change, hr_writing *writing, hr_error *err)
 {
     hr_ch_client *client = &change->sink->client;
-    hr_ch_way way = way_of(writing);
     HR_TRY(run_users_sql(client, "--pre-sql", writing->pre_sql, writing, err));
+    HR_TRY(adapt(change->sink, writing, err));
     if (swaps(writing))
         return swap(change, writing, err);
+    hr_ch_way way = way_of(writing);
+    *change = change_of(change->sink, writing);
     hr_texts first = target_statements(client, writing);
     HR_EACH (statement, &first)
         HR_TRY(hr_ch_query(client, *statement, NULL, err));
@@ -205,16 +232,28 @@ static hr_status change_target(hr_ch_change *change, const hr_writing *writing, 
     return run_users_sql(client, "--publish-sql", writing->publish_sql, writing, err);
 }
 
-static hr_status publish_table(hr_ch_sink *sink, const hr_writing *writing, hr_error *err)
+static const char *explain_failure(hr_arena *arena, const hr_ch_change *change)
+{
+    const char *views = change->is_complete ? ((const hr_ch_table *)change->target->detail)->views : "";
+    if (*views)
+        return hr_format(arena,
+                         "has all the new rows, so do not load them again, but the materialized view %s may lack them",
+                         views);
+    return change->is_complete  ? "has all the new rows, so do not load them again"
+           : !change->was_begun ? "has its old rows"
+           : change->is_journalled
+               ? "may have a part of the new rows; if so, the next run adds the rest before it loads its own"
+               : "may or may not have the new rows";
+}
+
+static hr_status publish_table(hr_ch_sink *sink, hr_writing *writing, hr_error *err)
 {
     const char *label = writing->table.label;
-    hr_ch_change change = writing->direct || swaps(writing) ? (hr_ch_change){sink} : change_of(sink, writing);
-    if (!writing->direct && change_target(&change, writing, err) != HR_OK)
-        return hr_error_append(err, "; %s %s", label,
-                               !change.was_begun ? "has its old rows"
-                               : change.is_journalled
-                                   ? "may have a part of the new rows, and the next run will finish that"
-                                   : "may or may not have the new rows");
+    hr_ch_change change = {sink};
+    hr_status status = writing->direct ? HR_OK : change_target(&change, writing, err);
+    writing->is_published = status == HR_OK || change.is_complete;
+    if (status != HR_OK)
+        return hr_error_append(err, "; %s %s", label, explain_failure(sink->client.arena, &change));
     if (hr_ch_change_end(&change, err) != HR_OK)
         hr_log(&sink->client.context, HR_LEVEL_WARNING,
                "%s is published, but that could not be noted, so the next run will go over it again: %s", label,

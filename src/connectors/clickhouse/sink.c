@@ -102,12 +102,8 @@ static hr_status sink_claim(void *handle, const char *into, const hr_texts *name
 
 static hr_status check_engine(const hr_table *table, hr_error *err)
 {
-    static const char *const simple_engines[] = {"Memory", "Log", "TinyLog", "StripeLog"};
     const hr_ch_table *detail = table->detail;
-    for (size_t i = 0; i < HR_COUNT(simple_engines); i++)
-        if (hr_text_equal(detail->engine, simple_engines[i]))
-            return HR_OK;
-    if (hr_ch_is_merge_tree(detail) || hr_ch_is_distributed(detail))
+    if (hr_ch_holds_rows(detail) || hr_ch_is_distributed(detail))
         return HR_OK;
     return hr_fail(
         err, HR_ERR_USAGE,
@@ -116,23 +112,14 @@ static hr_status check_engine(const hr_table *table, hr_error *err)
         table->label, detail->engine);
 }
 
-static hr_status sink_describe(void *handle, const char *into, const char *source_name, hr_writing *writing,
-                               hr_error *err)
+hr_status hr_ch_look_at_target(hr_ch_client *client, const hr_table_name *name, hr_writing *writing, hr_error *err)
 {
-    hr_ch_client *client = &((hr_ch_sink *)handle)->client;
     hr_arena *arena = client->arena;
-    hr_table_name name;
     hr_tables found = {0};
-    HR_TRY(hr_sql_parse_target(arena, &hr_ch_dialect, into, source_name, &name, err));
-    HR_TRY(hr_ch_list_tables(client, hr_ch_name_condition(client, &name), &found, err));
-    writing->exists = found.count > 0;
-    if (!writing->exists) {
-        hr_sql_name_table(arena, &hr_ch_dialect, name.schema ? name.schema : client->database, name.name,
-                          &writing->table);
-        return hr_ch_query(client,
-                           hr_format(arena, "SHOW TABLES FROM %s LIMIT 0", hr_ch_name(client, writing->table.schema)),
-                           NULL, err);
-    }
+    HR_TRY(hr_ch_list_tables(client, hr_ch_name_condition(client, name), &found, err));
+    if (!found.count)
+        return HR_OK;
+    writing->exists = true;
     writing->table = found.items[0];
     HR_TRY(check_engine(&writing->table, err));
     HR_TRY(hr_ch_describe(client, &writing->table, err));
@@ -147,6 +134,21 @@ static hr_status sink_describe(void *handle, const char *into, const char *sourc
     HR_TRY(hr_ch_query(client, hr_format(arena, "SELECT 1 FROM %s LIMIT 1", writing->table.relation), &first, err));
     writing->is_empty = !first.count;
     return HR_OK;
+}
+
+static hr_status sink_describe(void *handle, const char *into, const char *source_name, hr_writing *writing,
+                               hr_error *err)
+{
+    hr_ch_client *client = &((hr_ch_sink *)handle)->client;
+    hr_arena *arena = client->arena;
+    hr_table_name name;
+    HR_TRY(hr_sql_parse_target(arena, &hr_ch_dialect, into, source_name, &name, err));
+    HR_TRY(hr_ch_look_at_target(client, &name, writing, err));
+    if (writing->exists)
+        return HR_OK;
+    hr_sql_name_table(arena, &hr_ch_dialect, name.schema ? name.schema : client->database, name.name, &writing->table);
+    return hr_ch_query(
+        client, hr_format(arena, "SHOW TABLES FROM %s LIMIT 0", hr_ch_name(client, writing->table.schema)), NULL, err);
 }
 
 static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks,

@@ -9,6 +9,7 @@ typedef struct hr_ch_sink {
     hr_ch_state state;
     hr_ch_lease lease;
     bool has_named_stage;
+    bool has_pre_sql; /* which may change any of the targets and stages */
 
     pthread_mutex_t lock; /* over the loads' pieces, and this arena of theirs */
     hr_arena pieces_arena;
@@ -30,6 +31,7 @@ typedef struct hr_ch_load {
     const char *stem; /* bare; the names of the tables beside the stage start with it */
     hr_texts stored;  /* the columns that the target will store */
     bool stage_has_parts;
+    bool has_successor;
 
     /* An INSERT that is cut off is not rolled back. So each try at a slice fills a table of its own, and the stage
      * gathers those that were confirmed. */
@@ -43,6 +45,14 @@ hr_status hr_ch_create_stage(void *handle, hr_writing *writing, hr_error *err);
 hr_status hr_ch_seal_stage(void *handle, hr_writing *writing, hr_error *err);
 hr_status hr_ch_finish_stage(void *handle, hr_writing *writing, hr_error *err);
 hr_status hr_ch_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err);
+
+/* Fills in what the writing says of an existing target. It changes nothing if there is none. */
+hr_status hr_ch_look_at_target(hr_ch_client *client, const hr_table_name *name, hr_writing *writing, hr_error *err)
+    HR_MUST_CHECK;
+
+/* --pre-sql or another writer may have changed the target since the plan. This gives the stage the columns that the
+ * target has gained, and chooses the way again. */
+hr_status hr_ch_adapt_to_target(hr_ch_client *client, hr_writing *writing, hr_error *err) HR_MUST_CHECK;
 
 /* Fills in the writing's account of its publish. */
 void hr_ch_show_publish(hr_ch_sink *sink, hr_writing *writing);

@@ -230,12 +230,24 @@ static hr_status source_query(void *source, const char *sql, hr_rows *rows, hr_e
     return hr_ch_query(source, sql, rows, err);
 }
 
+/* The server does not say all that a query, a view or an engine such as Merge reads, so that may be any table. */
+static hr_status source_find_read(void *source, const hr_table *table, hr_texts *identities, hr_error *err)
+{
+    hr_ch_client *client = source;
+    const hr_ch_table *detail = table->detail;
+    if (!detail || !hr_ch_holds_rows(detail))
+        return hr_ch_query_column(client, "SELECT uuid FROM system.tables", identities, err);
+    *HR_PUSH(client->arena, identities) = detail->uuid;
+    return HR_OK;
+}
+
 const hr_source_ops hr_clickhouse_source = {
     .open = source_open,
     .find = source_find,
     .describe = source_describe,
     .slice = source_slice,
     .query = source_query,
+    .find_read = source_find_read,
     .close = source_close,
     .open_reader = hr_ch_reader_open,
     .start = hr_ch_reader_start,

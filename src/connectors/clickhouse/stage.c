@@ -71,6 +71,8 @@ static void prepare_direct(hr_ch_client *client, hr_writing *writing)
         hr_ch_recipe_new_table(client, table, &table->fields, &target);
     else if (writing->mode == HR_MODE_REPLACE)
         hr_texts_add(client->arena, &target.statements, "TRUNCATE TABLE %s", table->relation);
+    if (writing->exists && writing->mode == HR_MODE_REPLACE)
+        *HR_PUSH(client->arena, &writing->emptied) = ((const hr_ch_table *)table->detail)->uuid;
     hr_ch_recipe_add_columns(client, &writing->added, &target);
     writing->before_load = target.statements;
 }
@@ -88,7 +90,8 @@ static hr_status prepare_stage(hr_ch_client *client, hr_writing *writing, hr_err
 
 hr_status hr_ch_prepare(void *handle, hr_writing *writing, hr_error *err)
 {
-    hr_ch_client *client = &((hr_ch_sink *)handle)->client;
+    hr_ch_sink *sink = handle;
+    hr_ch_client *client = &sink->client;
     hr_arena *arena = client->arena;
     const hr_table *table = &writing->table;
     const hr_ch_table *target = table->detail;
@@ -111,9 +114,41 @@ hr_status hr_ch_prepare(void *handle, hr_writing *writing, hr_error *err)
         prepare_direct(client, writing);
     else
         HR_TRY(prepare_stage(client, writing, err));
-    hr_ch_show_publish(handle, writing);
-    bool is_claimed = ((hr_ch_sink *)handle)->lease.is_entered;
-    return writing->exists && !is_claimed ? hr_ch_warn_of_interrupted(client, writing, err) : HR_OK;
+    sink->has_pre_sql |= writing->pre_sql != NULL;
+    hr_ch_show_publish(sink, writing);
+    return writing->exists && !sink->lease.is_entered ? hr_ch_warn_of_interrupted(client, writing, err) : HR_OK;
+}
+
+hr_status hr_ch_adapt_to_target(hr_ch_client *client, hr_writing *writing, hr_error *err)
+{
+    hr_ch_load *load = writing->detail;
+    const hr_table *table = &writing->table;
+    if (!writing->exists || load->way == HR_CH_CUSTOM)
+        return HR_OK;
+    bool was_empty = writing->is_empty;
+    HR_TRY(hr_ch_look_at_target(client, &(hr_table_name){.schema = table->schema, .name = table->name}, writing, err));
+    /* Where the plan said that views will not see the rows, --post-sql may be about to refill them. */
+    writing->is_empty &= was_empty;
+    const hr_ch_table *target = table->detail;
+    HR_EACH (name, &load->stored)
+        if (!hr_fields_find(&table->fields, *name) && !hr_fields_find(&writing->added, *name))
+            return hr_fail(err, HR_ERR_SERVER,
+                           "%s has lost the column \"%s\" since the stage was made; run the job again", table->label,
+                           *name);
+    for (size_t i = 0; i < table->fields.count; i++) {
+        const hr_field *field = &table->fields.items[i];
+        const char *expression = target->defaults.items[i];
+        if (hr_texts_contain(&load->stored, field->name) || !hr_texts_contain(&target->stored, field->name))
+            continue;
+        HR_TRY(hr_ch_query(client,
+                           hr_format(client->arena, "ALTER TABLE %s ADD COLUMN IF NOT EXISTS %s %s%s%s", writing->stage,
+                                     hr_ch_name(client, field->name), field->declared, *expression ? " DEFAULT " : "",
+                                     expression),
+                           NULL, err));
+        *HR_PUSH(client->arena, &load->stored) = field->name;
+        load->has_successor = false;
+    }
+    return choose_way(writing, &load->way, err);
 }
 
 hr_status hr_ch_create_stage(void *handle, hr_writing *writing, hr_error *err)

@@ -12,18 +12,66 @@ const char *hr_ch_winning_rows(hr_ch_client *client, const hr_writing *writing)
     return hr_sql_new_rows(client->arena, &hr_ch_dialect, &stored);
 }
 
-/* None if an EPHEMERAL column is loaded, since its values are there to fill the others. */
-static hr_texts columns_to_keep(hr_arena *arena, const hr_writing *writing)
+static bool mentions_any(hr_arena *arena, const char *expression, const hr_texts *columns)
 {
-    hr_texts kept = {0};
-    HR_EACH (field, &writing->table.fields) {
-        bool is_loaded = hr_texts_contain(&writing->columns, field->name);
-        if (field->implicit && is_loaded)
-            return (hr_texts){0};
-        if (!field->implicit && !is_loaded)
-            *HR_PUSH(arena, &kept) = field->name;
+    for (const char *at = expression; *at;) {
+        bool is_string = *at == '\'';
+        const char *word = (const char *)hr_native_take_word(arena, &at).data;
+        if (!word)
+            at++;
+        else if (!is_string && *at != '(')
+            HR_EACH (column, columns)
+                if (hr_text_starts(word, *column) && strchr(".", word[strlen(*column)]))
+                    return true;
     }
-    return kept;
+    return false;
+}
+
+/* These columns, and those that are not loaded and are computed from them, however indirectly. */
+static hr_texts with_derived(hr_arena *arena, const hr_writing *writing, const hr_texts *origins)
+{
+    const hr_fields *fields = &writing->table.fields;
+    const hr_texts *defaults = &((const hr_ch_table *)writing->table.detail)->defaults;
+    hr_texts columns = {0};
+    hr_texts_extend(arena, &columns, origins);
+    for (size_t known = 0; known < columns.count;) {
+        known = columns.count;
+        for (size_t i = 0; i < fields->count; i++) {
+            const char *name = fields->items[i].name;
+            if (mentions_any(arena, defaults->items[i], &columns) && !hr_texts_contain(&columns, name) &&
+                !hr_texts_contain(&writing->columns, name))
+                *HR_PUSH(arena, &columns) = name;
+        }
+    }
+    return columns;
+}
+
+/* Where the stored columns of a row that exists get their values. The server computes the rest again. */
+typedef struct origins {
+    hr_texts staged, kept;
+} origins;
+
+/* An EPHEMERAL column is stored nowhere, so what was computed from it cannot be computed again. */
+static origins find_origins(hr_arena *arena, const hr_writing *writing)
+{
+    const hr_texts *stored = &((const hr_ch_load *)writing->detail)->stored;
+    hr_texts loaded_ephemeral = {0}, other_ephemeral = {0};
+    HR_EACH (field, &writing->table.fields)
+        if (field->implicit && !field->computed)
+            *HR_PUSH(arena, hr_texts_contain(&writing->columns, field->name) ? &loaded_ephemeral : &other_ephemeral) =
+                field->name;
+    hr_texts fed = with_derived(arena, writing, &loaded_ephemeral);
+    hr_texts unfed = with_derived(arena, writing, &other_ephemeral);
+    hr_texts changing = unfed.count ? with_derived(arena, writing, &writing->columns) : (hr_texts){0};
+    origins found = {0};
+    HR_EACH (name, stored) {
+        if (hr_texts_contain(&writing->columns, *name) || hr_texts_contain(&fed, *name))
+            *HR_PUSH(arena, &found.staged) = *name;
+        else if (!hr_fields_find(&writing->table.fields, *name)->computed ||
+                 (hr_texts_contain(&unfed, *name) && !hr_texts_contain(&changing, *name)))
+            *HR_PUSH(arena, &found.kept) = *name;
+    }
+    return found;
 }
 
 static const char *key_of(hr_ch_client *client, const hr_writing *writing)
@@ -43,8 +91,11 @@ const hr_ch_recipe *hr_ch_upsert_recipe(hr_ch_client *client, const hr_writing *
 {
     hr_arena *arena = client->arena;
     const hr_ch_load *load = writing->detail;
-    hr_texts kept = columns_to_keep(arena, writing);
-    if (writing->mode != HR_MODE_UPSERT || !(kept.count || writing->order || writing->repeated_rows))
+    if (writing->mode != HR_MODE_UPSERT || !writing->exists)
+        return NULL;
+    origins from = find_origins(arena, writing);
+    hr_texts kept = from.kept;
+    if (!(kept.count || writing->order || writing->repeated_rows))
         return NULL;
 
     hr_ch_recipe *recipe = HR_NEW(arena, hr_ch_recipe, 1);
@@ -57,9 +108,9 @@ const hr_ch_recipe *hr_ch_upsert_recipe(hr_ch_client *client, const hr_writing *
             hr_format(arena,
                       "(SELECT %s, tuple(%s) AS " KEY " FROM %s) AS staged INNER JOIN "
                       "(SELECT %s, tuple(%s) AS " KEY " FROM %s LIMIT 1 BY " KEY ") AS old USING (" KEY ")",
-                      hr_sql_names(arena, &hr_ch_dialect, &writing->columns), key, rows,
+                      hr_sql_names(arena, &hr_ch_dialect, &from.staged), key, rows,
                       hr_sql_names(arena, &hr_ch_dialect, &kept), key, old);
-        hr_texts_extend(arena, &kept, &writing->columns);
+        hr_texts_extend(arena, &kept, &from.staged);
         *HR_PUSH(arena, &recipe->statements) = hr_ch_insert_statement(client, recipe->relation, &kept, joined);
         rows = hr_format(arena, "%s WHERE (%s) NOT IN (SELECT %s FROM %s)", rows, key, key, recipe->relation);
     }

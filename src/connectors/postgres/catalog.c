@@ -23,6 +23,16 @@ hr_status hr_pg_find_tree(hr_pg *pg, const hr_table *table, const char **oids, h
     }
 }
 
+hr_status hr_pg_identify(hr_pg *pg, const char *condition, hr_texts *identities, hr_error *err)
+{
+    return hr_pg_query_column(pg,
+                              hr_format(pg->arena,
+                                        "SELECT concat_ws(' ', (extract(epoch FROM pg_postmaster_start_time()) * "
+                                        "1000000)::bigint, current_database(), oid) FROM pg_class WHERE %s",
+                                        condition),
+                              identities, err);
+}
+
 hr_status hr_pg_list_tables(hr_pg *pg, const char *condition, hr_tables *tables, hr_error *err)
 {
     enum { SCHEMA, NAME, KIND, ROWS, BYTES };

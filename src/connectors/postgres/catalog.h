@@ -16,5 +16,8 @@ const char *hr_pg_name_condition(hr_pg *pg, const hr_table_name *name);
 hr_status hr_pg_describe_table(hr_pg_catalog *catalog, hr_table *table, hr_error *err) HR_MUST_CHECK;
 hr_status hr_pg_describe_query(hr_pg_catalog *catalog, hr_table *table, hr_error *err) HR_MUST_CHECK;
 
+/* Adds a text for each relation that meets a condition on pg_class, which no relation of another database has. */
+hr_status hr_pg_identify(hr_pg *pg, const char *condition, hr_texts *identities, hr_error *err) HR_MUST_CHECK;
+
 /* A table and all that inherit from it, partitions included, as a list for IN (...). */
 hr_status hr_pg_find_tree(hr_pg *pg, const hr_table *table, const char **oids, hr_error *err) HR_MUST_CHECK;

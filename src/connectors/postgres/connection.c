@@ -228,7 +228,11 @@ hr_status hr_pg_fail_report(const hr_pg *pg, const hr_pg_report *report, hr_erro
     if (column)
         hr_error_append(err, " (%.200s)", column + strlen(", "));
     if (report->message && strstr(report->message, "would be affected by row-level security"))
-        hr_error_append(err, "; read as a user who may see all rows, or take the visible ones with --query");
+        hr_error_append(
+            err, "; %s",
+            hr_text_equal(pg->endpoint.role, "target")
+                ? "a policy could hide some of the target's rows, so connect as its owner or as a user with BYPASSRLS"
+                : "read as a user who may see all rows, or take the visible ones with --query");
     /* A lost connection, a shutdown, a busy lock, a deadlock. */
     bool transient = hr_text_starts(state, "08") || hr_text_starts(state, "57P") || hr_text_equal(state, "55P03") ||
                      hr_text_equal(state, "40P01");

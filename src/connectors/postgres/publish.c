@@ -11,6 +11,7 @@ typedef struct entry {
     hr_pg_target target;
     hr_pg_script script;
     bool done;
+    const char *diverted; /* how many of the new rows a trigger or a rule kept out, in words; or NULL */
 } entry;
 
 typedef struct publication {
@@ -61,7 +62,7 @@ static hr_status lock_and_script(publication *self, hr_error *err)
     return HR_OK;
 }
 
-static hr_status run_body(hr_pg *pg, const entry *table, hr_error *err)
+static hr_status run_body(hr_pg *pg, entry *table, hr_error *err)
 {
     const hr_writing *writing = table->writing;
     const hr_pg_script *script = &table->script;
@@ -70,15 +71,22 @@ static hr_status run_body(hr_pg *pg, const entry *table, hr_error *err)
         if (hr_pg_run_all(pg, &(hr_texts){statement, 1}, err) != HR_OK)
             return writing->mode == HR_MODE_CUSTOM ? hr_error_prepend(err, "--publish-sql: ") : err->status;
         rows += hr_texts_contain(&script->counted, *statement) ? pg->last_count : 0;
+        if (*statement == script->absentees && pg->last_count)
+            table->diverted = "some";
         if (*statement == script->survivors && pg->last_count)
             return hr_fail(err, HR_ERR_DATA,
                            "a trigger or a rule of %s kept old rows from being deleted, so nothing was published; "
                            "switch it off with --pre-sql, or say what should happen with --mode custom",
                            writing->table.label);
     }
-    return script->counted.count
-               ? hr_sql_confirm_rows("in the publish", writing->rows - writing->repeated_rows, rows, err)
-               : HR_OK;
+    uint64_t expected = writing->rows - writing->repeated_rows;
+    if (!script->counted.count)
+        return HR_OK;
+    if (!table->target.diverts_rows)
+        return hr_sql_confirm_rows("in the publish", expected, rows, err);
+    if (rows < expected)
+        table->diverted = hr_format_count(pg->arena, expected - rows);
+    return HR_OK;
 }
 
 /* The tables that foreign keys point to come first. In a cycle, any will do. */
@@ -154,6 +162,13 @@ hr_status hr_pg_publish(void *handle, hr_writing *const *writings, size_t count,
         *HR_PUSH(pg->arena, &self.relations) = writings[i]->table.relation;
     }
     HR_TRY(hr_pg_transact_once(sink, writings[0], HR_PG_PUBLISH, publish, &self, err));
+    /* No failure, since a trigger that routes rows to other tables looks the same. */
+    HR_EACH (table, &self.entries)
+        if (table->diverted)
+            hr_log(
+                pg->context, HR_LEVEL_WARNING,
+                "a trigger or a rule of %s skipped %s of the new rows, or sent them elsewhere; they count as written",
+                table->writing->table.label, table->diverted);
     HR_EACH (table, &self.entries)
         if (table->writing->rows && table->script.afterwards.count &&
             hr_pg_transact(sink, tidy_up, &table->script.afterwards, err) != HR_OK) {

@@ -21,17 +21,21 @@ static void add(const scribe *self, const char *statement)
 static void add_counted(const scribe *self, const char *statement)
 {
     add(self, statement);
-    if (!self->target->diverts_rows)
-        *HR_PUSH(self->arena, &self->script->counted) = statement;
+    *HR_PUSH(self->arena, &self->script->counted) = statement;
+}
+
+bool hr_pg_advances(const hr_writing *writing, const hr_pg_sequence *sequence)
+{
+    const hr_field *field = hr_fields_find(&writing->fields, sequence->column);
+    const hr_type *core = field ? ((const hr_pg_type *)field->detail)->core : NULL;
+    return core && hr_type_is_numeric(core);
 }
 
 /* A sequence only ever moves on: setval is not undone by a rollback, and old values may live on elsewhere. */
 static void advance_sequences(const scribe *self, const char *rows)
 {
     HR_EACH (sequence, &self->target->sequences) {
-        const hr_field *field = hr_fields_find(&self->writing->fields, sequence->column);
-        const hr_type *core = field ? ((const hr_pg_type *)field->detail)->core : NULL;
-        if (!core || !hr_type_is_numeric(core))
+        if (!hr_pg_advances(self->writing, sequence))
             continue;
         /* As a scalar subquery it runs first, so that setval runs on Greenplum's coordinator, where alone it may. */
         add(self, hr_format(self->arena,
@@ -184,6 +188,11 @@ static void update_and_insert(const scribe *self)
     (settings.count ? add_counted : add)(self,
                                          hr_format(arena, "%s WHERE NOT EXISTS (SELECT 1 FROM %s AS target WHERE %s)",
                                                    insert_statement(self), relation, keys_match(self)));
+    if (!settings.count && self->target->diverts_rows)
+        add(self,
+            self->script->absentees = hr_format(
+                arena, "SELECT 1 FROM %s AS staged WHERE NOT EXISTS (SELECT 1 FROM %s AS target WHERE %s) LIMIT 1",
+                writing->stage, relation, keys_match(self)));
 }
 
 static void change_rows(const scribe *self)

@@ -13,12 +13,16 @@ typedef struct hr_pg_script {
 
     hr_texts counted;      /* those of the body whose counts add up to the new rows */
     const char *survivors; /* one of the body that must find no row */
+    const char *absentees; /* where none is counted, one that finds a new row which the target lacks */
     const char *reason;
 } hr_pg_script;
 
 /* For the target as it is now. `companions` are the relations that are published together with it. */
 hr_status hr_pg_script_table(hr_pg *pg, const hr_writing *writing, const hr_pg_target *target,
                              const hr_texts *companions, hr_pg_script *script, hr_error *err) HR_MUST_CHECK;
+
+/* Whether the publish moves the sequence past the loaded values. */
+bool hr_pg_advances(const hr_writing *writing, const hr_pg_sequence *sequence);
 
 /* The statement that holds up other writers, and the one that holds up readers too. Either may be NULL. */
 const char *hr_pg_lock_out_writers(hr_pg *pg, const hr_writing *writing);

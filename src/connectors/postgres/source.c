@@ -195,12 +195,21 @@ static hr_status source_query(void *handle, const char *sql, hr_rows *rows, hr_e
     return hr_pg_query(&((hr_pg_source *)handle)->catalog.pg, sql, rows, err);
 }
 
+/* Our transaction has locked all that it will read. */
+static hr_status source_find_read(void *handle, const hr_table *table, hr_texts *identities, hr_error *err)
+{
+    (void)table;
+    return hr_pg_identify(&((hr_pg_source *)handle)->catalog.pg,
+                          "oid IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid())", identities, err);
+}
+
 const hr_source_ops hr_postgres_source = {
     .open = source_open,
     .find = source_find,
     .describe = source_describe,
     .slice = hr_pg_slice,
     .query = source_query,
+    .find_read = source_find_read,
     .close = source_close,
     .open_reader = hr_pg_reader_open,
     .start = hr_pg_reader_start,

@@ -1,5 +1,6 @@
 /* Chooses the cheapest stage that serves the mode. */
 #include "connectors/postgres/claim.h"
+#include "connectors/postgres/privileges.h"
 #include "connectors/postgres/script.h"
 #include "connectors/postgres/swap.h"
 #include "connectors/publish_sql.h"
@@ -184,6 +185,15 @@ static hr_status name_stage(hr_pg *pg, hr_writing *writing, hr_error *err)
     return hr_pg_find_named_stage(pg, writing, &holder, err);
 }
 
+static hr_status find_emptied(hr_pg *pg, hr_writing *writing, hr_error *err)
+{
+    const char *tree;
+    if (!writing->direct || !writing->exists || writing->mode != HR_MODE_REPLACE)
+        return HR_OK;
+    HR_TRY(hr_pg_find_tree(pg, &writing->table, &tree, err));
+    return hr_pg_identify(pg, hr_format(pg->arena, "oid IN (%s)", tree), &writing->emptied, err);
+}
+
 hr_status hr_pg_prepare(void *handle, hr_writing *writing, hr_error *err)
 {
     hr_pg *pg = &((hr_pg_sink *)handle)->catalog.pg;
@@ -205,5 +215,7 @@ hr_status hr_pg_prepare(void *handle, hr_writing *writing, hr_error *err)
         load->partitions_hold = "<the row is in a partition that has new rows>";
     }
     design_stage(pg, writing, &target, is_published);
+    HR_TRY(find_emptied(pg, writing, err));
+    HR_TRY(hr_pg_check_privileges(pg, writing, &target, err));
     return hr_pg_show_script(pg, writing, &target, err);
 }
