@@ -27,7 +27,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq libcurl liblz4 libzstd libxxhash)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq libcurl liblz4 libzstd zlib snappy libxxhash sqlite3)
 find_library(CCTZ cctz REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS

@@ -63,7 +63,7 @@ static size_t on_header(char *line, size_t size, size_t count, void *user)
     http->last_activity = hr_now();
 
     const char *coding = *header || http->decompressor ? NULL : hr_http_header(http, "Content-Encoding");
-    for (hr_codec codec = HR_CODEC_LZ4; coding && codec <= HR_CODEC_ZSTD; codec++)
+    for (hr_codec codec = HR_CODEC_LZ4; coding && codec <= HR_CODEC_GZIP; codec++)
         if (hr_text_equal(coding, hr_codec_name(codec)))
             http->decompressor = hr_decompressor_new(codec);
     return size * count;

@@ -62,7 +62,7 @@ static const char *past_dollar_quoted(const char *at)
 
 static const char *past_token(const hr_dialect *dialect, const char *at)
 {
-    if ((*at == 'E' || *at == 'e') && at[1] == '\'')
+    if (!dialect->plain_literals && (*at == 'E' || *at == 'e') && at[1] == '\'')
         return past_quoted(at + 1, true);
     if (*at == '\'' || *at == '"' || *at == dialect->name_quote)
         return past_quoted(at, dialect->backslash_escapes);
@@ -85,12 +85,18 @@ static bool frames_transaction(const hr_dialect *dialect, const char *statement)
     return false;
 }
 
+static bool ends_statement(hr_arena *arena, const hr_dialect *dialect, const char *start, const char *at)
+{
+    return *at == ';' &&
+           (!dialect->is_complete || dialect->is_complete(hr_arena_copy(arena, start, (size_t)(at + 1 - start))));
+}
+
 void hr_sql_add_script(hr_arena *arena, const hr_dialect *dialect, const char *sql, const hr_writing *writing,
                        hr_texts *statements)
 {
     for (const char *at = sql ? past_blanks(sql) : ""; *at; at = past_blanks(at + (*at == ';'))) {
         const char *start = at, *end = at;
-        for (; *at && *at != ';'; at = past_blanks(end))
+        for (; *at && !ends_statement(arena, dialect, start, at); at = past_blanks(end))
             end = past_token(dialect, at);
         const char *statement = hr_arena_copy(arena, start, (size_t)(end - start));
         if (*statement && !frames_transaction(dialect, statement))

@@ -23,6 +23,8 @@ const char *hr_sql_name(hr_arena *arena, const hr_dialect *dialect, const char *
 /* An E'' literal reads the same under either value of standard_conforming_strings. */
 const char *hr_sql_literal(hr_arena *arena, const hr_dialect *dialect, const char *text)
 {
+    if (dialect->plain_literals)
+        return quoted(arena, "", '\'', false, text);
     return quoted(arena, !dialect->backslash_escapes && strchr(text, '\\') ? "E" : "", '\'', true, text);
 }
 

@@ -6,12 +6,17 @@
 typedef struct hr_dialect {
     char name_quote;
     bool backslash_escapes; /* in quoted names, and in literals without a prefix */
+    bool plain_literals;    /* a backslash is never more than itself */
     bool folds_names;       /* to lower case, unless they are quoted */
 
     /* Expressions over a column, given its field as described and its quoted name. Where one is NULL, the name will do.
      */
     const char *(*groupable)(hr_arena *arena, const hr_field *field, const char *name); /* for GROUP BY, of any type */
     const char *(*summable)(hr_arena *arena, const hr_field *field, const char *name);  /* so wide that no sum wraps */
+    const char *sum; /* the aggregate that adds exactly, where sum() does not */
+
+    /* Whether a statement ends with this, its last semicolon. NULL where it ends with its first. */
+    bool (*is_complete)(const char *statement);
 } hr_dialect;
 
 const char *hr_sql_name(hr_arena *arena, const hr_dialect *dialect, const char *name);

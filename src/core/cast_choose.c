@@ -1,3 +1,5 @@
+#include <float.h>
+
 #include "core/cast.h"
 #include "core/text.h"
 #include "core/utf8.h"
@@ -55,6 +57,8 @@ static bool number_always_fits(const hr_type *from, const hr_type *to)
 {
     bool has_specials = from->has_specials || from->kind == HR_FLOAT;
     int digits = whole_digits(from);
+    if (to->is_machine_number && (has_specials || digits < 0 || digits + HR_MAX(from->scale, 0) > DBL_DIG))
+        return false;
     if (to->kind == HR_NUMBER && !to->precision)
         return to->has_specials || !has_specials;
     if (to->kind == HR_FLOAT)
@@ -70,6 +74,7 @@ static bool same_storage(const hr_type *a, const hr_type *b)
     return a->kind == b->kind && a->width == b->width && a->is_unsigned == b->is_unsigned &&
            a->precision == b->precision && a->scale == b->scale && a->has_specials == b->has_specials &&
            (!b->inet_version || a->inet_version == b->inet_version) && (!b->is_network || a->is_network) &&
+           (!b->is_machine_number || a->is_machine_number) &&
            (!b->interval_tick || a->interval_tick == b->interval_tick) &&
            memcmp(&a->interval_unit, &b->interval_unit, sizeof a->interval_unit) == 0;
 }
@@ -119,7 +124,7 @@ static bool choose_scalar(hr_cast *cast, const hr_cast_rules *rules)
         cast->keeps_every_value = true;
     } else if (from->kind == HR_FLOAT && to->kind == HR_FLOAT) {
         cast->method = HR_CAST_FLOAT;
-        cast->may_refuse = to->precision < from->precision;
+        cast->may_refuse = to->precision < from->precision || to->is_machine_number;
     } else if (from->kind == HR_INTERVAL && to->kind == HR_INTERVAL) {
         cast->method = HR_CAST_INTERVAL;
     } else if (from->kind == HR_JSON || to->kind == HR_JSON) {
@@ -143,7 +148,7 @@ static bool choose_scalar(hr_cast *cast, const hr_cast_rules *rules)
 static bool choose_nested(hr_arena *arena, hr_cast *cast, const hr_cast_rules *rules)
 {
     const hr_type *from = cast->from, *to = cast->to;
-    if (choose_children(arena, cast, rules))
+    if (choose_children(arena, cast, rules) || (from->kind == HR_UNION && from->members.items == to->members.items))
         return true;
     cast->may_refuse = true;
     /* Text holds a nested value as JSON, but is itself one of a union's values. */

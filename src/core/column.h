@@ -33,6 +33,7 @@ typedef struct hr_batch {
     HR_LIST(const hr_fault) faults;
     const char *(*locate)(void *reader, size_t row, hr_arena *arena); /* "orders.csv, line 12" */
     void *reader;
+    const struct hr_losses *losses; /* for each column, where the reader itself has applied the rules */
 } hr_batch;
 
 void hr_batch_init(hr_batch *batch, size_t column_count);

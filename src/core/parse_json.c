@@ -25,7 +25,7 @@ const hr_token *hr_parser_read_json(hr_parser *parser, hr_span text)
     return hr_json_read(parser->json, text.data, text.size);
 }
 
-static void write_token(hr_buffer *out, const hr_token *token)
+void hr_token_write(hr_buffer *out, const hr_token *token)
 {
     bool is_object = token->kind == HR_TOKEN_OBJECT;
     if (token->kind == HR_TOKEN_STRING) {
@@ -36,7 +36,7 @@ static void write_token(hr_buffer *out, const hr_token *token)
         for (const hr_token *part = token + 1; part < next_sibling(token); part = next_sibling(part), position++) {
             if (position)
                 hr_buffer_put(out, is_object && position % 2 ? ':' : ',');
-            write_token(out, part);
+            hr_token_write(out, part);
         }
         hr_buffer_put(out, is_object ? '}' : ']');
     } else {
@@ -235,7 +235,7 @@ static hr_misfit from_token(hr_parser *parser, const hr_type *type, const hr_tok
         return union_from(parser, type, token, out);
     case HR_JSON:
         HR_TRY_FIT(tokens_fit(parser, type->json_storage, token));
-        write_token(&out->values, token);
+        hr_token_write(&out->values, token);
         hr_column_end_row(out, out->values.size);
         return HR_FITS;
     case HR_BINARY:

@@ -51,10 +51,40 @@ static hr_misfit parse_counted(hr_parser *parser, const hr_type *type, const hr_
     return HR_FITS;
 }
 
+/* At a power of two, the shortest text that reads back as a float need not be the nearest of its length. */
+static bool is_shortest_text(double value, bool single, const hr_digits *digits)
+{
+    char text[HR_FLOAT_TEXT_SIZE];
+    hr_digits shortest;
+    hr_digits_read((hr_span){(const uint8_t *)text, hr_float_shortest(text, value, single)}, &shortest);
+    return hr_digits_equal(digits, &shortest);
+}
+
+/* Leaves in the text from `start` on what a 64-bit integer or a double makes of it. */
+static hr_misfit fit_machine_number(hr_parser *parser, hr_buffer *text, size_t start)
+{
+    static const hr_type integer = {.min = INT64_MIN, .max = INT64_MAX, .kind = HR_INTEGER, .width = sizeof(int64_t)};
+    hr_digits digits;
+    hr_digits_read((hr_span){text->data + start, text->size - start}, &digits);
+    hr_wide whole = {0}, limit = hr_wide_limit(&integer, digits.negative);
+    if (digits.low >= 0 && gather(&digits, 0, &whole) && !hr_wide_exceeds(&whole, &limit))
+        return HR_FITS;
+    double value = 0;
+    if (!hr_float_read((const char *)text->data + start, text->size - start, false, &value) && digits.high > 0)
+        return beyond(&digits);
+    if (is_shortest_text(value, false, &digits))
+        return HR_FITS;
+    char nearest[HR_FLOAT_TEXT_SIZE];
+    hr_digits_read((hr_span){(const uint8_t *)nearest, hr_float_shortest(nearest, value, false)}, &digits);
+    text->size = start;
+    hr_digits_write(text, &digits, hr_digits_scale(&digits));
+    return hr_round(&parser->rounding);
+}
+
 static hr_misfit parse_exact(hr_parser *parser, const hr_type *type, const hr_digits *digits, hr_column *out)
 {
     if (digits->class != HR_FINITE) {
-        if (!type->has_specials || (digits->class == HR_INFINITE && type->precision))
+        if (!type->has_specials || (digits->class == HR_INFINITE ? type->precision != 0 : type->is_machine_number))
             return beyond(digits);
         const char *infinity = digits->negative ? "-Infinity" : "Infinity";
         hr_column_append_bytes(out, hr_span_of(digits->class == HR_NAN ? "NaN" : infinity));
@@ -73,6 +103,8 @@ static hr_misfit parse_exact(hr_parser *parser, const hr_type *type, const hr_di
             return beyond(digits);
         HR_TRY_FIT(hr_round(&parser->rounding));
     }
+    if (type->is_machine_number)
+        HR_TRY_FIT(fit_machine_number(parser, &out->values, start));
     hr_column_end_row(out, out->values.size);
     return HR_FITS;
 }
@@ -103,6 +135,12 @@ hr_misfit hr_append_float(hr_rounding *rounding, const hr_type *type, double val
         return value < 0 ? HR_MISFIT_TOO_LOW : HR_MISFIT_TOO_HIGH;
     if (isfinite(value) && nearest != value)
         HR_TRY_FIT(hr_round(rounding));
+    if (type->is_machine_number && isnan(value))
+        return HR_MISFIT_NAN;
+    if (type->is_machine_number && nearest == 0 && signbit(nearest)) {
+        HR_TRY_FIT(hr_round(rounding));
+        nearest = 0;
+    }
     append_float(type, nearest, out);
     return HR_FITS;
 }
@@ -123,15 +161,6 @@ bool hr_float_prints_as(double value, hr_span text)
     return hr_digits_read((hr_span){(const uint8_t *)digits, size}, &printed) && hr_digits_equal(&wanted, &printed);
 }
 
-/* At a power of two, the shortest text that reads back as a float need not be the nearest of its length. */
-static bool is_shortest_text(double value, bool single, const hr_digits *digits)
-{
-    char text[HR_FLOAT_TEXT_SIZE];
-    hr_digits shortest;
-    hr_digits_read((hr_span){(const uint8_t *)text, hr_float_shortest(text, value, single)}, &shortest);
-    return hr_digits_equal(digits, &shortest);
-}
-
 static hr_misfit parse_float(hr_parser *parser, const hr_type *type, hr_span text, const hr_digits *digits,
                              bool zeros_are_digits, hr_column *out)
 {
@@ -148,8 +177,7 @@ static hr_misfit parse_float(hr_parser *parser, const hr_type *type, hr_span tex
         if ((is_integer || !is_shortest_text(value, single, digits)) && !hr_float_prints_as(value, text))
             HR_TRY_FIT(hr_round(&parser->rounding));
     }
-    append_float(type, value, out);
-    return HR_FITS;
+    return hr_append_float(&parser->rounding, type, value, out);
 }
 
 static hr_span truth_as_digit(hr_span text)

@@ -76,6 +76,8 @@ struct hr_type {
     /* The lowest integer of the width is NaN in a decimal. In a date or timestamp, the lowest and the highest are the
      * infinities. They lie outside min and max, so a range test finds them. A number spells them out. */
     bool has_specials;
+    /* Kept as a 64-bit integer where it is one, else as a double. So it is never NaN, and its zero has no sign. */
+    bool is_machine_number;
     bool zoned; /* a timestamp that is an instant, not the reading of a wall clock */
 
     size_t length;            /* the most characters of text, or the exact bytes of binary; 0 for any */

@@ -19,6 +19,9 @@ void hr_parser_cleanup(hr_parser *parser);
 /* hr_json_read, with the parser's own reader. */
 const hr_token *hr_parser_read_json(hr_parser *parser, hr_span text);
 
+/* Appends its JSON, without spaces. */
+void hr_token_write(hr_buffer *out, const hr_token *token);
+
 /* Nested types are read from JSON. */
 hr_misfit hr_value_parse(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out);
 

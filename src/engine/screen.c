@@ -171,6 +171,8 @@ hr_status hr_screen_take(hr_screen *self, const hr_batch *batch, hr_error *err)
                           self->tally.read, &columns[i]);
     }
     self->tally.read += batch->rows;
+    for (size_t i = 0; batch->losses && i < batch->column_count; i++)
+        hr_losses_add(&self->tally.losses[i], &batch->losses[i]);
 
     HR_EACH (fault, &batch->faults)
         HR_TRY(reject(self, *fault, NULL, err));

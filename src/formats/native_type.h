@@ -50,6 +50,9 @@ typedef struct hr_native_parsed {
 hr_status hr_native_parse_type(hr_arena *arena, const char *name, hr_native_years years, hr_native_parsed *out,
                                hr_error *err) HR_MUST_CHECK;
 
+/* The type that holds every value of a core type. */
+const char *hr_native_declare(hr_arena *arena, const hr_type *type, bool has_time64);
+
 /* Whether the same bytes mean the same values. */
 bool hr_native_same_type(const hr_native_type *a, const hr_native_type *b);
 

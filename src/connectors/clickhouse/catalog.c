@@ -131,46 +131,6 @@ hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err)
     return HR_OK;
 }
 
-static const char *declare_value(hr_ch_client *client, const hr_type *type)
-{
-    hr_arena *arena = client->arena;
-    int scale = HR_MAX(type->scale, 0), precision = HR_MAX(type->precision - type->scale, 0) + scale;
-    switch (type->kind) {
-    case HR_BOOL:
-        return "Bool";
-    case HR_INTEGER:
-        return hr_format(arena, "%sInt%zu", type->is_unsigned ? "U" : "", 8 * type->width);
-    case HR_FLOAT:
-        return hr_format(arena, "Float%zu", 8 * type->width);
-    case HR_DECIMAL:
-    case HR_NUMBER:
-        if (!type->precision)
-            return "Decimal(76, 38)";
-        return precision <= HR_WIDE_DIGITS ? hr_format(arena, "Decimal(%d, %d)", precision, scale) : "String";
-    case HR_DATE:
-        return "Date32";
-    case HR_TIME:
-        return client->has_time64 ? hr_format(arena, "Time64(%d)", HR_MAX(scale, 6)) : "String";
-    case HR_TIMESTAMP:
-        return hr_format(arena, "DateTime64(%d, 'UTC')", HR_MAX(scale, 6));
-    case HR_UUID:
-        return "UUID";
-    default:
-        return "String";
-    }
-}
-
-const char *hr_ch_declare(hr_ch_client *client, const hr_type *type)
-{
-    if (type->kind == HR_LIST)
-        return hr_format(client->arena, "Array(%s)", hr_ch_declare(client, hr_type_child(type, 0)));
-    const char *declared = declare_value(client, type);
-    if (type->nullable)
-        declared = hr_format(client->arena, "Nullable(%s)", declared);
-    /* Not an Enum, which would refuse the labels that the source's type gains later. */
-    return type->labels.count ? hr_format(client->arena, "LowCardinality(%s)", declared) : declared;
-}
-
 bool hr_ch_is_merge_tree(const hr_ch_table *table)
 {
     return strstr(table->engine, "MergeTree") != NULL;

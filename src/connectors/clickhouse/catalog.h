@@ -32,9 +32,6 @@ hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err) H
 hr_status hr_ch_make_field(hr_ch_client *client, const char *name, const char *declared, hr_field *field, hr_error *err)
     HR_MUST_CHECK;
 
-/* The type that holds every value of a core type. */
-const char *hr_ch_declare(hr_ch_client *client, const hr_type *type);
-
 /* *uuid is NULL where there is no such table. */
 hr_status hr_ch_find_uuid(hr_ch_client *client, const char *database, const char *name, const char **uuid,
                           hr_error *err) HR_MUST_CHECK;

@@ -329,7 +329,8 @@ static hr_status learn_server(hr_ch_client *client, hr_error *err)
     client->has_time64 = hr_cell_true(facts[3]);
     client->is_cloud = hr_cell_true(facts[4]);
     client->compression = client->endpoint.compression;
-    if (client->compression.codec == HR_CODEC_AUTO)
+    /* Snappy can only have been meant for a file at the other end. */
+    if (client->compression.codec == HR_CODEC_AUTO || client->compression.codec == HR_CODEC_SNAPPY)
         client->compression.codec = hr_http_peer_is_local(client->http) ? HR_CODEC_NONE : HR_CODEC_ZSTD;
     hr_log(&client->context, HR_LEVEL_DEBUG, "%s: compression is %s", client->endpoint.role,
            hr_codec_name(client->compression.codec));

@@ -1,139 +1,6 @@
 #include "connectors/postgres/types.h"
 
-#include <float.h>
-
-#include "core/calendar.h"
-
-enum {
-    BOOL = 16,
-    BYTEA = 17,
-    NAME = 19,
-    INT8 = 20,
-    INT2 = 21,
-    INT2VECTOR = 22,
-    INT4 = 23,
-    TEXT = 25,
-    OID = 26,
-    OIDVECTOR = 30,
-    JSON = 114,
-    CIDR = 650,
-    FLOAT4 = 700,
-    FLOAT8 = 701,
-    UNKNOWN = 705,
-    MONEY = 790,
-    INET = 869,
-    BPCHAR = 1042,
-    VARCHAR = 1043,
-    DATE = 1082,
-    TIME = 1083,
-    TIMESTAMP = 1114,
-    TIMESTAMPTZ = 1184,
-    INTERVAL = 1186,
-    TIMETZ = 1266,
-    NUMERIC = 1700,
-    UUID = 2950,
-    TSQUERY = 3615,
-    JSONB = 3802,
-    FIRST_USER_OID = 10000,
-    MODIFIER_HEADER = 4,
-};
-
-static hr_type *numeric_type(hr_arena *arena, int modifier)
-{
-    int precision = modifier < 0 ? 0 : (modifier - MODIFIER_HEADER) >> 16;
-    /* Eleven bits with a sign: the scale may be negative, or above the precision. */
-    int scale = modifier < 0 ? 0 : (((modifier - MODIFIER_HEADER) & 0x7FF) ^ 0x400) - 0x400;
-    bool counted = precision && precision <= HR_NARROW_DIGITS && scale >= 0 && scale <= precision;
-    hr_type *type = counted ? hr_type_decimal(arena, precision, scale) : hr_type_new(arena, HR_NUMBER);
-    type->precision = precision;
-    type->scale = scale;
-    type->has_specials = true;
-    return type;
-}
-
-static hr_type *temporal_type(hr_arena *arena, Oid oid, int modifier)
-{
-    int scale = modifier < 0 ? HR_PG_TIME_SCALE : modifier;
-    hr_int128 day = HR_SECONDS_A_DAY * hr_power_of_ten(scale),
-              first = hr_days_from_date((hr_civil_date){-4713, 11, 24});
-    if (oid == TIME)
-        return hr_type_temporal(arena, HR_TIME, 8, scale, 0, day);
-    hr_type *type =
-        oid == DATE ? hr_type_temporal(arena, HR_DATE, 4, 0, first, hr_days_from_date((hr_civil_date){5874897, 12, 31}))
-                    : hr_type_temporal(arena, HR_TIMESTAMP, 8, scale, first * day,
-                                       (HR_PG_TOO_LATE - 1) / hr_power_of_ten(HR_PG_TIME_SCALE - scale));
-    type->has_specials = true;
-    type->zoned = oid == TIMESTAMPTZ;
-    return type;
-}
-
-/* The modifier has the digits of a second in its low half, and the fields that are kept in its high half. */
-static hr_type *interval_type(hr_arena *arena, int modifier)
-{
-    enum { ALL_FIELDS = 0x7FFF };
-    hr_type *type = hr_type_new(arena, HR_INTERVAL);
-    int digits = modifier & 0xFFFF;
-    if (modifier >> 16 == ALL_FIELDS && digits <= HR_PG_TIME_SCALE)
-        type->interval_tick = (int64_t)hr_power_of_ten(HR_PG_TIME_SCALE - digits);
-    return type;
-}
-
-static hr_type *text_type(hr_arena *arena, Oid oid, int modifier)
-{
-    hr_type *type = hr_type_clean_text(arena);
-    type->length = modifier < MODIFIER_HEADER ? 0 : (size_t)(modifier - MODIFIER_HEADER);
-    type->padded = oid == BPCHAR && type->length;
-    if (oid == JSON || oid == JSONB) {
-        type->kind = HR_JSON;
-        type->json_storage = oid == JSONB ? HR_JSON_AS_TREE : HR_JSON_AS_TEXT;
-    }
-    return type;
-}
-
-static const hr_type *built_in_type(hr_arena *arena, Oid oid, int modifier)
-{
-    switch (oid) {
-    case BOOL:
-        return hr_type_new(arena, HR_BOOL);
-    case INT2:
-    case INT4:
-    case INT8:
-    case OID:
-        return hr_type_integer(arena, oid == INT2 ? 2 : oid == INT8 ? 8 : 4, oid == OID);
-    case FLOAT4:
-    case FLOAT8:
-        return hr_type_float(arena, oid == FLOAT4 ? FLT_MANT_DIG : DBL_MANT_DIG);
-    case NUMERIC:
-        return numeric_type(arena, modifier);
-    case TEXT:
-    case VARCHAR:
-    case BPCHAR:
-    case NAME:
-    case UNKNOWN:
-    case JSON:
-    case JSONB:
-        return text_type(arena, oid, modifier);
-    case BYTEA:
-        return hr_type_new(arena, HR_BINARY);
-    case UUID:
-        return hr_type_new(arena, HR_UUID);
-    case DATE:
-    case TIME:
-    case TIMESTAMP:
-    case TIMESTAMPTZ:
-        return temporal_type(arena, oid, modifier);
-    case INTERVAL:
-        return interval_type(arena, modifier);
-    case INET:
-    case CIDR: {
-        hr_type *type = hr_type_new(arena, HR_INET);
-        type->is_network = oid == CIDR;
-        return type;
-    }
-    default:
-        return NULL;
-    }
-}
+enum { FIRST_USER_OID = 10000 };
 
 static hr_status resolve_enum(hr_pg *pg, hr_pg_type *type, hr_error *err)
 {
@@ -234,10 +101,10 @@ static hr_status resolve_type(hr_pg_catalog *catalog, hr_pg_type *type, hr_error
     }
     type->declared = row[DECLARED];
     type->unmodified = row[UNMODIFIED];
-    type->signature = hr_format(arena, "%s(%d)", row[TYPE_NAME], type->modifier);
-    type->is_pseudo = *row[KIND] == 'p' || type->oid == UNKNOWN;
+    type->signature = hr_pg_signature(arena, row[TYPE_NAME], type->modifier);
+    type->is_pseudo = *row[KIND] == 'p' || type->oid == HR_PG_UNKNOWN;
     /* Of these, the server cannot read back its own binary form of an empty value. */
-    bool reads_back = type->oid != TSQUERY && type->oid != INT2VECTOR && type->oid != OIDVECTOR;
+    bool reads_back = type->oid != HR_PG_TSQUERY && type->oid != HR_PG_INT2VECTOR && type->oid != HR_PG_OIDVECTOR;
     type->has_binary_form = hr_cell_true(row[HAS_BINARY_FORM]) && !type->is_pseudo && reads_back;
     type->element_oid = (Oid)hr_cell_count(row[ELEMENT]);
     if (type->element_oid)
@@ -260,11 +127,11 @@ static hr_status resolve_type(hr_pg_catalog *catalog, hr_pg_type *type, hr_error
                                        *row[KIND] == 'r' ? "rngtypid" : "rngmultitypid", type->oid),
                              err);
     default:
-        if (type->oid == MONEY)
+        if (type->oid == HR_PG_MONEY)
             return resolve_money(pg, type, err);
-        type->core = built_in_type(arena, type->oid, type->modifier);
+        type->core = hr_pg_core_type(arena, type->oid, type->modifier);
         type->rounds_input =
-            type->modifier >= 0 && (type->oid == NUMERIC || (type->oid >= TIME && type->oid <= TIMETZ));
+            type->modifier >= 0 && (type->oid == HR_PG_NUMERIC || (type->oid >= HR_PG_TIME && type->oid <= HR_PG_TIMETZ));
         return HR_OK;
     }
 }
@@ -325,56 +192,6 @@ hr_field hr_pg_make_field(hr_pg *pg, const char *name, const hr_pg_type *type, b
         .speaks_text = core->kind == HR_LIST || core->kind == HR_INTERVAL,
         .detail = type,
     };
-}
-
-static const char *declare_number(hr_arena *arena, const hr_type *type)
-{
-    static const char *const integers[] = {[2] = "smallint", [4] = "integer", [8] = "bigint"};
-    size_t width = HR_MAX(type->width * (type->is_unsigned ? 2 : 1), 2);
-    if (type->kind == HR_INTEGER && width <= 8)
-        return integers[width];
-    if (type->kind == HR_INTEGER)
-        return type->width == 8 ? "numeric(20,0)" : type->width == 16 ? "numeric(39,0)" : "numeric(78,0)";
-    bool declarable = type->precision && type->scale >= 0 && type->scale <= type->precision;
-    return declarable ? hr_format(arena, "numeric(%d,%d)", type->precision, type->scale) : "numeric";
-}
-
-const char *hr_pg_declare(hr_arena *arena, const hr_type *type)
-{
-    switch (type->kind) {
-    case HR_BOOL:
-        return "boolean";
-    case HR_INTEGER:
-    case HR_DECIMAL:
-    case HR_NUMBER:
-        return declare_number(arena, type);
-    case HR_FLOAT:
-        return type->width == sizeof(float) ? "real" : "double precision";
-    case HR_DATE:
-        return "date";
-    case HR_TIME:
-        return "time without time zone";
-    case HR_TIMESTAMP:
-        return type->zoned ? "timestamp with time zone" : "timestamp without time zone";
-    case HR_INTERVAL:
-        return "interval";
-    case HR_UUID:
-        return "uuid";
-    case HR_INET:
-        return "inet";
-    case HR_BINARY:
-    case HR_OPAQUE:
-        return "bytea";
-    case HR_TEXT:
-        return "text";
-    case HR_LIST:
-        /* Arrays of arrays may be ragged, which PostgreSQL's cannot. */
-        if (type->is_matrix || !hr_type_is_nested(hr_type_child(type, 0)))
-            return hr_format(arena, "%s[]", hr_pg_declare(arena, hr_type_leaf(type)));
-        return "jsonb";
-    default:
-        return "jsonb";
-    }
 }
 
 const char *hr_pg_carrier(const hr_field *field)

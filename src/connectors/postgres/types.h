@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connectors/postgres/connection.h"
+#include "formats/pg_types.h"
 #include "formats/pgcopy.h"
 
 /* The detail of a field. */
@@ -40,9 +41,6 @@ hr_status hr_pg_find_declared(hr_pg_catalog *catalog, const char *declared, cons
 
 /* dimensions are those that an array was declared with, which bind none of its values. */
 hr_field hr_pg_make_field(hr_pg *pg, const char *name, const hr_pg_type *type, bool nullable, int dimensions);
-
-/* The type that holds every value of a core type. */
-const char *hr_pg_declare(hr_arena *arena, const hr_type *type);
 
 /* "text" or "numeric" for a field whose values are cast on the server; otherwise NULL. */
 const char *hr_pg_carrier(const hr_field *field);

@@ -1,0 +1,75 @@
+/* CSV, with any delimiter. A bare empty field is NULL, and a quoted one the empty text. */
+#pragma once
+
+#include "core/text.h"
+#include "formats/cells.h"
+#include "formats/csv_scan.h"
+
+/* Records that have been scanned. Starts zeroed but for the dialect. */
+typedef struct hr_csv_records {
+    hr_csv_dialect dialect;
+    hr_span text;     /* of all of them */
+    size_t count;
+    hr_buffer ends;   /* uint32_t: a -1, and then where each field ends */
+    hr_buffer firsts; /* uint32_t: for each record and one more, the index of the end before its first field */
+    hr_buffer unquoted;
+} hr_csv_records;
+
+/* Takes the whole records at the start of text, which must stay in place. */
+void hr_csv_split(hr_csv_records *records, hr_span text);
+void hr_csv_records_cleanup(hr_csv_records *records);
+
+size_t hr_csv_width(const hr_csv_records *records, size_t record);
+hr_span hr_csv_record(const hr_csv_records *records, size_t record); /* without its line end */
+
+/* How many of its fields have more than spaces. */
+size_t hr_csv_filled(const hr_csv_records *records, size_t record);
+
+typedef enum hr_csv_quoting { HR_CSV_BARE, HR_CSV_QUOTED, HR_CSV_BADLY_QUOTED } hr_csv_quoting;
+
+/* The text lasts until the next call. */
+hr_csv_quoting hr_csv_field(hr_csv_records *records, size_t record, size_t field, hr_span *text);
+
+/* What stands at the top of a file. */
+typedef struct hr_csv_head {
+    hr_csv_dialect dialect;
+    size_t title_lines; /* those above the first record that are not blank */
+    size_t start;       /* of the first record, which may be the header */
+    size_t size;        /* of that record, with its line end */
+    hr_texts names;     /* its fields, trimmed; none if there is no record */
+} hr_csv_head;
+
+/* `text` is the start of the file, after any byte order mark. What the head's dialect leaves 0 is found out. Where
+ * `is_exact`, the first record is on the first line. */
+void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_exact, hr_csv_head *head);
+
+/* Starts zeroed but for the first five fields. */
+typedef struct hr_csv_decoder {
+    hr_csv_records records;
+    size_t width;
+    const size_t *fields; /* for each of the batch's columns, its place in a record */
+    const char *null;     /* the bare text of a NULL */
+    bool keeps_blank_rows;
+
+    hr_buffer rows; /* uint32_t: the record of each of the batch's rows */
+    hr_span first_blank; /* of the records that had only delimiters and were left out; its data is NULL if none had */
+} hr_csv_decoder;
+
+/* Fills a batch that hr_cells_begin_batch has emptied, from the whole records at the start of text, which lies in an
+ * hr_buffer. The batch's source_bytes are their size. */
+void hr_csv_decode(hr_csv_decoder *decoder, hr_span text, hr_cells *cells, hr_batch *batch);
+hr_span hr_csv_row(const hr_csv_decoder *decoder, size_t row);
+void hr_csv_decoder_cleanup(hr_csv_decoder *decoder);
+
+typedef struct hr_csv_style {
+    uint8_t delimiter;
+    const char *null;
+    bool escapes_formulas;
+    bool is_postgres; /* t and f, and arrays in braces */
+} hr_csv_style;
+
+void hr_csv_encode_header(const hr_csv_style *style, const hr_texts *names, hr_buffer *out);
+
+/* *has_blank_row is set by a row of several columns that are all NULL. */
+hr_misfit hr_csv_encode(const hr_csv_style *style, const hr_type *const *types, const hr_batch *batch, hr_buffer *out,
+                        bool *has_blank_row);

@@ -1,0 +1,50 @@
+/* Infers a column's type, and the spelling of its numbers and dates, from values that are only text. When in doubt it
+ * says text, which changes no value. */
+#pragma once
+
+#include "core/value_parse.h"
+#include "formats/spelling.h"
+
+/* Of the values, as one decimal mark reads them. */
+typedef struct hr_number_guess {
+    bool is_refuted; /* some value is no number, or is one that would not be written back alike, such as 007 */
+    bool is_proven;  /* some value has a fraction, and no reading under the other mark */
+    bool has_numbers, has_long_integer, has_odd_groups;
+    bool needs_float, defies_float;
+    int whole_digits, scale;
+} hr_number_guess;
+
+/* Starts zeroed. */
+typedef struct hr_guess {
+    unsigned kinds;
+    hr_number_guess by_mark[HR_MARK_COMMA + 1];
+    bool order_is_proven[HR_MONTH_FIRST + 1];
+    int time_scale;
+    bool has_brackets; /* some value starts like a JSON array */
+} hr_guess;
+
+/* One thread's working memory. Starts zeroed. */
+typedef struct hr_guesser {
+    hr_parser parser;
+    hr_column value;
+    hr_buffer readings[2];
+} hr_guesser;
+
+void hr_guesser_cleanup(hr_guesser *guesser);
+
+/* A field of CSV. One that is quoted is never NULL. */
+void hr_guess_field(hr_guesser *guesser, hr_guess *guess, hr_span text, bool is_quoted);
+void hr_guess_token(hr_guesser *guesser, hr_guess *guess, const hr_token *token);
+
+/* Whether a bare field that is not of text stands for NULL. */
+bool hr_spells_null(hr_span text);
+
+/* What the column's own values prove; and the same for a column that is wholly of numbers or of dates. */
+hr_spelling hr_guess_spelling(const hr_guess *guess);
+hr_spelling hr_guess_testimony(const hr_guess *guess);
+
+/* Always nullable. */
+const hr_type *hr_guess_type(hr_arena *arena, const hr_guess *guess, hr_decimal_mark mark);
+
+/* Whether these values would have left another guess at that type, if their size allowed it. */
+bool hr_guess_agrees(const hr_guess *guess, const hr_type *type, hr_decimal_mark mark);

@@ -1,0 +1,149 @@
+#include "formats/json_rows.h"
+
+#include "core/json_writer.h"
+#include "core/utf8.h"
+#include "core/value_format.h"
+
+static void advance(hr_span *input, size_t size)
+{
+    *input = (hr_span){input->data + size, input->size - size};
+}
+
+/* The size of the object that text starts with, or 0 if it does not end there. Its validity is the parser's to judge. */
+static size_t measure_object(hr_span text)
+{
+    size_t depth = 0;
+    bool in_string = false;
+    for (size_t at = 0; at < text.size; at++) {
+        uint8_t byte = text.data[at];
+        if (byte == '"')
+            in_string = !in_string;
+        else if (in_string)
+            at += byte == '\\';
+        else if (byte == '{')
+            depth++;
+        else if (byte == '}' && !--depth)
+            return at + 1;
+    }
+    return 0;
+}
+
+/* Takes the bracket or the comma, if it may stand here. */
+static bool take_punctuation(hr_json_framing *framing, uint8_t byte)
+{
+    hr_json_framing was = *framing;
+    if (byte == '[' && was == HR_JSON_BEFORE_ARRAY)
+        *framing = HR_JSON_AT_ARRAY_START;
+    else if (byte == ',' && was == HR_JSON_AFTER_ITEM)
+        *framing = HR_JSON_AFTER_COMMA;
+    else if (byte == ']' && (was == HR_JSON_AT_ARRAY_START || was == HR_JSON_AFTER_ITEM))
+        *framing = HR_JSON_AFTER_ARRAY;
+    return *framing != was;
+}
+
+bool hr_json_next_row(hr_json_framing *framing, hr_span *input, hr_span *row)
+{
+    *row = (hr_span){0};
+    while (input->size && ((input->data[0] && strchr(" \t\r\n", input->data[0])) || take_punctuation(framing, input->data[0])))
+        advance(input, 1);
+    if (!input->size)
+        return true;
+    size_t size;
+    if (*framing == HR_JSON_LINES) {
+        const uint8_t *end = memchr(input->data, '\n', input->size);
+        size = end ? (size_t)(end - input->data) : 0;
+    } else if (input->data[0] == '{' &&
+               (*framing == HR_JSON_SEQUENCE || *framing == HR_JSON_AT_ARRAY_START || *framing == HR_JSON_AFTER_COMMA)) {
+        size = measure_object(*input);
+        *framing = size && *framing != HR_JSON_SEQUENCE ? HR_JSON_AFTER_ITEM : *framing;
+    } else {
+        return false;
+    }
+    *row = size ? (hr_span){input->data, size} : *row;
+    advance(input, size);
+    return true;
+}
+
+static bool is_unread(const hr_json_decoder *decoder, hr_span key)
+{
+    HR_EACH (name, decoder->unread_keys)
+        if (hr_span_is(key, *name))
+            return true;
+    return decoder->ignores_new_keys;
+}
+
+/* Finds each column's value. Returns what is wrong with the row, or NULL. */
+static const char *sort_members(const hr_json_decoder *decoder, const hr_token *object, hr_cells *cells,
+                                const hr_token **values)
+{
+    size_t next = 0;
+    for (const hr_token *key = object + 1; key < object + object->extent; key += 1 + key[1].extent) {
+        hr_span name = {key->text, key->size};
+        /* Most rows have their keys in the order of the first. */
+        size_t tried = 0;
+        while (tried < cells->count && !hr_span_is(name, cells->columns[(next + tried) % cells->count].name))
+            tried++;
+        if (tried == cells->count && is_unread(decoder, name))
+            continue;
+        size_t column = (next + tried) % cells->count;
+        cells->has_doubt |= tried == cells->count;
+        if (tried == cells->count || values[column])
+            return hr_format(&cells->batch_arena,
+                             tried == cells->count
+                                 ? "the key \"%.*s\" is in none of the earlier rows; name the keys with --declare, or "
+                                   "choose some with --columns"
+                                 : "the key \"%.*s\" occurs twice",
+                             (int)HR_MIN(name.size, 200), (const char *)name.data);
+        values[column] = key + 1;
+        next = column + 1;
+    }
+    return NULL;
+}
+
+void hr_json_decode_row(hr_json_decoder *decoder, hr_span row, hr_cells *cells, hr_batch *batch)
+{
+    decoder->values.size = 0;
+    hr_buffer_fill(&decoder->values, 0, cells->count * sizeof(hr_token *));
+    const hr_token **values = (const hr_token **)decoder->values.data;
+    const hr_token *object = hr_parser_read_json(&decoder->parser, row);
+    const char *fault = object && object->kind == HR_TOKEN_OBJECT ? sort_members(decoder, object, cells, values)
+                        : object                                  ? "the row is not a JSON object"
+                        : hr_utf8_valid(row.data, row.size)
+                            ? "the row is not valid JSON"
+                            : "the row is not UTF-8; name the file's character set with --encoding";
+    if (fault)
+        hr_cells_fault(cells, batch->rows, fault);
+    for (size_t i = 0; i < cells->count; i++) {
+        if (values[i] && !fault)
+            hr_cells_put_token(cells, batch, i, values[i]);
+        else
+            hr_column_append_null(&batch->columns[i], cells->columns[i].type);
+    }
+    batch->rows++;
+}
+
+void hr_json_decoder_cleanup(hr_json_decoder *decoder)
+{
+    hr_parser_cleanup(&decoder->parser);
+    hr_buffer_cleanup(&decoder->values);
+}
+
+hr_misfit hr_json_encode(const hr_texts *names, const hr_type *const *types, const hr_batch *batch, const char *before,
+                         const char *after, hr_buffer *out)
+{
+    for (size_t row = 0; row < batch->rows; row++) {
+        hr_buffer_puts(out, before);
+        hr_buffer_put(out, '{');
+        for (size_t i = 0; i < batch->column_count; i++) {
+            hr_json_key(out, names->items[i]);
+            size_t start = out->size;
+            HR_TRY_FIT(hr_value_format_json(out, types[i], &batch->columns[i], row));
+            /* A document's line breaks are never inside its strings. */
+            for (size_t at = start; types[i]->kind >= HR_JSON && at < out->size; at++)
+                out->data[at] = out->data[at] == '\n' || out->data[at] == '\r' ? ' ' : out->data[at];
+        }
+        hr_buffer_put(out, '}');
+        hr_buffer_puts(out, after);
+    }
+    return HR_FITS;
+}
