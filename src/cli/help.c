@@ -9,6 +9,8 @@ static const char addresses[] =
     "Addresses:\n"
     "  postgres://user:password@host:5432/database     any libpq URL; also postgresql:// and greenplum://\n"
     "  clickhouse://user:password@host:8123/database   over HTTP; clickhouses:// for HTTPS\n"
+    "  shop.db, or sqlite:PATH                         SQLite\n"
+    "  orders.csv, 'logs/*.jsonl.gz', orders.pgpack    files; - is standard input or output\n"
     "  HEADRACE_SOURCE_PASSWORD and HEADRACE_TARGET_PASSWORD keep passwords off the command line.\n";
 
 static const char exit_statuses[] =
@@ -23,7 +25,8 @@ static const struct {
                  "  headrace copy postgres://me@db/shop clickhouse://ch/analytics --table orders --mode replace\n"
                  "  headrace copy postgres://me@db/shop clickhouse://ch/analytics --into totals --mode append \\\n"
                  "      --query 'select day, sum(amount) as amount from orders group by day'\n"
-                 "  headrace copy postgres://me@db/shop postgres://me@copy/shop --table 'sales.*' --into 'sales.*'\n"},
+                 "  headrace copy postgres://me@db/shop postgres://me@copy/shop --table 'sales.*' --into 'sales.*'\n"
+                 "  headrace copy orders.csv shop.db\n"},
     [HR_PLAN] = {"plan SOURCE TARGET [options]", "say what copy would do, and where a value may not fit",
                  "  headrace plan postgres://me@db/shop clickhouse://ch/analytics --table orders --mode replace\n"},
     [HR_INSPECT] = {"inspect SOURCE [--table NAME]", "list the tables, or show one's columns, key and size",

@@ -5,8 +5,9 @@
  * whether or not its open succeeded. */
 #pragma once
 
+#include "connectors/file_options.h"
 #include "connectors/sql.h"
-#include "core/column.h"
+#include "core/cast.h"
 #include "core/context.h"
 #include "formats/compression.h"
 
@@ -19,6 +20,10 @@ typedef struct hr_endpoint {
     const char *password_variable;
     const char *run; /* a word that no other run has */
     const char *timezone;
+    const hr_cast_rules *rules; /* for a source of loose fields */
+    bool guesses_from_all;      /* their types are to come from all rows, since a sample has misled it */
+    const hr_file_options *files;
+    const char *file_source, *file_target; /* the address at the other end, where that is a file */
     unsigned retries; /* of a step whose connection broke */
     hr_compression compression;
     hr_isolation isolation;
@@ -40,6 +45,8 @@ typedef struct hr_source_ops {
     /* Fixes the moment at which these tables and queries are read, where the database can, and fills in their fields.
      */
     hr_status (*describe)(void *source, hr_tables *tables, hr_error *err);
+    /* For a table that lacks columns: makes them those of its target. May be NULL. */
+    hr_status (*borrow)(void *source, hr_table *table, const hr_fields *lent, hr_error *err);
     /* Cuts a reading into about `wanted` slices. */
     hr_status (*slice)(void *source, hr_reading *reading, size_t wanted, hr_error *err);
     /* Runs a SELECT at the moment that describe fixed. NULL where there is no SQL. */
@@ -47,13 +54,15 @@ typedef struct hr_source_ops {
     /* Adds an identity for each table that reading this one may touch, which is the same by whatever URL a connector of
      * this family reaches it. May be NULL. */
     hr_status (*find_read)(void *source, const hr_table *table, hr_texts *identities, hr_error *err);
+    /* After a failure: whether types guessed from all rows might prevent it. May be NULL. */
+    bool (*was_misled)(void *source);
     /* Lets go of all that the source holds on its server, queries that still run included. */
     void (*close)(void *source);
 
     /* Worker 0 may borrow the source's own connection, which is idle while workers run. After a transient failure, a
      * worker closes its reader and opens another. */
     hr_status (*open_reader)(void *source, size_t worker, const hr_context *context, void **reader, hr_error *err);
-    hr_status (*start)(void *reader, const hr_reading *reading, const char *slice, hr_error *err);
+    hr_status (*start)(void *reader, const hr_reading *reading, size_t slice, hr_error *err);
     /* The batch is the same for all calls of a slice, and the caller changes it only after HR_READ_BATCH. */
     hr_status (*read)(void *reader, hr_batch *batch, hr_read_result *result, hr_error *err);
     void (*close_reader)(void *reader);
@@ -63,9 +72,9 @@ typedef struct hr_source_ops {
 typedef struct hr_column_wish {
     const char *name;
     const hr_field *source;
-    bool same_family;
     bool nullable;        /* even if the source is not */
     const char *declared; /* the user's choice of type, or NULL */
+    const hr_field *untyped; /* the column, where it exists already and only needs a type for this load */
 } hr_column_wish;
 
 typedef struct hr_sink_ops {
@@ -87,6 +96,8 @@ typedef struct hr_sink_ops {
     hr_status (*create_stage)(void *sink, hr_writing *writing, hr_error *err);
     /* After the last commit. The stage then holds each loaded row once, or this fails. */
     hr_status (*seal_stage)(void *sink, hr_writing *writing, hr_error *err);
+    /* Opens a source that finds the sealed stage, where one for the target's address would not. May be NULL. */
+    hr_status (*open_stage)(void *sink, const hr_writing *writing, void **source, hr_error *err);
     /* After the checks: all that can be done ahead of the publish, such as building indexes. May be NULL. */
     hr_status (*finish_stage)(void *sink, hr_writing *writing, hr_error *err);
     /* Makes the staged rows the targets'. A failure says what, if anything, has changed. */
@@ -115,17 +126,20 @@ enum {
     HR_KEEPS_ORDER = 1 << 4,     /* the source has a last row: its slices, and the rows in each, come in order */
     HR_IS_ONE_TABLE = 1 << 5,    /* the address names the table, so it needs no --table and no --into */
     HR_OPAQUE_SHOWS_NULLS = 1 << 6,
+    HR_HAS_ONE_READER = 1 << 7,
 };
 
 typedef struct hr_connector {
     const char *const *schemes; /* ends with NULL */
+    const char *name;           /* for people */
+    bool (*takes_path)(const char *address); /* whether an address that is no URL is its own; may be NULL */
     unsigned capabilities;      /* the bits above */
     const hr_dialect *dialect;
     const hr_source_ops *source;
     const hr_sink_ops *sink;
 } hr_connector;
 
-/* By the URL's scheme. Two endpoints are of one family when they have the same connector. */
+/* By the URL's scheme, or by the path. */
 hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **connector, hr_error *err) HR_MUST_CHECK;
 
 /* A reader reports HR_READ_IDLE after this long, and hands over a batch that is not full. */

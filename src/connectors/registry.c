@@ -1,9 +1,12 @@
 #include <strings.h>
 
 #include "connectors/clickhouse/clickhouse.h"
+#include "connectors/file/file.h"
 #include "connectors/postgres/postgres.h"
+#include "connectors/sqlite/sqlite.h"
 
-static const hr_connector *const connectors[] = {&hr_postgres_connector, &hr_clickhouse_connector};
+/* The last takes any path that the others leave. */
+static const hr_connector *const connectors[] = {&hr_postgres_connector, &hr_clickhouse_connector, &hr_sqlite_connector, &hr_file_connector};
 
 /* A parser would take a part of such a password for the host, and name it in an error. */
 static bool has_unescaped_password(const char *address)
@@ -26,15 +29,18 @@ hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **co
                        "the %s URL has an @ or a / in its user or password; write them as %%40 and %%2F, or set %s",
                        endpoint->role, endpoint->password_variable);
     hr_texts known = {0};
-    for (size_t i = 0; i < HR_COUNT(connectors); i++)
+    for (size_t i = 0; i < HR_COUNT(connectors); i++) {
+        *connector = connectors[i];
+        if (!is_url && connectors[i]->takes_path && connectors[i]->takes_path(url))
+            return HR_OK;
         for (const char *const *scheme = connectors[i]->schemes; *scheme; scheme++) {
-            *connector = connectors[i];
             if (is_url && strlen(*scheme) == length && strncasecmp(url, *scheme, length) == 0)
                 return HR_OK;
             hr_texts_add(endpoint->arena, &known, "%s://", *scheme);
         }
+    }
     const char *given = is_url ? hr_format(endpoint->arena, "%.*s://", (int)length, url) : "";
-    return hr_fail(err, HR_ERR_USAGE, "the %s must be a URL that starts with one of %s%s%s%s", endpoint->role,
+    return hr_fail(err, HR_ERR_USAGE, "the %s must be a file's path, or a URL that starts with one of %s%s%s%s", endpoint->role,
                    hr_join(endpoint->arena, &known, ", "), is_url ? ", not " : "", given,
                    is_url ? hr_suggest(endpoint->arena, given, &known) : "");
 }

@@ -53,3 +53,26 @@ void hr_field_set_form(hr_arena *arena, hr_field *field, hr_form form)
     field->type = type;
     field->form = form;
 }
+
+void hr_field_adopt(hr_arena *arena, hr_field *field, const hr_field *target)
+{
+    if (!field->is_loose || target->type->kind == HR_OPAQUE)
+        return;
+    /* A server reads its own spelling best: an array's bounds, or an interval in words. */
+    bool stays_text = target->speaks_text && !(field->spells_lists_in_brackets && target->type->kind == HR_LIST);
+    field->type = hr_type_with_nulls(arena, stays_text ? hr_type_new(arena, HR_TEXT) : target->type, true);
+    field->declared = target->declared;
+    field->is_loose = false;
+    field->is_adopted = true;
+}
+
+hr_native_layout hr_fields_native_layout(hr_arena *arena, const hr_fields *fields)
+{
+    hr_native_column *columns = HR_NEW(arena, hr_native_column, fields->count);
+    for (size_t i = 0; i < fields->count; i++) {
+        const hr_field *field = &fields->items[i];
+        const hr_native_parsed *parsed = field->detail;
+        columns[i] = (hr_native_column){field->name, parsed->wire_name, parsed->type, field->form == HR_FORM_OPAQUE};
+    }
+    return (hr_native_layout){columns, fields->count};
+}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/text.h"
-#include "core/type.h"
+#include "formats/native.h"
 
 /* How a column's values travel. */
 typedef enum hr_form {
@@ -11,6 +11,9 @@ typedef enum hr_form {
     HR_FORM_OPAQUE, /* as they are on the wire */
 } hr_form;
 
+/* Whose words a field's `declared` and `signature` are in. A dump has those of the database that it is for. */
+typedef enum hr_family { HR_NO_FAMILY, HR_POSTGRES_FAMILY, HR_CLICKHOUSE_FAMILY, HR_SQLITE_FAMILY } hr_family;
+
 typedef struct hr_field {
     const char *name;
     const char *declared; /* its type, in its database's words */
@@ -18,10 +21,17 @@ typedef struct hr_field {
     hr_form form;         /* a connector gives TYPED where it can; the plan may choose another */
 
     /* Between fields of one family and one signature, values can travel opaque. NULL where they never can. */
+    hr_family family;
     const char *signature;
-    bool speaks_text;   /* HR_FORM_TEXT is possible */
-    bool computed;      /* the server makes its values, and takes none */
-    bool implicit;      /* not part of SELECT *, so read only when asked for */
+    bool speaks_text;       /* HR_FORM_TEXT is possible */
+    bool pads_float_text;   /* that text has more digits of a float than the shortest */
+    bool computed;          /* the server makes its values, and takes none */
+    bool implicit;          /* not part of SELECT *, so read only when asked for */
+    bool untyped;           /* of a sink: it takes values of any type, so design_column chooses one */
+
+    /* Of a source whose values have no firm type: it can read them as any other, and then it has adopted that. */
+    bool is_loose, is_adopted;
+    bool spells_lists_in_brackets;
     const void *detail; /* the connector's own */
 } hr_field;
 
@@ -37,6 +47,8 @@ typedef struct hr_table {
     hr_fields fields;
     hr_texts key;
     bool key_is_unique;
+    bool lacks_columns; /* it names none, so it has none or only numbered ones until it borrows the target's */
+    bool is_read_once;
     const void *detail;
 } hr_table;
 
@@ -53,20 +65,22 @@ typedef struct hr_reading {
     hr_fields fields; /* in the order of a batch's columns */
     const char *where;
     const hr_field *split_by;
-    bool final;
+    bool final, columns_are_chosen;
+    uint64_t slice_bytes; /* what a slice should not be much larger than; 0 for any size */
     bool whole_rows; /* every field is opaque, and the engine will not look at the batch's columns */
 
     /* The connector fills in these. */
     hr_texts slices;  /* statements, or words of its own; together they give each row once */
     const char *from; /* what follows FROM in a statement over the same rows; NULL where there is no SQL */
     hr_remarks remarks;
+    void *detail;
 } hr_reading;
 
 /* The same rows, with no fields and no slices yet. */
 static inline hr_reading hr_reading_again(const hr_reading *reading)
 {
     return (hr_reading){reading->table, .where = reading->where, .split_by = reading->split_by,
-                        .final = reading->final};
+                        .final = reading->final, .columns_are_chosen = reading->columns_are_chosen};
 }
 
 typedef enum hr_mode {
@@ -91,6 +105,7 @@ typedef struct hr_writing {
     /* The connector's describe fills in these. */
     hr_table table; /* a missing one then gets the fields and the key that it will have */
     bool exists, is_empty, is_partitioned;
+    bool is_overwritten; /* a file with rows, which does not count as existing since its columns bind none of ours */
     hr_texts upsert_key; /* what identifies a row, if the table says so */
 
     /* The plan fills in these. */
@@ -107,6 +122,7 @@ typedef struct hr_writing {
     bool keep_stage, in_place, may_round;
     bool direct;     /* APPEND or REPLACE, with the target itself as the stage */
     bool whole_rows; /* as in the reading */
+    bool keeps_order; /* the source's slices have one */
     /* An upsert publishes one row for a key: that with the highest `order`, a field that only the stage has. With no
      * order, the engine has made sure that the rows of a key are equal. */
     bool may_repeat_keys;
@@ -116,8 +132,10 @@ typedef struct hr_writing {
     const char *stage; /* a name for SQL, which the same connector's source can find too */
     hr_texts before_load, after_load, publish;
     const char *reason, *locks; /* why it is published in this way, and what that holds up; either may be NULL */
-    bool publishes_at_once;
     hr_texts emptied; /* the identities of the tables that are emptied before the load, as find_read gives them */
+    const char *kept_stage; /* its name afterwards, where that is another */
+    bool publishes_at_once, has_one_writer;
+    uint64_t slice_bytes; /* for the reading */
     hr_remarks remarks;
     void *detail;
 
@@ -137,3 +155,19 @@ hr_texts hr_fields_names(hr_arena *arena, const hr_fields *fields);
 
 /* Switches the form, and the type with it. */
 void hr_field_set_form(hr_arena *arena, hr_field *field, hr_form form);
+
+/* Gives a loose field the type of its target's. */
+void hr_field_adopt(hr_arena *arena, hr_field *field, const hr_field *target);
+
+static inline bool hr_fields_are_kin(const hr_field *a, const hr_field *b)
+{
+    return a->family && a->family == b->family;
+}
+
+static inline bool hr_fields_have_one_type(const hr_field *a, const hr_field *b)
+{
+    return hr_fields_are_kin(a, b) && a->signature && hr_text_equal(a->signature, b->signature);
+}
+
+/* For fields whose detail is an hr_native_parsed. */
+hr_native_layout hr_fields_native_layout(hr_arena *arena, const hr_fields *fields);

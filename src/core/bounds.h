@@ -8,6 +8,7 @@ enum {
     HR_MAX_NESTING = 32,
     HR_MAX_DESCRIPTION_BYTES = 16 << 20, /* of a file of SQL, or a dump's header */
     HR_DEFAULT_MAX_ROW_BYTES = 256 << 20,
+    HR_MOST_CELLS_A_BATCH = 1 << 18, /* where a few bytes of a file can stand for a wide row */
     /* Offsets are 32 bits wide, as in Arrow, and a cast may double a value. */
     HR_MAX_BATCH_BYTES = 1 << 30,
 };

@@ -1,5 +1,7 @@
 #include "core/column.h"
 
+#include "core/text.h"
+
 #include <stdlib.h>
 
 void hr_batch_init(hr_batch *batch, size_t column_count)
@@ -206,4 +208,15 @@ bool hr_column_within(const hr_column *column, const hr_type *type, hr_int128 mi
             return false;
     }
     return true;
+}
+
+hr_status hr_fail_at_fault(const hr_batch *batch, const hr_fault *fault, hr_status status, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    hr_texts place = {0};
+    if (batch->locate)
+        *HR_PUSH(&arena, &place) = batch->locate(batch->reader, fault->row, &arena);
+    if (fault->column)
+        hr_texts_add(&arena, &place, "column \"%s\"", fault->column);
+    return hr_fail(err, status, "%s%s%s", hr_join(&arena, &place, ", "), place.count ? ": " : "", fault->reason);
 }

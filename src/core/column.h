@@ -39,6 +39,9 @@ typedef struct hr_batch {
 void hr_batch_init(hr_batch *batch, size_t column_count);
 void hr_batch_cleanup(hr_batch *batch);
 
+/* Fails with the fault's place, column and reason. */
+hr_status hr_fail_at_fault(const hr_batch *batch, const hr_fault *fault, hr_status status, hr_error *err);
+
 /* Empties the column and shapes it for the type. */
 void hr_column_reset(hr_column *column, const hr_type *type);
 void hr_column_cleanup(hr_column *column);

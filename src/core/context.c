@@ -76,6 +76,23 @@ hr_status hr_context_back_off(const hr_context *context, unsigned failures, hr_e
     return hr_context_sleep(context, 0.125 * (1 << HR_MIN(failures, MOST_DOUBLINGS)), err);
 }
 
+hr_status hr_context_wait_turn(const hr_context *context, const char *holder, const char *thing, double since,
+                               unsigned tries, hr_error *err)
+{
+    double waited = hr_now() - since;
+    if (context->timeout > 0 && waited > context->timeout)
+        return hr_fail(err, HR_ERR_SERVER, "%s held %s for longer than --timeout", holder, thing);
+    if (!tries)
+        hr_log(context, HR_LEVEL_INFO, "waiting: %s holds %s", holder, thing);
+    return hr_context_sleep(context, HR_MIN(0.02 + waited / 10, 1), err);
+}
+
+struct timespec hr_next_tick(void)
+{
+    int64_t microseconds = hr_microseconds_now() + HR_TICK_MILLISECONDS * 1000L;
+    return (struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000};
+}
+
 bool hr_thread_start(pthread_t *thread, void *(*work)(void *), void *argument)
 {
     sigset_t all, before;

@@ -31,6 +31,9 @@ double hr_now(void);
 /* Since 1970, in UTC. */
 int64_t hr_microseconds_now(void);
 
+/* A tick from now, as the timed waits of threads take it. */
+struct timespec hr_next_tick(void);
+
 /* Fails once the work should stop. */
 hr_status hr_context_check(const hr_context *context, hr_error *err) HR_MUST_CHECK;
 
@@ -42,6 +45,10 @@ hr_status hr_context_sleep(const hr_context *context, double seconds, hr_error *
 
 /* Sleeps before a try that follows `failures` failed ones: twice as long each time, up to a few seconds. */
 hr_status hr_context_back_off(const hr_context *context, unsigned failures, hr_error *err) HR_MUST_CHECK;
+
+/* Sleeps before another try at something that `holder` has had `since` then, and says so the first time. */
+hr_status hr_context_wait_turn(const hr_context *context, const char *holder, const char *thing, double since,
+                               unsigned tries, hr_error *err) HR_MUST_CHECK;
 
 /* Signals belong to the program that embeds us, and a write to a closed socket must not end it, so ours get none. */
 bool hr_thread_start(pthread_t *thread, void *(*work)(void *), void *argument);

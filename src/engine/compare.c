@@ -67,9 +67,17 @@ hr_status hr_comparison_add(hr_run *run, hr_comparison *comparison, const hr_fie
 {
     hr_arena *arena = &run->arena;
     hr_field from = *source, to = *target;
-    bool same_family = comparison->sources[HR_SOURCE_SIDE]->connector == comparison->sources[HR_TARGET_SIDE]->connector;
-    bool same_type = same_family && from.signature && hr_text_equal(from.signature, to.signature);
-    hr_agree_on_form(arena, &from, &to, same_family, false);
+    /* What a file's values are guessed to be yields to any type that a database has declared. */
+    if (to.is_loose && !to.family)
+        hr_field_adopt(arena, &to, &from);
+    else
+        hr_field_adopt(arena, &from, &to);
+    bool same_type = hr_fields_have_one_type(&from, &to);
+    /* Two servers may spell one float differently, but not its bytes. */
+    hr_agree_on_form(arena, &from, &to,
+                     from.pads_float_text != to.pads_float_text && (from.speaks_text || from.form == HR_FORM_TEXT));
+    if ((from.type->kind == HR_OPAQUE && from.family == HR_CLICKHOUSE_FAMILY) || (to.type->kind == HR_OPAQUE && to.family == HR_CLICKHOUSE_FAMILY))
+        return hr_fail(err, HR_ERR_USAGE, "column \"%s\": a %s in a dump cannot be compared", from.name, from.declared);
     /* The target's type decides, as in a copy. But documents are compared as documents, wherever they are kept. */
     const hr_type *common = to.type;
     if (from.type->kind == HR_JSON && to.type->kind == HR_TEXT)
@@ -239,7 +247,7 @@ static hr_status read_both_sides(pass *self, hr_error *err)
     for (self->side = HR_SOURCE_SIDE; self->side <= HR_TARGET_SIDE; self->side++) {
         hr_readings readings = {(hr_reading *[]){&comparison->readings[self->side]}, 1};
         if (!comparison->readings[self->side].slices.count)
-            HR_TRY(hr_slice_readings(self->run, comparison->sources[self->side], &readings, &self->workers[self->side],
+            HR_TRY(hr_slice_readings(self->run, comparison->sources[self->side], &readings, false, &self->workers[self->side],
                                      err));
         hr_scan scan = {
             comparison->sources[self->side], &readings, self->workers[self->side], &consumer, self, "comparing"};

@@ -41,7 +41,7 @@ static hr_status create_stage(copy *self, hr_transfer *transfer, hr_error *err)
     if (transfer->writing.direct && transfer->writing.exists && transfer->writing.mode == HR_MODE_REPLACE)
         *HR_PUSH(&self->run->arena, &self->emptied) = transfer->writing.table.label;
     if (transfer->writing.keep_stage)
-        hr_log(&self->run->context, HR_LEVEL_INFO, "the stage %s will be kept", transfer->writing.stage);
+        hr_log(&self->run->context, HR_LEVEL_INFO, "the stage %s will be kept", hr_kept_stage(&transfer->writing));
     return HR_OK;
 }
 
@@ -130,11 +130,28 @@ static hr_status run_steps(copy *self, hr_error *err)
                                : err->status;
 }
 
+/* What a stream has been given cannot be taken back, nor what --direct has written. */
+static bool should_start_over(const copy *self, hr_status status)
+{
+    bool may = (status == HR_ERR_DATA || status == HR_ERR_USAGE) && !self->run->guesses_from_all && hr_source_was_misled(&self->source);
+    HR_EACH (transfer, &self->plan.transfers)
+        may &= !transfer->writing.direct && (transfer->writing.stage || !transfer->reading.slices.count);
+    return may;
+}
+
 hr_status hr_run_copy(hr_run *run, hr_error *err)
 {
+    /* Where there is no second try, the first must know all. */
+    run->guesses_from_all |= run->request->direct || run->request->keep_stage || hr_text_equal(run->request->target, "-");
     copy self = {.run = run};
     hr_status status = run_steps(&self, err);
+    bool starts_over = should_start_over(&self, status);
     copy_cleanup(&self);
+    if (starts_over) {
+        hr_log(&run->context, HR_LEVEL_INFO, "starting over, with types from all rows instead of the first: %s", err->message);
+        hr_run_start_over(run);
+        return hr_run_copy(run, err);
+    }
     hr_report_copy(run, &self.plan, status == HR_OK);
     return status;
 }

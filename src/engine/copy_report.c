@@ -49,7 +49,7 @@ static void report_table(hr_run *run, const hr_transfer *transfer)
     hr_json_count(&run->json, "rows_written", writing->rows);
     hr_json_count(&run->json, "rows_rejected", transfer->rejected);
     hr_json_count(&run->json, "rows_superseded", writing->repeated_rows);
-    hr_json_text(&run->json, "kept_stage", writing->keep_stage ? writing->stage : NULL);
+    hr_json_text(&run->json, "kept_stage", hr_kept_stage(writing));
     report_losses(run, transfer);
     hr_buffer_put(&run->json, '}');
 

@@ -135,6 +135,12 @@ static hr_status find_targets(hr_run *run, const hr_source *target, const hr_tab
     hr_arena *arena = &run->arena;
     const hr_dialect *dialect = target->connector->dialect;
     HR_EACH (table, sources) {
+        if (!dialect && sources->count > 1)
+            return hr_fail(err, HR_ERR_USAGE, "a file holds one table, so it cannot be compared with %zu", sources->count);
+        if (!dialect) {
+            HR_TRY(target->connector->source->find(target->handle, NULL, targets, err));
+            continue;
+        }
         hr_table_name name;
         HR_TRY(hr_sql_parse_target(arena, dialect, run->request->into, table->name, &name, err));
         const char *text = hr_sql_name(arena, dialect, name.name);
@@ -150,6 +156,7 @@ hr_status hr_run_diff(hr_run *run, hr_error *err)
     HR_AUTO(hr_source) source = {0};
     HR_AUTO(hr_source) target = {0};
     hr_tables sources = {0}, targets = {0};
+    run->guesses_from_all = true;
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
     HR_TRY(hr_source_open(run, HR_TARGET_SIDE, &target, err));
     HR_TRY(hr_find_tables(run, &source, &sources, err));
@@ -159,6 +166,8 @@ hr_status hr_run_diff(hr_run *run, hr_error *err)
     table_pair *pairs = HR_NEW(&run->arena, table_pair, sources.count);
     hr_texts differing = {0};
     for (size_t i = 0; i < sources.count; i++) {
+        HR_TRY(hr_lend_columns(run, &source, &sources.items[i], &targets.items[i].fields, err));
+        HR_TRY(hr_lend_columns(run, &target, &targets.items[i], &sources.items[i].fields, err));
         pairs[i].comparison = (hr_comparison){.sources = {&source, &target}};
         HR_TRY(compare_pair(run, &sources.items[i], &targets.items[i], &pairs[i], err));
         if (!pairs[i].comparison.same || pairs[i].missing_columns.count)

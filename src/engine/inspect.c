@@ -34,6 +34,7 @@ hr_status hr_run_inspect(hr_run *run, hr_error *err)
     hr_arena *arena = &run->arena;
     HR_AUTO(hr_source) source = {0};
     hr_tables tables = {0};
+    run->guesses_from_all = true;
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
     HR_TRY(hr_find_tables(run, &source, &tables, err));
     bool in_detail =

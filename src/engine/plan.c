@@ -12,11 +12,6 @@ typedef struct planner {
     hr_texts used_types; /* the --type options that found their column */
 } planner;
 
-static bool is_one_family(const planner *self)
-{
-    return self->source->connector == self->sink->connector;
-}
-
 /* The type that --type gives a column, under its name on either side; NULL where none does. */
 static const char *chosen_type(planner *self, const hr_field *source, const char *name)
 {
@@ -46,7 +41,7 @@ static hr_status design_column(planner *self, hr_transfer *transfer, hr_column_w
         return HR_OK;
     /* --unfit null needs room for its NULLs. */
     hr_field from = *wish.source, to = *target;
-    hr_agree_on_form(&run->arena, &from, &to, wish.same_family, true);
+    hr_agree_on_form(&run->arena, &from, &to, true);
     const hr_cast *cast = hr_cast_choose(&run->arena, from.type, to.type, &run->rules);
     wish.nullable = true;
     return cast && cast->may_refuse ? ops->design_column(self->sink->handle, &wish, target, &(hr_remarks){0}, err)
@@ -64,9 +59,11 @@ static hr_status fail_no_column(hr_arena *arena, const hr_table *target, const c
 }
 
 /* `names` are those of all that is loaded. */
-static hr_status find_target_column(planner *self, hr_transfer *transfer, hr_column_wish wish, const hr_texts *names,
-                                    hr_field *target, hr_error *err)
+static hr_status find_target_column(planner *self, hr_transfer *transfer, const char *name, const hr_texts *names,
+                                    hr_passage *passage, hr_error *err)
 {
+    hr_field *target = &passage->target;
+    hr_column_wish wish = {name, &passage->source};
     hr_arena *arena = &self->run->arena;
     hr_writing *writing = &transfer->writing;
     const hr_field *existing = writing->exists ? hr_fields_match(&writing->table.fields, wish.name) : NULL;
@@ -77,11 +74,17 @@ static hr_status find_target_column(planner *self, hr_transfer *transfer, hr_col
         if (wish.declared)
             hr_texts_add(arena, &writing->remarks.notes, "--type does not apply to column \"%s\", which exists already",
                          wish.name);
+        wish.untyped = existing;
+        if (existing->untyped)
+            return self->sink->connector->sink->design_column(self->sink->handle, &wish, target, &writing->remarks, err);
+        hr_field_adopt(arena, &passage->source, target);
         return HR_OK;
     }
     if (writing->exists && !self->run->request->add_columns)
         return fail_no_column(arena, &writing->table, wish.name, err);
     HR_TRY(design_column(self, transfer, wish, target, err));
+    if (wish.declared)
+        hr_field_adopt(arena, &passage->source, target);
     *HR_PUSH(arena, writing->exists ? &writing->added : &writing->table.fields) = *target;
     return HR_OK;
 }
@@ -94,9 +97,8 @@ static hr_status match_columns(planner *self, hr_transfer *transfer, const hr_te
     reading->fields = (hr_fields){0};
     for (size_t i = 0; i < offered.count; i++) {
         hr_passage passage = {offered.items[i]};
-        HR_TRY(find_target_column(self, transfer,
-                                  (hr_column_wish){names->items[i], &passage.source, is_one_family(self)}, names,
-                                  &passage.target, err));
+        HR_TRY(find_target_column(self, transfer, names->items[i], names, &passage, err));
+        passage.source.is_loose = false;
         if (passage.target.computed) {
             hr_texts_add(arena, &transfer->writing.remarks.notes,
                          "column \"%s\" is computed by the target, so it is not read", passage.target.name);
@@ -125,7 +127,7 @@ static hr_status add_meta_columns(planner *self, hr_transfer *transfer, hr_texts
                            (int)strcspn(*word, ":"), *word);
         *HR_PUSH(&run->arena, names) = name;
         HR_TRY(
-            find_target_column(self, transfer, (hr_column_wish){name, &passage.source}, names, &passage.target, err));
+            find_target_column(self, transfer, name, names, &passage, err));
         hr_extra_fit(&run->arena, &passage);
         *HR_PUSH(&run->arena, &transfer->passages) = passage;
     }
@@ -165,11 +167,20 @@ static bool may_reject(const planner *self, const hr_transfer *transfer)
 {
     HR_EACH (passage, &transfer->passages) {
         hr_field from = passage->source, to = passage->target;
-        hr_agree_on_form(&self->run->arena, &from, &to, is_one_family(self), true);
+        hr_agree_on_form(&self->run->arena, &from, &to, true);
         if (from.form != HR_FORM_OPAQUE || (from.type->nullable && !to.type->nullable))
             return true;
     }
     return hr_checks_watch_values(transfer);
+}
+
+static bool reads_all_in_order(const hr_reading *reading)
+{
+    const hr_fields *all = &reading->table->fields;
+    bool same = reading->fields.count == all->count;
+    for (size_t i = 0; same && i < all->count; i++)
+        same = reading->fields.items[i].name == all->items[i].name;
+    return same;
 }
 
 static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *err)
@@ -181,12 +192,12 @@ static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *er
     for (size_t i = reading->fields.count; i < transfer->passages.count; i++)
         shows_rows |= transfer->passages.items[i].extra == HR_EXTRA_ROW_HASH;
 
-    reading->whole_rows = !hr_checks_watch_values(transfer);
+    reading->whole_rows = !hr_checks_watch_values(transfer) && !(self->source->connector->capabilities & HR_IS_ONE_TABLE && !reads_all_in_order(reading));
     for (size_t i = 0; i < transfer->passages.count; i++) {
         hr_passage *passage = &transfer->passages.items[i];
         hr_field from = passage->source, to = passage->target;
         bool is_read = i < reading->fields.count;
-        hr_agree_on_form(&run->arena, &from, &to, is_read && is_one_family(self),
+        hr_agree_on_form(&run->arena, &from, &to,
                          !shows_rows && !hr_checks_need_values(transfer, i, self->source->connector));
         passage->arriving = from.type;
         passage->cast = hr_cast_choose(&run->arena, from.type, to.type, &run->rules);
@@ -206,14 +217,18 @@ static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *er
     return HR_OK;
 }
 
-static hr_status plan_transfer(planner *self, const hr_table *table, hr_transfer *transfer, hr_error *err)
+static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *transfer, hr_error *err)
 {
     hr_run *run = self->run;
     const hr_sink_ops *ops = self->sink->connector->sink;
     hr_writing *writing = &transfer->writing;
     hr_texts names = {0};
-    HR_TRY(hr_select_columns(run, table, self->sink->connector, &transfer->reading, &names, err));
+    if (table->is_read_once && run->request->verify)
+        return hr_fail(err, HR_ERR_USAGE, "--verify reads the source again, and %s can be read only once", table->label);
     HR_TRY(ops->describe(self->sink->handle, run->request->into, table->name, writing, err));
+    HR_TRY(hr_lend_columns(run, self->source, table, &writing->table.fields, err));
+    HR_TRY(hr_select_columns(run, table, self->sink->connector, &transfer->reading, &names, err));
+    writing->keeps_order = self->source->connector->capabilities & HR_KEEPS_ORDER;
     HR_TRY(hr_choose_mode(run, writing, self->table_count, err));
     if (writing->direct && writing->mode == HR_MODE_REPLACE &&
         hr_text_equal(run->request->source, run->request->target) &&
@@ -225,7 +240,7 @@ static hr_status plan_transfer(planner *self, const hr_table *table, hr_transfer
         carry_key(&run->arena, transfer);
     HR_TRY(hr_choose_key(run, transfer, err));
     HR_TRY(hr_checks_plan(run, transfer, self->table_count, err));
-    if (writing->may_repeat_keys && self->source->connector->capabilities & HR_KEEPS_ORDER)
+    if (writing->may_repeat_keys && writing->keeps_order)
         HR_TRY(add_order_column(self, transfer, err));
     HR_TRY(choose_casts(self, transfer, err));
     hr_checks_settle(run, transfer, self->source->connector);
@@ -235,6 +250,7 @@ static hr_status plan_transfer(planner *self, const hr_table *table, hr_transfer
             hr_texts_add(&run->arena, &writing->remarks.notes,
                          "column \"%s\" is not in the source, so it gets its default", field->name);
     HR_TRY(ops->prepare(self->sink->handle, writing, err));
+    transfer->reading.slice_bytes = writing->slice_bytes;
     return hr_try_scope(run, self->sink, writing, err);
 }
 
@@ -288,9 +304,12 @@ hr_status hr_plan_copy(hr_run *run, const hr_source *source, hr_tables *tables, 
     if (tables->count > 1 && !(sink->connector->capabilities & HR_CAN_PUBLISH_ALL))
         hr_texts_add(arena, &plan->remarks.warnings,
                      "all tables are loaded first, but this target then publishes them one after another");
-    HR_EACH (transfer, &plan->transfers)
+    bool has_one_writer = false;
+    HR_EACH (transfer, &plan->transfers) {
         *HR_PUSH(arena, &plan->readings) = &transfer->reading;
-    return hr_slice_readings(run, source, &plan->readings, &plan->workers, err);
+        has_one_writer |= transfer->writing.has_one_writer;
+    }
+    return hr_slice_readings(run, source, &plan->readings, has_one_writer, &plan->workers, err);
 }
 
 bool hr_indexes_contain(const hr_indexes *indexes, size_t index)
@@ -323,7 +342,7 @@ hr_status hr_transfer_find_columns(hr_run *run, const hr_transfer *transfer, con
 
 const char *hr_transfer_action(const hr_transfer *transfer)
 {
-    return transfer->writing.exists ? hr_mode_names[transfer->writing.mode] : "create";
+    return transfer->writing.exists || transfer->writing.is_overwritten ? hr_mode_names[transfer->writing.mode] : "create";
 }
 
 hr_texts hr_plan_warnings(hr_arena *arena, const hr_copy_plan *plan)

@@ -54,6 +54,12 @@ hr_status hr_transfer_find_columns(hr_run *run, const hr_transfer *transfer, con
 
 bool hr_indexes_contain(const hr_indexes *indexes, size_t index);
 
+/* NULL where none is kept. */
+static inline const char *hr_kept_stage(const hr_writing *writing)
+{
+    return !writing->keep_stage ? NULL : writing->kept_stage ? writing->kept_stage : writing->stage;
+}
+
 /* The mode's name, or "create" for a missing target. */
 const char *hr_transfer_action(const hr_transfer *transfer);
 

@@ -4,17 +4,6 @@
 #include "connectors/connector.h"
 #include "core/cast.h"
 
-/* A number whose default is not 0. */
-typedef struct hr_amount {
-    double value;
-    bool given;
-} hr_amount;
-
-static inline double hr_amount_or(hr_amount amount, double otherwise)
-{
-    return amount.given ? amount.value : otherwise;
-}
-
 typedef enum hr_check_kind {
     /* On single values, in flight. */
     HR_CHECK_FUTURE,
@@ -68,6 +57,8 @@ typedef struct hr_request {
     bool round;
     hr_unfit unfit;
     const char *timezone;
+
+    hr_file_options files;
 
     size_t jobs, max_row_bytes;
     hr_compression compression;

@@ -19,6 +19,27 @@ void hr_run_start(hr_run *run)
     run->uuid[8] = (run->uuid[8] & 0x3F) | 0x80;
 }
 
+void hr_run_start_over(hr_run *run)
+{
+    run->guesses_from_all = true;
+    run->word = hr_random_word(&run->arena);
+    run->totals = (hr_totals){0};
+    run->context.messenger->warnings.size = 0;
+}
+
+bool hr_source_was_misled(const hr_source *source)
+{
+    return source->handle && source->connector->source->was_misled && source->connector->source->was_misled(source->handle);
+}
+
+static const char *if_file(hr_run *run, const char *address)
+{
+    const hr_connector *connector;
+    hr_error ignored;
+    hr_endpoint endpoint = {address, "", .password_variable = "", .arena = &run->arena};
+    return address && hr_connector_find(&endpoint, &connector, &ignored) == HR_OK && connector->capabilities & HR_IS_ONE_TABLE ? address : NULL;
+}
+
 static hr_endpoint endpoint_of(hr_run *run, hr_side side)
 {
     static const char *const roles[] = {"source", "target", "compared database"};
@@ -39,6 +60,11 @@ static hr_endpoint endpoint_of(hr_run *run, hr_side side)
         .password_variable = variable,
         .run = run->word,
         .timezone = request->timezone,
+        .rules = &run->rules,
+        .guesses_from_all = run->guesses_from_all,
+        .files = &request->files,
+        .file_source = side == HR_TARGET_SIDE ? if_file(run, request->source) : NULL,
+        .file_target = side == HR_SOURCE_SIDE ? if_file(run, request->target) : NULL,
         .retries = run->retries,
         .compression = request->compression,
         .isolation = side == HR_SOURCE_SIDE ? request->isolation : HR_REPEATABLE_READ,
@@ -56,11 +82,16 @@ hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
     HR_TRY(hr_connector_find(&source, &connector, err));
     if (request->final && !(connector->capabilities & HR_CAN_FINAL))
         return hr_fail(err, HR_ERR_USAGE, "--final does not apply to a %s source, which has no collapsing engines",
-                       connector->schemes[0]);
+                       connector->name);
     if (request->isolation == HR_SERIALIZABLE && !(connector->capabilities & HR_CAN_ISOLATE))
         return hr_fail(err, HR_ERR_USAGE,
                        "--isolation serializable does not apply to a %s source, which has no transactions",
-                       connector->schemes[0]);
+                       connector->name);
+    if (connector->capabilities & HR_IS_ONE_TABLE && (request->tables.count || request->query || request->where || request->split_by))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--table, --query, --where and --split-by do not apply to a file, which is read whole; --into names the target's table");
+    if (request->files.encoding && !(connector->capabilities & HR_IS_ONE_TABLE) && command != HR_DIFF)
+        return hr_fail(err, HR_ERR_USAGE, "--encoding is for a file that is read; files are always written in UTF-8");
     if (command == HR_INSPECT)
         return HR_OK;
     if (!request->query && !request->tables.count && !(connector->capabilities & HR_IS_ONE_TABLE))

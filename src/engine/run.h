@@ -9,6 +9,7 @@ typedef struct hr_run {
     hr_arena arena;
     hr_cast_rules rules;
     unsigned retries;
+    bool guesses_from_all; /* as in an endpoint */
 
     double started;     /* by hr_now */
     int64_t started_at; /* by hr_microseconds_now */
@@ -39,6 +40,10 @@ typedef enum hr_side { HR_SOURCE_SIDE, HR_TARGET_SIDE, HR_COMPARED_SIDE } hr_sid
 
 /* Fills in the defaults, the clocks and the run's identity, once the request and the context are set. */
 void hr_run_start(hr_run *run);
+
+/* For a second try, after a source that hr_source_was_misled. */
+void hr_run_start_over(hr_run *run);
+bool hr_source_was_misled(const hr_source *source);
 
 /* A source may be opened on the target's side too, to read what is there. */
 hr_status hr_source_open(hr_run *run, hr_side side, hr_source *source, hr_error *err) HR_MUST_CHECK;

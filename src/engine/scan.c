@@ -1,7 +1,5 @@
 #include "engine/scan.h"
 
-#include <time.h>
-
 typedef struct task {
     size_t reading, slice;
 } task;
@@ -69,7 +67,7 @@ static hr_status try_task(worker *self, const task *todo, unsigned attempt, hr_e
     HR_AUTO(hr_batch) batch;
     hr_batch_init(&batch, reading->fields.count);
     /* The source starts first, and works while the target gets ready. */
-    HR_TRY(source->start(self->reader, reading, reading->slices.items[todo->slice], err));
+    HR_TRY(source->start(self->reader, reading, todo->slice, err));
     if (consumer->begin)
         HR_TRY(consumer->begin(self->consumer, todo->reading, todo->slice, attempt, err));
     for (hr_read_result result = HR_READ_IDLE; result != HR_READ_END;) {
@@ -161,12 +159,7 @@ static size_t start_workers(pool *shared, worker *workers, size_t count)
 
 static bool ends_within_a_tick(pthread_t thread)
 {
-    enum { NANOSECONDS = 1000000000 };
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_nsec += HR_TICK_MILLISECONDS * (NANOSECONDS / 1000L);
-    deadline.tv_sec += deadline.tv_nsec / NANOSECONDS;
-    deadline.tv_nsec %= NANOSECONDS;
+    struct timespec deadline = hr_next_tick();
     return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
 }
 
@@ -197,15 +190,4 @@ hr_status hr_scan_run(hr_run *run, const hr_scan *scan, hr_error *err)
         return HR_OK;
     *err = shared.failure;
     return err->status;
-}
-
-hr_status hr_fail_at_fault(const hr_batch *batch, const hr_fault *fault, hr_status status, hr_error *err)
-{
-    HR_AUTO(hr_arena) arena = {0};
-    hr_texts place = {0};
-    if (batch->locate)
-        *HR_PUSH(&arena, &place) = batch->locate(batch->reader, fault->row, &arena);
-    if (fault->column)
-        hr_texts_add(&arena, &place, "column \"%s\"", fault->column);
-    return hr_fail(err, status, "%s%s%s", hr_join(&arena, &place, ", "), place.count ? ": " : "", fault->reason);
 }

@@ -29,6 +29,3 @@ typedef struct hr_scan {
 /* Returns when all slices are consumed, or when the first failure has stopped every worker. The run's progress then has
  * the rows and the bytes that were read. */
 hr_status hr_scan_run(hr_run *run, const hr_scan *scan, hr_error *err) HR_MUST_CHECK;
-
-/* Fails with the fault's place, column and reason. */
-hr_status hr_fail_at_fault(const hr_batch *batch, const hr_fault *fault, hr_status status, hr_error *err);

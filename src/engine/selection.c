@@ -57,6 +57,21 @@ hr_status hr_describe_tables(const hr_source *source, hr_tables *tables, hr_erro
     return HR_OK;
 }
 
+hr_status hr_lend_columns(hr_run *run, const hr_source *source, hr_table *table, const hr_fields *fields, hr_error *err)
+{
+    hr_fields lent = {0};
+    for (size_t i = 0; table->lacks_columns && fields && i < fields->count; i++)
+        if (!fields->items[i].computed)
+            *HR_PUSH(&run->arena, &lent) = fields->items[i];
+    if (lent.count)
+        return source->connector->source->borrow(source->handle, table, &lent, err);
+    if (!table->lacks_columns || table->fields.count)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_USAGE,
+                   "%s names no columns; load it into a table that exists, or name them as in --declare 'id bigint, note text'",
+                   table->label);
+}
+
 hr_status hr_select_field(hr_run *run, const hr_fields *fields, const char *word, const char *option,
                           const hr_field **field, hr_error *err)
 {
@@ -112,7 +127,7 @@ hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connect
                             hr_texts *names, hr_error *err)
 {
     const hr_request *request = run->request;
-    *reading = (hr_reading){.table = table, .where = request->where, .final = request->final};
+    *reading = (hr_reading){.table = table, .where = request->where, .final = request->final, .columns_are_chosen = request->columns != NULL};
     if (request->split_by)
         HR_TRY(hr_select_field(run, &table->fields, request->split_by, "--split-by", &reading->split_by, err));
     if (request->columns) {
@@ -146,9 +161,9 @@ static bool widens_elements(hr_arena *arena, const hr_type *from, const hr_type 
            !hr_cast_choose(arena, from, to, &(hr_cast_rules){0})->may_refuse;
 }
 
-void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool same_family, bool may_be_opaque)
+void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool may_be_opaque)
 {
-    bool same_type = same_family && from->signature && hr_text_equal(from->signature, to->signature);
+    bool same_type = hr_fields_have_one_type(from, to), same_family = hr_fields_are_kin(from, to);
     if (same_type && may_be_opaque) {
         hr_field_set_form(arena, from, HR_FORM_OPAQUE);
         hr_field_set_form(arena, to, HR_FORM_OPAQUE);
@@ -158,7 +173,7 @@ void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool same_f
     bool alike =
         same_type ||
         (same_family && (hr_text_equal(from->declared, to->declared) || widens_elements(arena, from->type, to->type)));
-    if (from->speaks_text && (alike || to->type->kind == HR_TEXT))
+    if (from->speaks_text && ((alike && to->speaks_text) || to->type->kind == HR_TEXT))
         hr_field_set_form(arena, from, HR_FORM_TEXT);
     if (to->speaks_text && from->type->kind == HR_TEXT)
         hr_field_set_form(arena, to, HR_FORM_TEXT);
@@ -188,11 +203,13 @@ static size_t usable_processors(void)
     return count;
 }
 
-hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, size_t *workers,
+hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, bool has_one_writer, size_t *workers,
                             hr_error *err)
 {
     /* A worker mostly waits for one server or the other, so there are more of them than processors. */
     size_t jobs = run->request->jobs ? run->request->jobs : HR_MIN(usable_processors() + 1, MOST_DEFAULT_WORKERS);
+    if (has_one_writer || source->connector->capabilities & HR_HAS_ONE_READER)
+        jobs = 1;
     uint64_t total = 0;
     HR_EACH (reading, readings)
         total += (*reading)->table->bytes;
@@ -208,6 +225,8 @@ hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readi
         /* Only ranges of storage are free: each range of a key may cost a scan of the whole. */
         if (jobs > 1 && !reading->split_by)
             wanted *= 1 + bytes / jobs / MOST_BYTES_A_SLICE;
+        if (jobs > 1 && reading->slice_bytes)
+            wanted = HR_MAX(wanted, bytes / reading->slice_bytes);
         HR_TRY(source->connector->source->slice(source->handle, reading, HR_MAX(wanted, 1), err));
         slices += reading->slices.count;
     }

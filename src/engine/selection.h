@@ -9,6 +9,10 @@ hr_status hr_find_tables(hr_run *run, const hr_source *source, hr_tables *tables
 /* Fixes the moment of the read, fills in the fields, and puts the largest table first. */
 hr_status hr_describe_tables(const hr_source *source, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
 
+/* Does nothing for a table that has columns of its own. `fields` is NULL where there is no target to lend any. */
+hr_status hr_lend_columns(hr_run *run, const hr_source *source, hr_table *table, const hr_fields *fields, hr_error *err)
+    HR_MUST_CHECK;
+
 /* Applies --columns, --where, --split-by and --final. `names` gets what each field is called in the target, cut to the
  * length that this connector's database keeps. */
 hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connector *target, hr_reading *reading,
@@ -19,10 +23,10 @@ hr_status hr_select_field(hr_run *run, const hr_fields *fields, const char *word
                           const hr_field **field, hr_error *err) HR_MUST_CHECK;
 
 /* Makes the forms of two fields agree. Where the values must be looked at, they do not travel opaque. */
-void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool same_family, bool may_be_opaque);
+void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool may_be_opaque);
 
 typedef HR_LIST(hr_reading *) hr_readings;
 
 /* Slices the readings, each by its share of the bytes, and says how many workers they keep busy. */
-hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, size_t *workers,
+hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, bool has_one_writer, size_t *workers,
                             hr_error *err) HR_MUST_CHECK;

@@ -102,19 +102,25 @@ static hr_status check_verify(const examiner *self, hr_error *err)
 {
     hr_run *run = self->run;
     const hr_transfer *transfer = self->transfer;
-    HR_AUTO(hr_source) target = {0};
+    const hr_sink_ops *ops = self->sink->connector->sink;
+    HR_AUTO(hr_source) target = {self->sink->connector};
     hr_tables stage = {0};
-    HR_TRY(hr_source_open(run, HR_TARGET_SIDE, &target, err));
+    HR_TRY(ops->open_stage ? ops->open_stage(self->sink->handle, &transfer->writing, &target.handle, err)
+                           : hr_source_open(run, HR_TARGET_SIDE, &target, err));
     HR_TRY(target.connector->source->find(target.handle, transfer->writing.stage, &stage, err));
     HR_TRY(target.connector->source->describe(target.handle, &stage, err));
+    HR_TRY(hr_lend_columns(run, &target, stage.items, &transfer->writing.table.fields, err));
 
     const hr_table *table = transfer->reading.table;
     hr_comparison comparison = {.sources = {self->source, &target},
                                 .readings = {hr_reading_again(&transfer->reading), {.table = stage.items}}};
     for (size_t i = 0; i < transfer->reading.fields.count; i++) {
         const hr_passage *passage = &transfer->passages.items[i];
-        HR_TRY(hr_comparison_add(run, &comparison, &passage->source,
-                                 hr_fields_find(&stage.items->fields, passage->target.name), err));
+        const hr_field *found;
+        HR_TRY(hr_select_field(run, &stage.items->fields, hr_sql_name(&run->arena, &(hr_dialect){'"'}, passage->target.name), "--verify", &found, err));
+        hr_field staged = *found;
+        hr_field_adopt(&run->arena, &staged, &passage->target);
+        HR_TRY(hr_comparison_add(run, &comparison, &passage->source, &staged, err));
         if (table->key_is_unique && hr_texts_contain(&table->key, passage->source.name))
             *HR_PUSH(&run->arena, &comparison.key) = i;
     }

@@ -192,7 +192,7 @@ static const char *totals_query(hr_arena *arena, const hr_dialect *dialect, cons
         const hr_field *field = ours ? column->ours : column->theirs;
         const char *value = hr_sql_name(arena, dialect, field->name);
         value = dialect->summable ? dialect->summable(arena, field, value) : value;
-        hr_texts_add(arena, &cells, "sum(%s)", value);
+        hr_texts_add(arena, &cells, "%s(%s)", dialect->sum ? dialect->sum : "sum", value);
         if (ours && has_floats(column))
             hr_texts_add(arena, &cells, "sum(abs(%s))", value);
     }

@@ -36,12 +36,14 @@ typedef struct hr_csv_head {
     size_t title_lines; /* those above the first record that are not blank */
     size_t start;       /* of the first record, which may be the header */
     size_t size;        /* of that record, with its line end */
-    hr_texts names;     /* its fields, trimmed; none if there is no record */
+    size_t width;       /* of that record; 0 if there is none */
+    hr_texts names;     /* its fields, trimmed, unless they are past the limit on columns */
+    bool last_has_values; /* some record has more than spaces in that record's last field */
 } hr_csv_head;
 
-/* `text` is the start of the file, after any byte order mark. What the head's dialect leaves 0 is found out. Where
+/* `text` is the start of the file or all of it, after any byte order mark. What the head's dialect leaves 0 is found out. Where
  * `is_exact`, the first record is on the first line. */
-void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_exact, hr_csv_head *head);
+void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_all, bool is_exact, hr_csv_head *head);
 
 /* Starts zeroed but for the first five fields. */
 typedef struct hr_csv_decoder {

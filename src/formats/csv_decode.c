@@ -1,4 +1,5 @@
 /* A column at a time. The everyday spellings of the everyday types are read here, and all else by hr_cells. */
+#include "core/bounds.h"
 #include "core/utf8.h"
 #include "formats/csv.h"
 
@@ -221,6 +222,10 @@ static void choose_rows(hr_csv_decoder *decoder, hr_cells *cells, hr_batch *batc
     decoder->first_blank = (hr_span){0};
     uint32_t *rows = hr_buffer_extend(&decoder->rows, decoder->records.count * sizeof *rows);
     for (uint32_t record = 0; record < decoder->records.count; record++) {
+        if (cells->faults.count * cells->count > HR_MOST_CELLS_A_BATCH) {
+            batch->source_bytes = (size_t)(hr_csv_record(&decoder->records, record).data - decoder->records.text.data);
+            return;
+        }
         if (is_left_out(decoder, record))
             continue;
         bool fits = has_right_width(decoder, record);

@@ -1,4 +1,5 @@
 /* Finds a file's delimiter and its header, from the shape of its first records. */
+#include "core/bounds.h"
 #include "formats/csv.h"
 
 enum { RECORDS_LOOKED_AT = 200, MOST_TITLE_LINES = 20 };
@@ -95,13 +96,19 @@ static uint8_t find_line_end(hr_span text)
     return '\n';
 }
 
-void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_exact, hr_csv_head *head)
+void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_all, bool is_exact, hr_csv_head *head)
 {
     hr_csv_dialect *dialect = &head->dialect;
     size_t skipped = is_exact ? 0 : read_sep_line(text, dialect);
     text = (hr_span){text.data + skipped, text.size - skipped};
     dialect->quote = dialect->quote ? dialect->quote : '"';
     dialect->line_end = dialect->line_end ? dialect->line_end : find_line_end(text);
+    HR_AUTO(hr_buffer) ended = {0};
+    if (is_all && text.size && text.data[text.size - 1] != dialect->line_end) {
+        hr_buffer_append(&ended, text.data, text.size);
+        hr_buffer_put(&ended, dialect->line_end);
+        text = hr_buffer_span(&ended);
+    }
 
     HR_AUTO(hr_csv_records) records = {*dialect};
     dialect->delimiter = records.dialect.delimiter =
@@ -120,7 +127,14 @@ void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_exact, hr_csv_head 
     head->start = skipped + (size_t)(hr_csv_record(&records, first).data - text.data);
     size_t end = first + 1 < records.count ? (size_t)(hr_csv_record(&records, first + 1).data - text.data) : records.text.size;
     head->size = skipped + end - head->start;
-    for (size_t field = 0; field < hr_csv_width(&records, first); field++) {
+    head->width = hr_csv_width(&records, first);
+    for (size_t record = first + 1; record < records.count; record++) {
+        hr_span last = {0};
+        if (hr_csv_width(&records, record) >= head->width)
+            hr_csv_field(&records, record, head->width - 1, &last);
+        head->last_has_values |= last.size > 0;
+    }
+    for (size_t field = 0; head->width <= HR_MAX_COLUMNS && field < head->width; field++) {
         hr_span name;
         hr_csv_field(&records, first, field, &name);
         name = hr_trimmed(name);

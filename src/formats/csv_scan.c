@@ -61,7 +61,7 @@ ALWAYS_INLINE size_t walk(matcher *match, const hr_csv_dialect *dialect, hr_span
     for (size_t at = 0; at < text.size; at += BLOCK) {
         const uint8_t *block = text.size - at >= BLOCK ? text.data + at : memcpy(last, text.data + at, text.size - at);
         uint64_t line_ends = match(block, marks.line_end), separators = line_ends | match(block, marks.delimiter);
-        uint64_t bare = ~find_quoted(match(block, marks.quote), separators, &state);
+        uint64_t bare = ~find_quoted(marks.quote ? match(block, marks.quote) : 0, separators, &state);
         line_count += (uint64_t)__builtin_popcountll(line_ends);
         whole = line_ends & bare ? at + BLOCK - (size_t)__builtin_clzll(line_ends & bare) : whole;
         if (!ends)

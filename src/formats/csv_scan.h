@@ -4,7 +4,7 @@
 #include "core/buffer.h"
 
 typedef struct hr_csv_dialect {
-    uint8_t delimiter, quote, line_end;
+    uint8_t delimiter, quote, line_end; /* a quote of 0 is none */
     bool is_portable; /* leaves the processor's vector instructions alone, so that a test can compare the two */
 } hr_csv_dialect;
 

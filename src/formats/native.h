@@ -24,14 +24,18 @@ typedef struct hr_native_layout {
     size_t count;
 } hr_native_layout;
 
+/* Whether these bytes start as a block does: with two numbers, a name and a type. */
+bool hr_native_sniff(hr_span start);
+
 /* The columns of the block at the start of input. *wanted is 0 if it is whole, else a size that input must reach. */
 hr_status hr_native_read_layout(hr_arena *arena, hr_span input, size_t max_row_bytes, hr_native_layout *layout,
                                 size_t *wanted, hr_error *err) HR_MUST_CHECK;
 
-/* Starts zeroed but for the first two fields, once for each stream. */
+/* Starts zeroed but for the first three fields, once for each stream. */
 typedef struct hr_native_decoder {
     hr_native_layout layout;
     size_t max_row_bytes;
+    bool is_strict; /* every block must have the layout's very names and types, as those of one file do */
 
     bool in_block;
     size_t next_column;

@@ -206,10 +206,11 @@ static hr_status take_column(hr_native_decoder *decoder, hr_native_cursor *in, s
 {
     static const hr_type opaque = {.kind = HR_OPAQUE};
     const hr_native_column *column = &decoder->layout.columns[decoder->next_column];
-    hr_native_take_string(in);
-    hr_span announced = hr_native_take_string(in);
+    hr_span name = hr_native_take_string(in), announced = hr_native_take_string(in);
     if (!hr_native_cursor_ok(in))
         return HR_OK;
+    if (decoder->is_strict && !(hr_span_is(name, column->name) && hr_span_is(announced, column->type_name)))
+        return damaged(err, "a block has another column in its place");
     if (!decoder->types_checked)
         HR_TRY(check_type(column, announced, err));
     const uint8_t *prefix = in->at;

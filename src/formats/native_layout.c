@@ -25,6 +25,20 @@ static hr_status take_column(hr_arena *arena, hr_native_cursor *in, size_t rows,
     return HR_OK;
 }
 
+bool hr_native_sniff(hr_span start)
+{
+    hr_native_cursor in = {start.data, start.data + start.size, .max_value_bytes = start.size};
+    uint64_t count = hr_native_take_varint(&in);
+    hr_native_take_varint(&in);
+    hr_native_take_string(&in);
+    hr_span type_name = hr_native_take_string(&in);
+    HR_AUTO(hr_arena) arena = {0};
+    hr_native_parsed parsed;
+    hr_error ignored;
+    return hr_native_cursor_ok(&in) && count && count <= HR_MAX_COLUMNS &&
+           hr_native_parse_type(&arena, hr_arena_copy(&arena, type_name.data, type_name.size), HR_NATIVE_ALL_YEARS, &parsed, &ignored) == HR_OK;
+}
+
 hr_status hr_native_read_layout(hr_arena *arena, hr_span input, size_t max_row_bytes, hr_native_layout *layout,
                                 size_t *wanted, hr_error *err)
 {

@@ -44,6 +44,17 @@ hr_status hr_read_zone(hr_arena *arena, const hr_option_spec *spec, const char *
     return hr_read_text(arena, spec, value, field, err);
 }
 
+hr_status hr_read_delimiter(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    (void)arena;
+    (void)spec;
+    value = hr_same_word(value, "tab") || hr_text_equal(value, "\\t") ? "\t" : value;
+    if (strlen(value) != 1 || *value & 0x80 || strchr("\"\r\n", *value))
+        return hr_fail(err, HR_ERR_USAGE, "give one ASCII character that is no quote and no line end, or the word tab");
+    *(uint8_t *)field = (uint8_t)*value;
+    return HR_OK;
+}
+
 hr_status hr_read_switch(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
 {
     (void)arena;

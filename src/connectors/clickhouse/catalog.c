@@ -87,7 +87,7 @@ hr_status hr_ch_make_field(hr_ch_client *client, const char *name, const char *d
 {
     hr_native_parsed *parsed = HR_NEW(client->arena, hr_native_parsed, 1);
     declared = on_one_line(client->arena, declared);
-    *field = (hr_field){.name = name, .declared = declared, .detail = parsed};
+    *field = (hr_field){.name = name, .declared = declared, .family = HR_CLICKHOUSE_FAMILY, .detail = parsed};
     if (hr_native_parse_type(client->arena, declared, client->years, parsed, err) != HR_OK)
         return hr_error_prepend(err, "column \"%s\": ", name);
     field->type = parsed->type->core;
@@ -163,15 +163,4 @@ bool hr_ch_collapses(const hr_ch_table *table)
         if (strstr(table->engine, families[i]))
             return true;
     return false;
-}
-
-hr_native_layout hr_ch_layout(hr_arena *arena, const hr_fields *fields)
-{
-    hr_native_column *columns = HR_NEW(arena, hr_native_column, fields->count);
-    for (size_t i = 0; i < fields->count; i++) {
-        const hr_field *field = &fields->items[i];
-        const hr_native_parsed *parsed = field->detail;
-        columns[i] = (hr_native_column){field->name, parsed->wire_name, parsed->type, field->form == HR_FORM_OPAQUE};
-    }
-    return (hr_native_layout){columns, fields->count};
 }

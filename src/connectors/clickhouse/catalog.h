@@ -62,5 +62,3 @@ static inline bool hr_ch_sheds_rows(const hr_ch_table *table)
 {
     return hr_ch_collapses(table) || table->has_ttl;
 }
-
-hr_native_layout hr_ch_layout(hr_arena *arena, const hr_fields *fields);

@@ -25,6 +25,7 @@ const hr_dialect hr_ch_dialect = {
 
 const hr_connector hr_clickhouse_connector = {
     .schemes = (const char *const[]){"clickhouse", "clickhouses", NULL},
+    .name = "ClickHouse",
     .capabilities = HR_CAN_FINAL | HR_CAN_RETRY,
     .dialect = &hr_ch_dialect,
     .source = &hr_clickhouse_source,

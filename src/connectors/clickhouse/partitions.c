@@ -82,12 +82,7 @@ static hr_status wait_for_mutations(const replacement *self, hr_error *err)
         HR_TRY(count_mutations(self, &count, err));
         if (!count)
             return HR_OK;
-        if (context->timeout > 0 && hr_now() - since > context->timeout)
-            return hr_fail(err, HR_ERR_SERVER, "a mutation of %s ran for longer than --timeout; see system.mutations",
-                           self->change->target->label);
-        if (!tries)
-            hr_log(context, HR_LEVEL_INFO, "waiting: a mutation of the target is under way");
-        HR_TRY(hr_context_back_off(context, HR_MIN(tries, 4), err));
+        HR_TRY(hr_context_wait_turn(context, "a mutation", self->change->target->label, since, tries, err));
     }
 }
 

@@ -43,19 +43,20 @@ void hr_ch_reader_close(void *handle)
     free(self);
 }
 
-hr_status hr_ch_reader_start(void *handle, const hr_reading *reading, const char *slice, hr_error *err)
+hr_status hr_ch_reader_start(void *handle, const hr_reading *reading, size_t slice, hr_error *err)
 {
     (void)err;
     reader *self = handle;
     hr_ch_client *client = self->client;
-    hr_log(self->context, HR_LEVEL_DEBUG, "%s: %s", client->endpoint.role, slice);
+    const char *sql = reading->slices.items[slice];
+    hr_log(self->context, HR_LEVEL_DEBUG, "%s: %s", client->endpoint.role, sql);
     hr_arena_cleanup(&self->arena);
     hr_native_decoder_cleanup(&self->decoder);
-    self->decoder = (hr_native_decoder){hr_ch_layout(&self->arena, &reading->fields),
+    self->decoder = (hr_native_decoder){hr_fields_native_layout(&self->arena, &reading->fields),
                                         .max_row_bytes = client->endpoint.max_row_bytes};
     self->input.size = self->decoded = 0;
     self->ended = false;
-    hr_http_post(self->http, hr_ch_new_query(client, &self->arena, "&default_format=Native"), slice,
+    hr_http_post(self->http, hr_ch_new_query(client, &self->arena, "&default_format=Native"), sql,
                  client->compression.codec);
     return HR_OK;
 }

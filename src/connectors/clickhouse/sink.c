@@ -166,9 +166,9 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
         if (hr_ch_query_row(client, sql, &spelled, err) != HR_OK)
             return hr_error_prepend(err, "--type %s=%s: ", wish->name, wish->declared);
         declared = spelled[0];
-    } else if (!wish->same_family || !source->signature) {
-        declared = hr_ch_declare(
-            client, hr_type_with_nulls(client->arena, source->type, source->type->nullable || wish->nullable));
+    } else if (source->family != HR_CLICKHOUSE_FAMILY || !source->signature) {
+        const hr_type *type = hr_type_with_nulls(client->arena, source->type, source->type->nullable || wish->nullable);
+        declared = hr_native_declare(client->arena, type, client->has_time64);
     }
     return hr_ch_make_field(client, wish->name, declared, field, err);
 }

@@ -97,11 +97,7 @@ static hr_status wait_for_stage_name(hr_ch_sink *sink, const hr_writing *writing
         HR_TRY(hr_ch_check_stage_name(&sink->client, writing, &is_taken, err));
         if (!is_taken)
             return HR_OK;
-        if (context->timeout > 0 && hr_now() - since > context->timeout)
-            return hr_fail(err, HR_ERR_SERVER, "another run held %s for longer than --timeout", writing->stage);
-        if (!tries)
-            hr_log(context, HR_LEVEL_INFO, "waiting: another run has a stage of the same name");
-        HR_TRY(hr_context_back_off(context, HR_MIN(tries, 3), err));
+        HR_TRY(hr_context_wait_turn(context, "another run", writing->stage, since, tries, err));
         HR_TRY(hr_ch_sweep(sink, false, err));
     }
 }

@@ -51,7 +51,7 @@ static void begin_insert(writer *self, const hr_writing *writing)
 {
     hr_arena *arena = &self->arena;
     hr_arena_cleanup(arena);
-    self->layout = hr_ch_layout(arena, &writing->fields);
+    self->layout = hr_fields_native_layout(arena, &writing->fields);
     /* In the body, the statement can be longer than a proxy lets a URL be. */
     hr_buffer_printf(&self->bytes, "INSERT INTO %s (%s) FORMAT Native\n", hr_buffer_text(&self->table),
                      hr_sql_field_names(arena, &hr_ch_dialect, &writing->fields));

@@ -76,7 +76,7 @@ void hr_pg_reader_close(void *handle)
     free(self);
 }
 
-hr_status hr_pg_reader_start(void *handle, const hr_reading *reading, const char *slice, hr_error *err)
+hr_status hr_pg_reader_start(void *handle, const hr_reading *reading, size_t slice, hr_error *err)
 {
     /* A sink pays for each column of each batch, so a wide table gets larger ones. */
     enum { FEWEST_BYTES = 256 << 10, BYTES_A_COLUMN = 4 << 10, MOST_BYTES = 2 << 20 };
@@ -87,7 +87,7 @@ hr_status hr_pg_reader_start(void *handle, const hr_reading *reading, const char
     self->batch_bytes = HR_MIN(HR_MAX(reading->fields.count * BYTES_A_COLUMN, FEWEST_BYTES), MOST_BYTES);
     self->rows = 0;
     return hr_pg_copy_out_start(&self->copy, self->pg,
-                                hr_format(&self->arena, "COPY (%s) TO STDOUT (FORMAT binary)", slice), err);
+                                hr_format(&self->arena, "COPY (%s) TO STDOUT (FORMAT binary)", reading->slices.items[slice]), err);
 }
 
 hr_status hr_pg_reader_read(void *handle, hr_batch *batch, hr_read_result *result, hr_error *err)

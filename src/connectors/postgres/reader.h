@@ -4,6 +4,6 @@
 #include "connectors/connector.h"
 
 hr_status hr_pg_reader_open(void *source, size_t worker, const hr_context *context, void **reader, hr_error *err);
-hr_status hr_pg_reader_start(void *handle, const hr_reading *reading, const char *slice, hr_error *err);
+hr_status hr_pg_reader_start(void *handle, const hr_reading *reading, size_t slice, hr_error *err);
 hr_status hr_pg_reader_read(void *handle, hr_batch *batch, hr_read_result *result, hr_error *err);
 void hr_pg_reader_close(void *handle);

@@ -109,7 +109,7 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
             return hr_error_prepend(err, "--type %s=%s: ", wish->name, wish->declared);
         if (!type)
             return hr_fail(err, HR_ERR_USAGE, "--type %s=%s: the target has no such type", wish->name, wish->declared);
-    } else if (wish->same_family && !((const hr_pg_type *)source->detail)->is_pseudo) {
+    } else if (source->family == HR_POSTGRES_FAMILY) {
         HR_TRY(hr_pg_find_declared(catalog, source->declared, &type, err));
         if (!type)
             hr_texts_add(pg->arena, &remarks->warnings, "the target has no type %s, so column \"%s\" becomes %s",

@@ -188,6 +188,8 @@ hr_field hr_pg_make_field(hr_pg *pg, const char *name, const hr_pg_type *type, b
         .declared = type->declared,
         .type = hr_type_with_nulls(pg->arena, core, nullable && !type->not_null),
         .form = type->core ? HR_FORM_TYPED : HR_FORM_TEXT,
+        .family = type->is_pseudo ? HR_NO_FAMILY : HR_POSTGRES_FAMILY,
+        .pads_float_text = pg->version < HR_PG_12,
         .signature = portable ? type->signature : NULL,
         .speaks_text = core->kind == HR_LIST || core->kind == HR_INTERVAL,
         .detail = type,

@@ -1,0 +1,199 @@
+/* What a file's columns will be, and how it is to be written. */
+#include "connectors/file/sink.h"
+#include "connectors/file/source.h"
+
+/* The same, with only such text as a file in UTF-8 can hold. */
+static const hr_type *presentable(hr_arena *arena, const hr_type *type)
+{
+    hr_type *copy = type->kind == HR_TEXT ? hr_type_clean_text(arena) : hr_type_copy(arena, type);
+    copy->nullable = type->nullable;
+    copy->clean |= type->kind == HR_JSON;
+    copy->is_matrix = false;
+    if (type->kind == HR_UNION || !hr_type_is_nested(type))
+        return copy;
+    copy->members.items = NULL;
+    copy->members.count = 0;
+    HR_EACH (member, &type->members) {
+        hr_member same = {member->name, presentable(arena, member->type)};
+        *HR_PUSH(arena, &copy->members) = same;
+    }
+    return copy;
+}
+
+static hr_field design_for_copy(hr_arena *arena, const hr_column_wish *wish, bool is_binary, hr_pg_spec spec)
+{
+    const hr_field *source = wish->source;
+    if (!spec.base && is_binary && source->family == HR_POSTGRES_FAMILY && source->signature) {
+        spec = hr_pg_spec_of_signature(source->signature);
+        spec.dimensions = spec.dimensions ? HR_MAX(hr_type_depth(source->type), 1) : 0;
+    }
+    hr_field field = hr_file_pg_field(arena, wish->name, spec.base ? spec : hr_pg_spec_of_core(arena, source->type));
+    /* Such a type can only be passed on. Should its values be looked at, the column becomes one that we can write. */
+    if (spec.base && !hr_pg_core_type(arena, spec.base->oid, spec.modifier)) {
+        hr_field writable = hr_file_pg_field(arena, wish->name, hr_pg_spec_of_core(arena, source->type));
+        field.type = writable.type;
+        field.form = writable.form;
+    }
+    return field;
+}
+
+hr_status hr_file_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks, hr_error *err)
+{
+    (void)remarks;
+    hr_file_sink *sink = handle;
+    hr_arena *arena = sink->arena;
+    const hr_field *source = wish->source;
+    const hr_type *type = hr_type_with_nulls(arena, source->type, source->type->nullable || wish->nullable);
+    if (sink->format == HR_FORMAT_NATIVE) {
+        /* Any server can load the file then. */
+        static const hr_native_years years = {.wide_timestamps = true};
+        const char *declared = wish->declared ? wish->declared
+                               : source->family == HR_CLICKHOUSE_FAMILY && source->signature ? source->declared
+                                                                                             : hr_native_declare(arena, type, true);
+        return hr_file_native_field(arena, wish->name, declared, years, field, err) == HR_OK ? HR_OK : (err->status = HR_ERR_USAGE);
+    }
+    hr_pg_spec spec = {0};
+    if (wish->declared)
+        HR_TRY(hr_file_parse_type("--type", wish->declared, &spec, err));
+    if (spec.base || hr_format_is_copy(sink->format) || sink->format == HR_FORMAT_CSVPACK) {
+        *field = design_for_copy(arena, wish, hr_format_is_copy(sink->format), spec);
+        field->signature = hr_format_is_copy(sink->format) ? field->signature : NULL;
+        return HR_OK;
+    }
+    if (type->kind == HR_OPAQUE)
+        return hr_fail(err, HR_ERR_DATA, "column \"%s\": only ClickHouse can read a %s from a dump", source->name, source->declared);
+    /* In CSV, an array is as its server spells it, which keeps its bounds. */
+    if (source->speaks_text && (hr_format_is_csv(sink->format) || type->kind != HR_LIST))
+        type = hr_type_with_nulls(arena, hr_type_new(arena, HR_TEXT), type->nullable);
+    *field = (hr_field){wish->name, type->kind == HR_TEXT ? "text" : source->declared, presentable(arena, type)};
+    return HR_OK;
+}
+
+static hr_status check_wishes(const hr_file_sink *sink, const hr_writing *writing, hr_error *err)
+{
+    if (writing->mode != HR_MODE_APPEND && writing->mode != HR_MODE_REPLACE)
+        return hr_fail(err, HR_ERR_USAGE, "a file can be replaced or appended to; for --mode %s, load a database such as SQLite",
+                       hr_mode_names[writing->mode]);
+    if (writing->direct || writing->keep_stage || writing->stage_is_named || writing->pre_sql || writing->post_sql || writing->in_place)
+        return hr_fail(err, HR_ERR_USAGE, "--direct, --stage, --keep-stage, --in-place, --pre-sql and --post-sql do not apply to a file");
+    if (writing->is_overwritten && writing->mode == HR_MODE_APPEND && sink->format > HR_FORMAT_JSONL && sink->format != HR_FORMAT_NATIVE)
+        return hr_fail(err, HR_ERR_USAGE, "a file in the format %s has an end, so it cannot be appended to; use --mode replace",
+                       hr_format_names[sink->format]);
+    return HR_OK;
+}
+
+static void close_source(hr_file_source **source)
+{
+    hr_file_source_ops.close(*source);
+}
+
+/* It is read to its end, which also shows that it is whole. */
+static hr_status find_last_byte(hr_file_source *old, uint8_t *last, hr_error *err)
+{
+    HR_AUTO(hr_input) *input = NULL;
+    HR_TRY(hr_file_open(old, old->files.items, old->arena, old->endpoint.context, &input, err));
+    do {
+        HR_TRY(hr_input_fill(input, 1, 0, err));
+        *last = hr_input_ready(input).size ? input->bytes.data[input->bytes.size - 1] : *last;
+        input->taken = input->bytes.size;
+    } while (!input->ended);
+    return HR_OK;
+}
+
+/* The new rows are written as the old ones were. */
+static hr_status follow_old_file(hr_file_sink *sink, const hr_writing *writing, hr_error *err)
+{
+    hr_file_load *load = writing->detail;
+    __attribute__((cleanup(close_source))) hr_file_source *old = NULL;
+    hr_tables tables = {0};
+    uint8_t last = '\n';
+    HR_TRY(hr_file_source_open(&sink->endpoint, &sink->options, load->output.path, &old, err));
+    HR_TRY(hr_file_source_ops.find(old, NULL, &tables, err));
+    HR_TRY(hr_file_source_ops.describe(old, &tables, err));
+    HR_TRY(find_last_byte(old, &last, err));
+    const hr_file *file = old->files.items;
+    const hr_fields *fields = &tables.items->fields;
+    bool is_alike = file->format == sink->format && file->dialect.line_end != '\r' && file->framing == HR_JSON_LINES &&
+                    (sink->format == HR_FORMAT_JSONL || fields->count == writing->fields.count);
+    for (size_t i = 0; is_alike && sink->format != HR_FORMAT_JSONL && i < fields->count; i++)
+        is_alike = (old->lacks_names || hr_fields_match(fields, writing->fields.items[i].name) == &fields->items[i]) &&
+                   (sink->format != HR_FORMAT_NATIVE || hr_text_equal(fields->items[i].declared, writing->fields.items[i].declared));
+    hr_texts names = hr_fields_names(sink->arena, fields);
+    if (!is_alike)
+        return hr_fail(err, HR_ERR_USAGE, "the new rows are not like those of %s, which is %s with the columns %.500s; match them with --columns and --type",
+                       load->output.label, hr_format_names[file->format], hr_join(sink->arena, &names, ", "));
+    load->appends = true;
+    load->needs_line_end = sink->format != HR_FORMAT_NATIVE && last != '\n';
+    load->style.delimiter = file->dialect.delimiter;
+    if (load->compression.codec != file->codec)
+        load->compression = (hr_compression){file->codec};
+    return HR_OK;
+}
+
+static void lay_out_columns(const hr_file_sink *sink, const hr_writing *writing)
+{
+    hr_arena *arena = sink->arena;
+    hr_file_load *load = writing->detail;
+    size_t count = writing->fields.count;
+    hr_pgcopy_column *copy = HR_NEW(arena, hr_pgcopy_column, count);
+    load->names = hr_fields_names(arena, &writing->fields);
+    load->types = HR_NEW(arena, const hr_type *, count);
+    load->copy = (hr_pgcopy_layout){copy, count, writing->whole_rows};
+    if (sink->format == HR_FORMAT_NATIVE)
+        load->native = hr_fields_native_layout(arena, &writing->fields);
+    for (size_t i = 0; i < count; i++) {
+        hr_field *field = &writing->fields.items[i];
+        load->types[i] = field->type;
+        if (!hr_format_is_copy(sink->format) && sink->format != HR_FORMAT_CSVPACK)
+            continue;
+        hr_pg_spec spec = *(const hr_pg_spec *)field->detail;
+        if (field->form != HR_FORM_OPAQUE && !hr_pg_core_type(arena, spec.base->oid, spec.modifier)) {
+            spec = hr_pg_spec_of_core(arena, field->type);
+            field->declared = hr_pg_spec_name(arena, &spec, false);
+        }
+        spec.dimensions = field->form == HR_FORM_OPAQUE ? spec.dimensions : hr_type_depth(field->type);
+        copy[i] = (hr_pgcopy_column){field->name, field->type, spec.base->oid};
+        *HR_PUSH(arena, &load->pack.columns) = (hr_pack_column){field->name, spec};
+    }
+}
+
+static void choose_compression(const hr_file_sink *sink, hr_file_load *load)
+{
+    hr_pack *pack = &load->pack;
+    pack->kind = sink->format == HR_FORMAT_PGPACK ? HR_PGPACK : sink->format == HR_FORMAT_CSVPACK ? HR_CSVPACK : HR_NO_PACK;
+    load->compression = sink->endpoint.compression;
+    if (!load->compression.codec)
+        load->compression.codec = sink->name.codec ? sink->name.codec : pack->kind ? HR_CODEC_ZSTD : HR_CODEC_NONE;
+    /* A pack whose name has a codec's ending is compressed as a whole, so its header cannot be filled in later. */
+    pack->codec = sink->name.codec ? HR_CODEC_NONE : load->compression.codec;
+    pack->is_streamed = sink->name.codec || !load->output.draft;
+}
+
+hr_status hr_file_prepare(void *handle, hr_writing *writing, hr_error *err)
+{
+    /* A slice waits in memory for its turn. */
+    enum { ORDERED_SLICE_BYTES = 4 << 20 };
+    hr_file_sink *sink = handle;
+    hr_file_load *load = writing->detail;
+    const hr_file_options *options = &sink->options;
+    HR_TRY(check_wishes(sink, writing, err));
+    choose_compression(sink, load);
+    lay_out_columns(sink, writing);
+    load->has_header = options->header != HR_HEADER_NO && !load->pack.kind;
+    load->style = load->pack.kind ? (hr_csv_style){',', "", .is_postgres = true}
+                                  : (hr_csv_style){options->delimiter ? options->delimiter : sink->format == HR_FORMAT_TSV ? '\t' : ',',
+                                                   options->null ? options->null : "", options->escape_formulas};
+    if (writing->is_overwritten && writing->mode == HR_MODE_APPEND)
+        HR_TRY(follow_old_file(sink, writing, err));
+
+    writing->stage = load->output.draft;
+    writing->has_one_writer = sink->format == HR_FORMAT_JSON;
+    writing->slice_bytes = writing->keeps_order ? ORDERED_SLICE_BYTES : 0;
+    writing->publishes_at_once = load->output.draft != NULL;
+    writing->reason = load->output.draft ? "a reader of the file sees the old one or the new" : "a stream takes each row as it comes, and a failure leaves a part of them";
+    if (!load->output.draft)
+        return HR_OK;
+    hr_texts_add(sink->arena, &writing->before_load, "write %s%s", load->output.draft, load->appends ? ", starting with the old rows" : "");
+    hr_texts_add(sink->arena, &writing->publish, "sync it, and rename it to %s", load->output.path);
+    return HR_OK;
+}

@@ -1,0 +1,109 @@
+/* JSON Lines, and an array of objects. */
+#include "connectors/file/source.h"
+#include "core/bounds.h"
+
+static hr_status find_column(hr_file_source *source, hr_span key, size_t *index, hr_error *err)
+{
+    for (size_t tried = 0; tried < source->columns.count; tried++) {
+        size_t candidate = (*index + tried) % source->columns.count;
+        if (hr_span_is(key, source->columns.items[candidate].name)) {
+            *index = candidate;
+            return HR_OK;
+        }
+    }
+    if (source->columns.count == HR_MAX_COLUMNS)
+        return hr_fail(err, HR_ERR_DATA, "its rows have more keys than the limit of %d columns", HR_MAX_COLUMNS);
+    if (!key.size || memchr(key.data, 0, key.size))
+        return hr_fail(err, HR_ERR_DATA, "a key is empty or has a NUL, so it cannot name a column");
+    *index = source->columns.count;
+    HR_PUSH(source->arena, &source->columns)->name = hr_arena_copy(source->arena, key.data, key.size);
+    return HR_OK;
+}
+
+static hr_status sample(hr_file_source *source, hr_file *file, hr_span text, size_t *taken, hr_error *err)
+{
+    HR_AUTO(hr_guesser) guesser = {0};
+    HR_AUTO(hr_parser) parser = {0};
+    hr_span rest = text, row;
+    while (hr_json_next_row(&file->framing, &rest, &row) && row.data) {
+        const hr_token *object = hr_parser_read_json(&parser, row);
+        source->sampled_rows++;
+        if (!object || object->kind != HR_TOKEN_OBJECT)
+            continue;
+        size_t column = 0;
+        for (const hr_token *key = object + 1; key < object + object->extent; key += 1 + key[1].extent, column++) {
+            HR_TRY(find_column(source, (hr_span){key->text, key->size}, &column, err));
+            hr_guess_token(&guesser, &source->columns.items[column].guess, key + 1);
+        }
+    }
+    *taken = text.size - rest.size;
+    return HR_OK;
+}
+
+static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input, hr_error *err)
+{
+    HR_TRY(hr_file_skip_mark(file, input, err));
+    HR_TRY(hr_input_fill(input, 4096, 0, err));
+    hr_span text = hr_input_ready(input);
+    size_t first = 0;
+    while (first < text.size && strchr(" \t\r\n", text.data[first]))
+        first++;
+    hr_json_framing framing = first < text.size && text.data[first] == '[' ? HR_JSON_BEFORE_ARRAY
+                              : file->format == HR_FORMAT_JSONL           ? HR_JSON_LINES
+                                                                          : HR_JSON_SEQUENCE;
+    /* No string has a line break, so for the cutting there are no quotes. */
+    file->dialect = (hr_csv_dialect){'\n', '\0', '\n'};
+    file->can_be_cut = framing == HR_JSON_LINES;
+    file->framing = framing;
+    HR_TRY(hr_file_sample(source, file, input, sample, err));
+    file->framing = framing;
+    if (source->sampled_rows && !source->columns.count && !source->sample_is_partial && !source->options.declare)
+        return hr_fail(err, HR_ERR_DATA, "none of its rows is a valid JSON object with keys");
+    return HR_OK;
+}
+
+static hr_status begin(hr_file_reader *reader, hr_error *err)
+{
+    (void)err;
+    hr_texts *unread = HR_NEW(&reader->arena, hr_texts, 1);
+    HR_EACH (column, &reader->source->columns)
+        if (!hr_fields_find(&reader->reading->fields, column->name))
+            *HR_PUSH(&reader->arena, unread) = column->name;
+    reader->json.unread_keys = unread;
+    reader->json.ignores_new_keys = reader->reading->columns_are_chosen;
+    reader->framing = reader->file->framing;
+    hr_file_start_cells(reader);
+    return HR_OK;
+}
+
+static hr_status decode(hr_file_reader *reader, hr_batch *batch, hr_error *err)
+{
+    hr_span rest = reader->text, row;
+    hr_cells_begin_batch(&reader->cells, batch);
+    reader->json_rows.size = 0;
+    while (batch->rows * batch->column_count < HR_MOST_CELLS_A_BATCH) {
+        if (!hr_json_next_row(&reader->framing, &rest, &row))
+            return hr_fail(err, HR_ERR_DATA, "%s: the file is not an array of JSON objects, nor one object after another",
+                           hr_file_locate(reader, rest.data, &reader->arena));
+        if (!row.data)
+            break;
+        hr_buffer_append(&reader->json_rows, &row, sizeof row);
+        hr_json_decode_row(&reader->json, row, &reader->cells, batch);
+    }
+    batch->source_bytes = reader->text.size - rest.size;
+    return HR_OK;
+}
+
+static hr_status end(hr_file_reader *reader, hr_error *err)
+{
+    if (!reader->text.size && (reader->framing <= HR_JSON_SEQUENCE || reader->framing == HR_JSON_AFTER_ARRAY))
+        return HR_OK;
+    return hr_fail(err, HR_ERR_DATA, "%s: the JSON is cut short", hr_file_locate(reader, reader->text.data, &reader->arena));
+}
+
+static hr_span row(const hr_file_reader *reader, size_t index)
+{
+    return ((const hr_span *)reader->json_rows.data)[index];
+}
+
+const hr_file_kind hr_json_files = {examine, begin, decode, end, row};

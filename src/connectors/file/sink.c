@@ -1,0 +1,136 @@
+#include "connectors/file/sink.h"
+
+#include <stdlib.h>
+
+#include "connectors/file/source.h"
+
+static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
+{
+    hr_file_sink *sink = *handle = hr_alloc(sizeof *sink);
+    *sink = (hr_file_sink){*endpoint, endpoint->arena, *endpoint->files, hr_file_name_parse(endpoint->arena, endpoint->url)};
+    /* Between two files, these say how the source is written. */
+    if (endpoint->file_source)
+        sink->options = (hr_file_options){sink->options.format, .escape_formulas = sink->options.escape_formulas,
+                                          .dump_version = sink->options.dump_version};
+    sink->format = sink->name.format ? sink->name.format : sink->options.format;
+    if (!sink->format && hr_text_equal(endpoint->url, "-"))
+        sink->format = HR_FORMAT_CSV;
+    if (!sink->format)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "the target %s is no database's URL, and its name says no format; end it in .csv, .tsv, .jsonl, .json, "
+                       ".native, .pgcopy, .pgpack, .csvpack or .db, or give --format", endpoint->url);
+    hr_codec chosen = endpoint->compression.codec;
+    if (sink->name.codec && chosen && chosen != sink->name.codec)
+        return hr_fail(err, HR_ERR_USAGE, "the name %s says %s, and --compression %s", endpoint->url,
+                       hr_codec_name(sink->name.codec), hr_codec_name(chosen));
+    if (sink->options.dump_version == HR_DUMP_0_1 && sink->format != HR_FORMAT_PGPACK)
+        return hr_fail(err, HR_ERR_USAGE, "--dump-version 0.1 is for a PGPack, the only dump that has two");
+    if (sink->options.escape_formulas && sink->format != HR_FORMAT_CSV && sink->format != HR_FORMAT_TSV)
+        return hr_fail(err, HR_ERR_USAGE, "--escape-formulas is for a target in CSV or TSV");
+    return HR_OK;
+}
+
+static void sink_close(void *handle)
+{
+    hr_file_sink *sink = handle;
+    if (!sink)
+        return;
+    HR_EACH (load, &sink->loads)
+        hr_output_cleanup(&(*load)->output);
+    free(sink);
+}
+
+/* A * in the path stands for the table's name. */
+static hr_status find_load(hr_file_sink *sink, const char *into, const char *name, hr_file_load **found, hr_error *err)
+{
+    const char *path = sink->endpoint.url, *star = strchr(path, '*');
+    name = into ? into : name;
+    if (star && (!name || strchr(name, '/')))
+        return hr_fail(err, HR_ERR_USAGE, "the * in %s needs a name without a /; give one with --into", path);
+    if (star)
+        path = hr_format(sink->arena, "%.*s%s%s", (int)(star - path), path, name, star + 1);
+    hr_output output;
+    HR_TRY(hr_output_name(sink->arena, path, &output, err));
+    HR_EACH (load, &sink->loads)
+        if (hr_text_equal((*load)->output.label, output.label)) {
+            *found = *load;
+            return HR_OK;
+        }
+    *found = *HR_PUSH(sink->arena, &sink->loads) = HR_NEW(sink->arena, hr_file_load, 1);
+    **found = (hr_file_load){output, .lock = PTHREAD_MUTEX_INITIALIZER, .turn_passed = PTHREAD_COND_INITIALIZER};
+    return HR_OK;
+}
+
+static hr_status sink_claim(void *handle, const char *into, const hr_texts *names, hr_error *err)
+{
+    hr_file_sink *sink = handle;
+    hr_file_load *load;
+    if (names->count > 1 && !strchr(sink->endpoint.url, '*'))
+        return hr_fail(err, HR_ERR_USAGE, "a file holds one table; put a * in its name, as in 'dumps/*.pgpack', for each table's own");
+    HR_EACH (name, names)
+        HR_TRY(find_load(sink, into, *name, &load, err));
+    HR_EACH (each, &sink->loads)
+        HR_TRY(hr_output_open(&(*each)->output, sink->endpoint.context, err));
+    return HR_OK;
+}
+
+static hr_status sink_describe(void *handle, const char *into, const char *name, hr_writing *writing, hr_error *err)
+{
+    hr_file_sink *sink = handle;
+    hr_file_load *load;
+    struct stat old;
+    HR_TRY(find_load(sink, into, name, &load, err));
+    writing->detail = load;
+    writing->table = (hr_table){.label = load->output.label, .relation = load->output.path, .kind = hr_format_names[sink->format]};
+    writing->is_overwritten = load->output.draft && stat(load->output.path, &old) == 0 && old.st_size > 0;
+    return HR_OK;
+}
+
+static hr_status sink_open_stage(void *handle, const hr_writing *writing, void **source, hr_error *err)
+{
+    hr_file_sink *sink = handle;
+    const hr_file_load *load = writing->detail;
+    hr_endpoint endpoint = sink->endpoint;
+    hr_file_options options = {sink->format, .null = sink->options.null, .delimiter = load->style.delimiter,
+                               .header = load->has_header ? HR_HEADER_YES : HR_HEADER_NO, .skip_lines = {.given = true},
+                               .decimal = HR_MARK_POINT, .keep_blank_rows = true};
+    endpoint.guesses_from_all = false;
+    if (!load->output.draft || load->appends)
+        return hr_fail(err, HR_ERR_USAGE, "--verify cannot read back %s", load->appends ? "the rows appended to a file" : load->output.label);
+    return hr_file_source_open(&endpoint, &options, load->output.draft, (hr_file_source **)source, err);
+}
+
+static hr_status sink_finish_stage(void *handle, hr_writing *writing, hr_error *err)
+{
+    (void)handle;
+    return hr_output_sync(&((hr_file_load *)writing->detail)->output, err);
+}
+
+static hr_status sink_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err)
+{
+    (void)handle;
+    for (size_t i = 0; i < count; i++)
+        if (hr_output_publish(&((hr_file_load *)writings[i]->detail)->output, err) != HR_OK)
+            return i ? hr_error_append(err, "; %zu other files were published", i) : err->status;
+    return HR_OK;
+}
+
+const hr_sink_ops hr_file_sink_ops = {
+    .open = sink_open,
+    .claim = sink_claim,
+    .describe = sink_describe,
+    .design_column = hr_file_design_column,
+    .prepare = hr_file_prepare,
+    .create_stage = hr_file_create_stage,
+    .seal_stage = hr_file_seal_stage,
+    .open_stage = sink_open_stage,
+    .finish_stage = sink_finish_stage,
+    .publish = sink_publish,
+    .close = sink_close,
+    .open_writer = hr_file_writer_open,
+    .begin = hr_file_writer_begin,
+    .write = hr_file_writer_write,
+    .pause = hr_file_writer_pause,
+    .commit = hr_file_writer_commit,
+    .close_writer = hr_file_writer_close,
+};

@@ -1,0 +1,118 @@
+/* The columns of CSV and JSON, whose values are text until a sample, the user or the target gives them a type. */
+#include "connectors/file/source.h"
+#include "core/bounds.h"
+
+hr_status hr_file_skip_mark(hr_file *file, hr_input *input, hr_error *err)
+{
+    HR_TRY(hr_input_fill(input, 3, 0, err));
+    hr_span start = hr_input_ready(input);
+    if (start.size >= 2 && (hr_load16(start.data) == 0xFEFF || hr_load16(start.data) == 0xFFFE))
+        return hr_fail(err, HR_ERR_DATA, "it is not UTF-8; name its character set, as with --encoding UTF-16");
+    file->start = start.size >= 3 && memcmp(start.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    input->taken += file->start;
+    file->first_line = 1;
+    return HR_OK;
+}
+
+hr_status hr_file_sample(hr_file_source *source, hr_file *file, hr_input *input, hr_file_sampler *take, hr_error *err)
+{
+    enum { STEP = 128 << 10 };
+    /* Each file has a say, so that the first alone does not decide how the others spell their dates. */
+    for (size_t wanted = STEP, sampled = 0; source->sample_left || !sampled;) {
+        HR_TRY(hr_input_fill(input, wanted, 0, err));
+        hr_input_end_line(input, file->dialect.line_end);
+        hr_span text = hr_input_ready(input);
+        size_t taken = 0;
+        HR_TRY(take(source, file, (hr_span){text.data, HR_MIN(text.size, wanted)}, &taken, err));
+        /* What is wrong with the rest is the reader's to tell, who knows its line. */
+        if (!taken && ((input->ended && text.size <= wanted) || wanted > source->endpoint.max_row_bytes))
+            return HR_OK;
+        wanted = taken ? STEP : 2 * wanted;
+        input->taken += taken;
+        sampled += taken;
+        source->sampled_bytes += taken;
+        source->sample_left -= HR_MIN(source->sample_left, taken);
+    }
+    HR_TRY(hr_input_fill(input, 1, 0, err));
+    source->sample_is_partial |= hr_input_ready(input).size > 0;
+    return HR_OK;
+}
+
+/* What the columns that prove anything agree on. */
+static hr_spelling common_spelling(const hr_file_source *source)
+{
+    unsigned marks = 0, orders = 0;
+    HR_EACH (column, &source->columns) {
+        hr_spelling testimony = hr_guess_testimony(&column->guess);
+        marks |= testimony.mark;
+        orders |= testimony.order;
+    }
+    uint8_t delimiter = source->files.items->dialect.delimiter;
+    /* Between commas, "1,2" is as likely a list. Semicolons are what those use who have a decimal comma. */
+    hr_decimal_mark mark = marks == HR_MARK_POINT || (marks == HR_MARK_COMMA && delimiter != ',') ? marks
+                           : delimiter == ';' && !source->files.items->pack.kind                  ? HR_MARK_UNKNOWN
+                                                                                                  : HR_MARK_PRESUMED_POINT;
+    return (hr_spelling){mark, orders == HR_DAY_FIRST || orders == HR_MONTH_FIRST ? orders : HR_ORDER_UNKNOWN};
+}
+
+static hr_field make_field(const hr_file_source *source, hr_file_column *column, hr_spelling common)
+{
+    const hr_file_options *options = &source->options;
+    hr_spelling own = hr_guess_spelling(&column->guess);
+    column->spelling = (hr_spelling){options->decimal ? options->decimal : own.mark ? own.mark : common.mark,
+                                     options->date_order ? options->date_order : own.order ? own.order : common.order};
+    bool may_be_lists = column->spelling.mark == HR_MARK_COMMA && !options->decimal && source->files.items->dialect.delimiter == ',';
+    const hr_type *type = column->stated;
+    if (!type)
+        type = hr_guess_type(source->arena, &column->guess, may_be_lists ? HR_MARK_POINT : column->spelling.mark);
+    return (hr_field){column->name, hr_pg_declare(source->arena, type), type, .is_loose = true,
+                      .spells_lists_in_brackets = column->guess.has_brackets, .detail = column};
+}
+
+static hr_status apply_declared(hr_file_source *source, hr_error *err)
+{
+    hr_fields declared = {0}, known = {0};
+    HR_TRY(hr_file_read_declared(source, &declared, err));
+    if (source->lacks_names && declared.count && declared.count != source->columns.count)
+        return hr_fail(err, HR_ERR_USAGE, "--declare names %zu columns, and the file has %zu", declared.count, source->columns.count);
+    for (size_t i = 0; i < source->columns.count; i++) {
+        if (source->lacks_names && declared.count)
+            source->columns.items[i].name = declared.items[i].name;
+        HR_PUSH(source->arena, &known)->name = source->columns.items[i].name;
+    }
+    source->lacks_names &= !declared.count;
+    bool may_gain = source->kind == &hr_json_files || !known.count;
+    HR_EACH (field, &declared) {
+        const hr_field *match = hr_fields_match(&known, field->name);
+        if (!match && !may_gain)
+            return hr_fail(err, HR_ERR_USAGE, "--declare: the file has no column \"%s\"; if it has no header, add --header no", field->name);
+        hr_file_column *column = match ? &source->columns.items[match - known.items] : HR_PUSH(source->arena, &source->columns);
+        column->name = match ? column->name : field->name;
+        column->stated = field->type;
+    }
+    return HR_OK;
+}
+
+hr_status hr_file_settle_columns(hr_file_source *source, hr_table *table, hr_error *err)
+{
+    HR_TRY(apply_declared(source, err));
+    hr_spelling common = common_spelling(source);
+    table->fields = (hr_fields){0};
+    HR_EACH (column, &source->columns)
+        *HR_PUSH(source->arena, &table->fields) = make_field(source, column, common);
+    table->lacks_columns = source->lacks_names || !table->fields.count;
+    return HR_OK;
+}
+
+void hr_file_start_cells(hr_file_reader *reader)
+{
+    const hr_fields *fields = &reader->reading->fields;
+    hr_cell_column *columns = hr_cells_reset(&reader->cells, fields->count, reader->source->endpoint.rules);
+    for (size_t i = 0; i < fields->count; i++) {
+        const hr_field *field = &fields->items[i];
+        const hr_file_column *column = field->detail;
+        columns[i] = (hr_cell_column){field->name, field->declared, field->type, column->spelling,
+                                      .is_guessed = !column->stated && !field->is_adopted};
+    }
+    hr_cells_start(&reader->cells);
+}

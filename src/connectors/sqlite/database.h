@@ -1,0 +1,52 @@
+/* A connection to a file of SQLite, whose every statement and wait for a lock heeds the job's context. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "connectors/sqlite/sqlite.h"
+
+#define HR_SQLITE_EXACT_SUM HR_OWN_PREFIX "sum"
+
+typedef struct hr_sqlite {
+    hr_endpoint endpoint;
+    hr_arena *arena;
+    const hr_context *context; /* of the thread that has the connection */
+    const char *path;
+    sqlite3 *handle;
+    double waiting_since;
+} hr_sqlite;
+
+static inline void sqlite3_stmt_cleanup(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+}
+
+/* Sets the path, and opens nothing. */
+void hr_sqlite_init(hr_sqlite *db, const hr_endpoint *endpoint);
+
+/* Closes what was open. A NULL file is a database in memory. */
+hr_status hr_sqlite_open(hr_sqlite *db, const char *file, int flags, hr_error *err) HR_MUST_CHECK;
+
+/* For the connection's last error. */
+hr_status hr_sqlite_fail(const hr_sqlite *db, hr_error *err);
+
+/* Each takes one statement. rows may be NULL. */
+hr_status hr_sqlite_prepare(hr_sqlite *db, const char *sql, sqlite3_stmt **statement, hr_error *err) HR_MUST_CHECK;
+hr_status hr_sqlite_query(hr_sqlite *db, const char *sql, hr_rows *rows, hr_error *err) HR_MUST_CHECK;
+hr_status hr_sqlite_run_all(hr_sqlite *db, const hr_texts *statements, hr_error *err) HR_MUST_CHECK;
+
+/* Adds the tables and views of pragma_table_list that meet the condition. */
+hr_status hr_sqlite_list_tables(hr_sqlite *db, const char *condition, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
+const char *hr_sqlite_name_condition(hr_sqlite *db, const hr_table_name *name);
+
+/* Fills in a table's fields and its key. A field's detail is its default, as SQL, or NULL. */
+hr_status hr_sqlite_describe(hr_sqlite *db, hr_table *table, hr_error *err) HR_MUST_CHECK;
+
+const char *hr_sqlite_name(hr_sqlite *db, const char *name);
+const char *hr_sqlite_literal(hr_sqlite *db, const char *text);
+
+/* Lends a source this connection, which alone sees its temporary tables. */
+void *hr_sqlite_lend(hr_sqlite *db);
+
+/* Adds HR_SQLITE_EXACT_SUM, an aggregate that gives the text of the sum with all its digits. */
+int hr_sqlite_add_exact_sum(sqlite3 *handle);

@@ -1,0 +1,127 @@
+#include "connectors/sqlite/types.h"
+
+#include <float.h>
+#include <strings.h>
+
+#include "formats/pg_types.h"
+
+static bool has(const char *declared, const char *word)
+{
+    return strcasestr(declared, word) != NULL;
+}
+
+static bool starts(const char *declared, const char *word)
+{
+    return strncasecmp(declared, word, strlen(word)) == 0;
+}
+
+hr_affinity hr_sqlite_affinity(const char *declared)
+{
+    if (has(declared, "INT"))
+        return HR_AS_INTEGER;
+    if (has(declared, "CHAR") || has(declared, "CLOB") || has(declared, "TEXT"))
+        return HR_AS_TEXT;
+    if (has(declared, "BLOB") || !*declared)
+        return HR_AS_GIVEN;
+    return has(declared, "REAL") || has(declared, "FLOA") || has(declared, "DOUB") ? HR_AS_REAL : HR_AS_NUMBER;
+}
+
+/* PostgreSQL's type of this name, with the modifier that the words have, if it takes that. */
+static hr_type *like_postgres(hr_arena *arena, const char *name, const char *declared)
+{
+    hr_pg_spec spec = hr_pg_spec_of_name(hr_format(arena, "%s%s", name, declared + strcspn(declared, "(")));
+    spec = spec.base ? spec : hr_pg_spec_of_name(name);
+    return hr_type_copy(arena, hr_pg_core_type(arena, spec.base->oid, spec.modifier));
+}
+
+static hr_type *number_type(hr_arena *arena, const char *declared)
+{
+    hr_type *type = like_postgres(arena, "numeric", declared);
+    if (hr_sqlite_affinity(declared) == HR_AS_TEXT)
+        return type;
+    /* A double holds every number of few enough digits. Of the others, each value must be tried. */
+    type->has_specials = type->kind == HR_NUMBER;
+    if (type->kind == HR_DECIMAL && type->precision <= DBL_DIG)
+        return type;
+    return hr_type_copy(arena, &(hr_type){.kind = HR_NUMBER, .precision = type->precision, .scale = type->scale,
+                                          .has_specials = true, .is_machine_number = true});
+}
+
+static hr_type *timestamp_type(hr_arena *arena, const char *declared)
+{
+    bool is_zoned = starts(declared, "TIMESTAMPTZ") || has(declared, "WITH TIME ZONE");
+    hr_type *type = like_postgres(arena, is_zoned ? "timestamptz" : "timestamp", declared);
+    if (has(declared, "(9)")) {
+        type = hr_type_temporal(arena, HR_TIMESTAMP, sizeof(int64_t), HR_NANOSECOND_SCALE, INT64_MIN, INT64_MAX);
+        type->zoned = is_zoned;
+    }
+    return type;
+}
+
+/* NULL where the words say nothing. */
+static hr_type *type_of(hr_arena *arena, const char *declared)
+{
+    hr_affinity affinity = hr_sqlite_affinity(declared);
+    if (starts(declared, "BOOL"))
+        return hr_type_new(arena, HR_BOOL);
+    if (starts(declared, "DECIMAL") || starts(declared, "NUMERIC"))
+        return number_type(arena, declared);
+    if (starts(declared, "TIMESTAMP") || starts(declared, "DATETIME"))
+        return timestamp_type(arena, declared);
+    if (strcasecmp(declared, "DATE") == 0 || strcasecmp(declared, "TIME") == 0 || strcasecmp(declared, "UUID") == 0)
+        return like_postgres(arena, declared, "");
+    if (starts(declared, "JSON") && !starts(declared, "JSONB"))
+        return like_postgres(arena, "json", "");
+    /* POINT and INTERVAL have that affinity by accident. */
+    if (affinity == HR_AS_INTEGER && !has(declared, "POINT") && !has(declared, "INTERVAL"))
+        return hr_type_integer(arena, sizeof(int64_t), false);
+    if (affinity == HR_AS_REAL) {
+        hr_type *type = hr_type_float(arena, DBL_MANT_DIG);
+        type->is_machine_number = true;
+        return type;
+    }
+    return affinity == HR_AS_TEXT ? hr_type_new(arena, HR_TEXT) : has(declared, "BLOB") ? hr_type_new(arena, HR_BINARY) : NULL;
+}
+
+hr_field hr_sqlite_make_field(hr_arena *arena, const char *name, const char *declared, bool nullable)
+{
+    const hr_type *type = type_of(arena, declared);
+    return (hr_field){name, declared, hr_type_with_nulls(arena, type ? type : hr_type_new(arena, HR_TEXT), nullable),
+                      .family = HR_SQLITE_FAMILY, .untyped = !type};
+}
+
+/* A name with TEXT in it keeps SQLite from making a double of the digits. */
+static const char *declare_number(hr_arena *arena, const hr_type *type)
+{
+    if (type->kind == HR_INTEGER && type->width + type->is_unsigned <= sizeof(int64_t))
+        return "INTEGER";
+    const char *postgres = hr_pg_declare(arena, type);
+    bool fits_double = type->kind == HR_DECIMAL && type->precision <= DBL_DIG;
+    return hr_format(arena, "%s%s", fits_double ? "DECIMAL" : "DECIMAL_TEXT", postgres + strcspn(postgres, "("));
+}
+
+const char *hr_sqlite_declare(hr_arena *arena, const hr_type *type)
+{
+    switch (type->kind) {
+    case HR_BOOL:
+        return "BOOLEAN";
+    case HR_INTEGER:
+    case HR_DECIMAL:
+    case HR_NUMBER:
+        return declare_number(arena, type);
+    case HR_FLOAT:
+        return "REAL";
+    case HR_DATE:
+        return "DATE";
+    case HR_TIME:
+        return type->min < 0 ? "TEXT" : "TIME";
+    case HR_TIMESTAMP:
+        return hr_format(arena, "TIMESTAMP%s%s", type->zoned ? "TZ" : "", type->scale > HR_PG_TIME_SCALE ? "(9)" : "");
+    case HR_UUID:
+        return "UUID";
+    case HR_BINARY:
+        return "BLOB";
+    default:
+        return type->kind == HR_JSON || hr_type_is_nested(type) ? "JSON_TEXT" : "TEXT";
+    }
+}

@@ -1,0 +1,144 @@
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "connectors/sqlite/sink.h"
+#include "connectors/sqlite/types.h"
+#include "core/digits.h"
+#include "core/float_text.h"
+#include "core/value_format.h"
+#include "formats/spelling.h"
+
+typedef struct writer {
+    hr_sqlite *db;
+    const hr_context *jobs_context;
+    hr_arena arena; /* of the slice */
+    const hr_fields *fields;
+    hr_affinity *affinities;
+    sqlite3_stmt *insert;
+    hr_buffer text;
+} writer;
+
+hr_status hr_sqlite_writer_open(void *sink, const hr_context *context, void **handle, hr_error *err)
+{
+    (void)err;
+    writer *self = *handle = hr_alloc(sizeof *self);
+    self->db = sink;
+    self->jobs_context = self->db->context;
+    self->db->context = context;
+    return HR_OK;
+}
+
+void hr_sqlite_writer_close(void *handle)
+{
+    writer *self = handle;
+    if (!self)
+        return;
+    sqlite3_finalize(self->insert);
+    self->db->context = self->jobs_context;
+    hr_buffer_cleanup(&self->text);
+    hr_arena_cleanup(&self->arena);
+    free(self);
+}
+
+static hr_status execute(const writer *self, const char *sql, hr_error *err)
+{
+    return sqlite3_exec(self->db->handle, sql, NULL, NULL, NULL) == SQLITE_OK ? HR_OK : hr_sqlite_fail(self->db, err);
+}
+
+hr_status hr_sqlite_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err)
+{
+    (void)slice;
+    (void)attempt;
+    writer *self = handle;
+    hr_arena_cleanup(&self->arena);
+    self->fields = &writing->fields;
+    self->affinities = HR_NEW(&self->arena, hr_affinity, writing->fields.count);
+    hr_texts marks = {0};
+    HR_EACH (field, &writing->fields) {
+        self->affinities[marks.count] = sqlite3_stricmp(field->declared, "ANY") == 0 ? HR_AS_GIVEN : hr_sqlite_affinity(field->declared);
+        *HR_PUSH(&self->arena, &marks) = "?";
+    }
+    HR_TRY(execute(self, "BEGIN", err));
+    return hr_sqlite_prepare(self->db,
+                             hr_format(&self->arena, "INSERT INTO %s (%s) VALUES (%s)", writing->stage,
+                                       hr_sql_field_names(&self->arena, &hr_sqlite_dialect, &writing->fields), hr_join(&self->arena, &marks, ", ")),
+                             &self->insert, err);
+}
+
+/* Its type has made sure that one of the two holds it. SQLite's own reading of the text need not give the nearest. */
+static void bind_number(writer *self, int place)
+{
+    const char *text = hr_buffer_text(&self->text);
+    char *end;
+    errno = 0;
+    long long integer = strtoll(text, &end, 10);
+    double real = *text == '-' ? -INFINITY : INFINITY;
+    if (!errno && end > text && !end[strspn(end, ".0")]) {
+        sqlite3_bind_int64(self->insert, place, integer);
+        return;
+    }
+    hr_float_read(text, self->text.size, false, &real);
+    sqlite3_bind_double(self->insert, place, real);
+}
+
+static hr_status bind_text(writer *self, size_t index, hr_span text, hr_error *err)
+{
+    const hr_field *field = &self->fields->items[index];
+    hr_digits digits;
+    if (self->affinities[index] != HR_AS_TEXT && self->affinities[index] != HR_AS_GIVEN &&
+        hr_digits_read(hr_trimmed(text), &digits) && digits.class == HR_FINITE)
+        return hr_fail(err, HR_ERR_DATA, "column \"%s\": SQLite would make a number of the text \"%.*s\" in a column of %s; use one of TEXT",
+                       field->name, (int)HR_MIN(text.size, 200), (const char *)text.data, field->declared);
+    sqlite3_bind_text64(self->insert, (int)index + 1, text.size ? (const char *)text.data : "", text.size, SQLITE_TRANSIENT, SQLITE_UTF8);
+    return HR_OK;
+}
+
+static hr_status bind_value(writer *self, size_t index, const hr_column *column, size_t row, hr_error *err)
+{
+    const hr_type *type = self->fields->items[index].type;
+    int place = (int)index + 1;
+    if (hr_column_is_null(column, row)) {
+        sqlite3_bind_null(self->insert, place);
+    } else if (type->kind <= HR_INTEGER) {
+        sqlite3_bind_int64(self->insert, place, (int64_t)hr_column_counted(column, type, row));
+    } else if (type->kind == HR_FLOAT) {
+        sqlite3_bind_double(self->insert, place, hr_column_float(column, type, row));
+    } else if (type->kind == HR_BINARY) {
+        hr_span bytes = hr_column_bytes(column, row);
+        sqlite3_bind_blob64(self->insert, place, bytes.size ? bytes.data : (const void *)"", bytes.size, SQLITE_STATIC);
+    } else if (type->kind == HR_TEXT || type->kind == HR_JSON) {
+        return bind_text(self, index, hr_column_bytes(column, row), err);
+    } else {
+        self->text.size = 0;
+        hr_value_format(&self->text, type, column, row);
+        /* Its functions of time want an offset's minutes. */
+        hr_buffer_puts(&self->text, type->zoned && self->text.data[self->text.size - 1] == '0' ? ":00" : "");
+        bool is_machine_number = type->is_machine_number || (type->kind == HR_DECIMAL && !type->has_specials);
+        if (!is_machine_number)
+            return bind_text(self, index, hr_buffer_span(&self->text), err);
+        bind_number(self, place);
+    }
+    return HR_OK;
+}
+
+hr_status hr_sqlite_writer_write(void *handle, const hr_batch *batch, hr_error *err)
+{
+    writer *self = handle;
+    for (size_t row = 0; row < batch->rows; row++) {
+        for (size_t i = 0; i < batch->column_count; i++)
+            HR_TRY(bind_value(self, i, &batch->columns[i], row, err));
+        if (sqlite3_step(self->insert) != SQLITE_DONE)
+            return hr_sqlite_fail(self->db, err);
+        sqlite3_reset(self->insert);
+    }
+    return HR_OK;
+}
+
+hr_status hr_sqlite_writer_commit(void *handle, hr_error *err)
+{
+    writer *self = handle;
+    sqlite3_finalize(self->insert);
+    self->insert = NULL;
+    return execute(self, "COMMIT", err);
+}
