@@ -123,7 +123,8 @@ static hr_status configure(const command_line *line, hr_job *job, hr_error *err)
 {
     HR_EACH (option, &line->settings)
         HR_TRY(hr_job_set(job, option->name, option->value, err));
-    if (line->json && line->command == HR_COPY && line->addresses.count == 2 && hr_text_equal(line->addresses.items[1], "-"))
+    if (line->json && line->command == HR_COPY && line->addresses.count == 2 &&
+        hr_text_equal(line->addresses.items[1], "-"))
         return hr_fail(err, HR_ERR_USAGE, "--json and the rows cannot both go to standard output");
     if (line->addresses.count > 2)
         return hr_fail(err, HR_ERR_USAGE,

@@ -24,7 +24,7 @@ typedef struct hr_endpoint {
     bool guesses_from_all;      /* their types are to come from all rows, since a sample has misled it */
     const hr_file_options *files;
     const char *file_source, *file_target; /* the address at the other end, where that is a file */
-    unsigned retries; /* of a step whose connection broke */
+    unsigned retries;                      /* of a step whose connection broke */
     hr_compression compression;
     hr_isolation isolation;
     size_t max_row_bytes;
@@ -72,8 +72,8 @@ typedef struct hr_source_ops {
 typedef struct hr_column_wish {
     const char *name;
     const hr_field *source;
-    bool nullable;        /* even if the source is not */
-    const char *declared; /* the user's choice of type, or NULL */
+    bool nullable;           /* even if the source is not */
+    const char *declared;    /* the user's choice of type, or NULL */
     const hr_field *untyped; /* the column, where it exists already and only needs a type for this load */
 } hr_column_wish;
 
@@ -130,10 +130,10 @@ enum {
 };
 
 typedef struct hr_connector {
-    const char *const *schemes; /* ends with NULL */
-    const char *name;           /* for people */
+    const char *const *schemes;              /* ends with NULL */
+    const char *name;                        /* for people */
     bool (*takes_path)(const char *address); /* whether an address that is no URL is its own; may be NULL */
-    unsigned capabilities;      /* the bits above */
+    unsigned capabilities;                   /* the bits above */
     const hr_dialect *dialect;
     const hr_source_ops *source;
     const hr_sink_ops *sink;

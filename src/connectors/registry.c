@@ -6,7 +6,8 @@
 #include "connectors/sqlite/sqlite.h"
 
 /* The last takes any path that the others leave. */
-static const hr_connector *const connectors[] = {&hr_postgres_connector, &hr_clickhouse_connector, &hr_sqlite_connector, &hr_file_connector};
+static const hr_connector *const connectors[] = {&hr_postgres_connector, &hr_clickhouse_connector, &hr_sqlite_connector,
+                                                 &hr_file_connector};
 
 /* A parser would take a part of such a password for the host, and name it in an error. */
 static bool has_unescaped_password(const char *address)
@@ -40,7 +41,7 @@ hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **co
         }
     }
     const char *given = is_url ? hr_format(endpoint->arena, "%.*s://", (int)length, url) : "";
-    return hr_fail(err, HR_ERR_USAGE, "the %s must be a file's path, or a URL that starts with one of %s%s%s%s", endpoint->role,
-                   hr_join(endpoint->arena, &known, ", "), is_url ? ", not " : "", given,
+    return hr_fail(err, HR_ERR_USAGE, "the %s must be a file's path, or a URL that starts with one of %s%s%s%s",
+                   endpoint->role, hr_join(endpoint->arena, &known, ", "), is_url ? ", not " : "", given,
                    is_url ? hr_suggest(endpoint->arena, given, &known) : "");
 }

@@ -112,7 +112,9 @@ hr_status hr_sql_parse_target(hr_arena *arena, const hr_dialect *dialect, const 
     if (!hr_text_equal(out->name_pattern, "%") || out->schema_has_wildcard)
         return hr_fail(err, HR_ERR_USAGE, "in --into, * can only stand for the whole name, as in 'archive.*'");
     out->name = name;
-    return name ? HR_OK : hr_fail(err, HR_ERR_USAGE, "a query, a stream or a pattern has no name of its own; name the target with --into");
+    return name ? HR_OK
+                : hr_fail(err, HR_ERR_USAGE,
+                          "a query, a stream or a pattern has no name of its own; name the target with --into");
 }
 
 hr_status hr_sql_fail_no_table(hr_arena *arena, const char *role, const char *text, const hr_table_name *name,

@@ -23,11 +23,11 @@ typedef struct hr_field {
     /* Between fields of one family and one signature, values can travel opaque. NULL where they never can. */
     hr_family family;
     const char *signature;
-    bool speaks_text;       /* HR_FORM_TEXT is possible */
-    bool pads_float_text;   /* that text has more digits of a float than the shortest */
-    bool computed;          /* the server makes its values, and takes none */
-    bool implicit;          /* not part of SELECT *, so read only when asked for */
-    bool untyped;           /* of a sink: it takes values of any type, so design_column chooses one */
+    bool speaks_text;     /* HR_FORM_TEXT is possible */
+    bool pads_float_text; /* that text has more digits of a float than the shortest */
+    bool computed;        /* the server makes its values, and takes none */
+    bool implicit;        /* not part of SELECT *, so read only when asked for */
+    bool untyped;         /* of a sink: it takes values of any type, so design_column chooses one */
 
     /* Of a source whose values have no firm type: it can read them as any other, and then it has adopted that. */
     bool is_loose, is_adopted;
@@ -67,7 +67,7 @@ typedef struct hr_reading {
     const hr_field *split_by;
     bool final, columns_are_chosen;
     uint64_t slice_bytes; /* what a slice should not be much larger than; 0 for any size */
-    bool whole_rows; /* every field is opaque, and the engine will not look at the batch's columns */
+    bool whole_rows;      /* every field is opaque, and the engine will not look at the batch's columns */
 
     /* The connector fills in these. */
     hr_texts slices;  /* statements, or words of its own; together they give each row once */
@@ -79,8 +79,8 @@ typedef struct hr_reading {
 /* The same rows, with no fields and no slices yet. */
 static inline hr_reading hr_reading_again(const hr_reading *reading)
 {
-    return (hr_reading){reading->table, .where = reading->where, .split_by = reading->split_by,
-                        .final = reading->final, .columns_are_chosen = reading->columns_are_chosen};
+    return (hr_reading){reading->table, .where = reading->where, .split_by = reading->split_by, .final = reading->final,
+                        .columns_are_chosen = reading->columns_are_chosen};
 }
 
 typedef enum hr_mode {
@@ -120,8 +120,8 @@ typedef struct hr_writing {
     const char *stage_name;                       /* bare */
     bool stage_is_named;                          /* by the user, so its name does not show that it is ours */
     bool keep_stage, in_place, may_round;
-    bool direct;     /* APPEND or REPLACE, with the target itself as the stage */
-    bool whole_rows; /* as in the reading */
+    bool direct;      /* APPEND or REPLACE, with the target itself as the stage */
+    bool whole_rows;  /* as in the reading */
     bool keeps_order; /* the source's slices have one */
     /* An upsert publishes one row for a key: that with the highest `order`, a field that only the stage has. With no
      * order, the engine has made sure that the rows of a key are equal. */

@@ -76,7 +76,8 @@ hr_status hr_comparison_add(hr_run *run, hr_comparison *comparison, const hr_fie
     /* Two servers may spell one float differently, but not its bytes. */
     hr_agree_on_form(arena, &from, &to,
                      from.pads_float_text != to.pads_float_text && (from.speaks_text || from.form == HR_FORM_TEXT));
-    if ((from.type->kind == HR_OPAQUE && from.family == HR_CLICKHOUSE_FAMILY) || (to.type->kind == HR_OPAQUE && to.family == HR_CLICKHOUSE_FAMILY))
+    if ((from.type->kind == HR_OPAQUE && from.family == HR_CLICKHOUSE_FAMILY) ||
+        (to.type->kind == HR_OPAQUE && to.family == HR_CLICKHOUSE_FAMILY))
         return hr_fail(err, HR_ERR_USAGE, "column \"%s\": a %s in a dump cannot be compared", from.name, from.declared);
     /* The target's type decides, as in a copy. But documents are compared as documents, wherever they are kept. */
     const hr_type *common = to.type;
@@ -247,8 +248,8 @@ static hr_status read_both_sides(pass *self, hr_error *err)
     for (self->side = HR_SOURCE_SIDE; self->side <= HR_TARGET_SIDE; self->side++) {
         hr_readings readings = {(hr_reading *[]){&comparison->readings[self->side]}, 1};
         if (!comparison->readings[self->side].slices.count)
-            HR_TRY(hr_slice_readings(self->run, comparison->sources[self->side], &readings, false, &self->workers[self->side],
-                                     err));
+            HR_TRY(hr_slice_readings(self->run, comparison->sources[self->side], &readings, false,
+                                     &self->workers[self->side], err));
         hr_scan scan = {
             comparison->sources[self->side], &readings, self->workers[self->side], &consumer, self, "comparing"};
         HR_TRY(hr_scan_run(self->run, &scan, err));

@@ -133,7 +133,8 @@ static hr_status run_steps(copy *self, hr_error *err)
 /* What a stream has been given cannot be taken back, nor what --direct has written. */
 static bool should_start_over(const copy *self, hr_status status)
 {
-    bool may = (status == HR_ERR_DATA || status == HR_ERR_USAGE) && !self->run->guesses_from_all && hr_source_was_misled(&self->source);
+    bool may = (status == HR_ERR_DATA || status == HR_ERR_USAGE) && !self->run->guesses_from_all &&
+               hr_source_was_misled(&self->source);
     HR_EACH (transfer, &self->plan.transfers)
         may &= !transfer->writing.direct && (transfer->writing.stage || !transfer->reading.slices.count);
     return may;
@@ -142,13 +143,15 @@ static bool should_start_over(const copy *self, hr_status status)
 hr_status hr_run_copy(hr_run *run, hr_error *err)
 {
     /* Where there is no second try, the first must know all. */
-    run->guesses_from_all |= run->request->direct || run->request->keep_stage || hr_text_equal(run->request->target, "-");
+    run->guesses_from_all |=
+        run->request->direct || run->request->keep_stage || hr_text_equal(run->request->target, "-");
     copy self = {.run = run};
     hr_status status = run_steps(&self, err);
     bool starts_over = should_start_over(&self, status);
     copy_cleanup(&self);
     if (starts_over) {
-        hr_log(&run->context, HR_LEVEL_INFO, "starting over, with types from all rows instead of the first: %s", err->message);
+        hr_log(&run->context, HR_LEVEL_INFO, "starting over, with types from all rows instead of the first: %s",
+               err->message);
         hr_run_start_over(run);
         return hr_run_copy(run, err);
     }

@@ -136,7 +136,8 @@ static hr_status find_targets(hr_run *run, const hr_source *target, const hr_tab
     const hr_dialect *dialect = target->connector->dialect;
     HR_EACH (table, sources) {
         if (!dialect && sources->count > 1)
-            return hr_fail(err, HR_ERR_USAGE, "a file holds one table, so it cannot be compared with %zu", sources->count);
+            return hr_fail(err, HR_ERR_USAGE, "a file holds one table, so it cannot be compared with %zu",
+                           sources->count);
         if (!dialect) {
             HR_TRY(target->connector->source->find(target->handle, NULL, targets, err));
             continue;

@@ -18,9 +18,13 @@ hr_status hr_choose_mode(hr_run *run, hr_writing *writing, size_t count, hr_erro
 {
     const hr_request *request = run->request;
     if (request->mode == HR_MODE_UNSET && ((writing->exists && !writing->is_empty) || writing->is_overwritten))
-        return hr_fail(err, HR_ERR_USAGE,
-                       "the target %s already has rows; say what becomes of them with --mode append or --mode replace%s",
-                       writing->table.label, writing->is_overwritten ? "" : ", or with replace-partitions, replace-keys, replace-where, upsert, custom or auto");
+        return hr_fail(
+            err, HR_ERR_USAGE,
+            "the target %s already has rows; say what becomes of them with --mode append or --mode replace%s",
+            writing->table.label,
+            writing->is_overwritten
+                ? ""
+                : ", or with replace-partitions, replace-keys, replace-where, upsert, custom or auto");
     if (request->mode == HR_MODE_REPLACE_PARTITIONS && writing->exists && !writing->is_partitioned)
         return hr_fail(err, HR_ERR_USAGE, "the target %s has no partitions; use --mode replace, or replace-where",
                        writing->table.label);

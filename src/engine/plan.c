@@ -76,7 +76,8 @@ static hr_status find_target_column(planner *self, hr_transfer *transfer, const 
                          wish.name);
         wish.untyped = existing;
         if (existing->untyped)
-            return self->sink->connector->sink->design_column(self->sink->handle, &wish, target, &writing->remarks, err);
+            return self->sink->connector->sink->design_column(self->sink->handle, &wish, target, &writing->remarks,
+                                                              err);
         hr_field_adopt(arena, &passage->source, target);
         return HR_OK;
     }
@@ -126,8 +127,7 @@ static hr_status add_meta_columns(planner *self, hr_transfer *transfer, hr_texts
                            "--meta: there is a column \"%s\" already; give ours another name with %.*s:NAME", name,
                            (int)strcspn(*word, ":"), *word);
         *HR_PUSH(&run->arena, names) = name;
-        HR_TRY(
-            find_target_column(self, transfer, name, names, &passage, err));
+        HR_TRY(find_target_column(self, transfer, name, names, &passage, err));
         hr_extra_fit(&run->arena, &passage);
         *HR_PUSH(&run->arena, &transfer->passages) = passage;
     }
@@ -192,7 +192,8 @@ static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *er
     for (size_t i = reading->fields.count; i < transfer->passages.count; i++)
         shows_rows |= transfer->passages.items[i].extra == HR_EXTRA_ROW_HASH;
 
-    reading->whole_rows = !hr_checks_watch_values(transfer) && !(self->source->connector->capabilities & HR_IS_ONE_TABLE && !reads_all_in_order(reading));
+    reading->whole_rows = !hr_checks_watch_values(transfer) &&
+                          !(self->source->connector->capabilities & HR_IS_ONE_TABLE && !reads_all_in_order(reading));
     for (size_t i = 0; i < transfer->passages.count; i++) {
         hr_passage *passage = &transfer->passages.items[i];
         hr_field from = passage->source, to = passage->target;
@@ -224,7 +225,8 @@ static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *tran
     hr_writing *writing = &transfer->writing;
     hr_texts names = {0};
     if (table->is_read_once && run->request->verify)
-        return hr_fail(err, HR_ERR_USAGE, "--verify reads the source again, and %s can be read only once", table->label);
+        return hr_fail(err, HR_ERR_USAGE, "--verify reads the source again, and %s can be read only once",
+                       table->label);
     HR_TRY(ops->describe(self->sink->handle, run->request->into, table->name, writing, err));
     HR_TRY(hr_lend_columns(run, self->source, table, &writing->table.fields, err));
     HR_TRY(hr_select_columns(run, table, self->sink->connector, &transfer->reading, &names, err));
@@ -342,7 +344,8 @@ hr_status hr_transfer_find_columns(hr_run *run, const hr_transfer *transfer, con
 
 const char *hr_transfer_action(const hr_transfer *transfer)
 {
-    return transfer->writing.exists || transfer->writing.is_overwritten ? hr_mode_names[transfer->writing.mode] : "create";
+    return transfer->writing.exists || transfer->writing.is_overwritten ? hr_mode_names[transfer->writing.mode]
+                                                                        : "create";
 }
 
 hr_texts hr_plan_warnings(hr_arena *arena, const hr_copy_plan *plan)

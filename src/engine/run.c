@@ -29,7 +29,8 @@ void hr_run_start_over(hr_run *run)
 
 bool hr_source_was_misled(const hr_source *source)
 {
-    return source->handle && source->connector->source->was_misled && source->connector->source->was_misled(source->handle);
+    return source->handle && source->connector->source->was_misled &&
+           source->connector->source->was_misled(source->handle);
 }
 
 static const char *if_file(hr_run *run, const char *address)
@@ -37,7 +38,10 @@ static const char *if_file(hr_run *run, const char *address)
     const hr_connector *connector;
     hr_error ignored;
     hr_endpoint endpoint = {address, "", .password_variable = "", .arena = &run->arena};
-    return address && hr_connector_find(&endpoint, &connector, &ignored) == HR_OK && connector->capabilities & HR_IS_ONE_TABLE ? address : NULL;
+    return address && hr_connector_find(&endpoint, &connector, &ignored) == HR_OK &&
+                   connector->capabilities & HR_IS_ONE_TABLE
+               ? address
+               : NULL;
 }
 
 static hr_endpoint endpoint_of(hr_run *run, hr_side side)
@@ -87,9 +91,11 @@ hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
         return hr_fail(err, HR_ERR_USAGE,
                        "--isolation serializable does not apply to a %s source, which has no transactions",
                        connector->name);
-    if (connector->capabilities & HR_IS_ONE_TABLE && (request->tables.count || request->query || request->where || request->split_by))
+    if (connector->capabilities & HR_IS_ONE_TABLE &&
+        (request->tables.count || request->query || request->where || request->split_by))
         return hr_fail(err, HR_ERR_USAGE,
-                       "--table, --query, --where and --split-by do not apply to a file, which is read whole; --into names the target's table");
+                       "--table, --query, --where and --split-by do not apply to a file, which is read whole; --into "
+                       "names the target's table");
     if (request->files.encoding && !(connector->capabilities & HR_IS_ONE_TABLE) && command != HR_DIFF)
         return hr_fail(err, HR_ERR_USAGE, "--encoding is for a file that is read; files are always written in UTF-8");
     if (command == HR_INSPECT)

@@ -67,9 +67,10 @@ hr_status hr_lend_columns(hr_run *run, const hr_source *source, hr_table *table,
         return source->connector->source->borrow(source->handle, table, &lent, err);
     if (!table->lacks_columns || table->fields.count)
         return HR_OK;
-    return hr_fail(err, HR_ERR_USAGE,
-                   "%s names no columns; load it into a table that exists, or name them as in --declare 'id bigint, note text'",
-                   table->label);
+    return hr_fail(
+        err, HR_ERR_USAGE,
+        "%s names no columns; load it into a table that exists, or name them as in --declare 'id bigint, note text'",
+        table->label);
 }
 
 hr_status hr_select_field(hr_run *run, const hr_fields *fields, const char *word, const char *option,
@@ -127,7 +128,10 @@ hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connect
                             hr_texts *names, hr_error *err)
 {
     const hr_request *request = run->request;
-    *reading = (hr_reading){.table = table, .where = request->where, .final = request->final, .columns_are_chosen = request->columns != NULL};
+    *reading = (hr_reading){.table = table,
+                            .where = request->where,
+                            .final = request->final,
+                            .columns_are_chosen = request->columns != NULL};
     if (request->split_by)
         HR_TRY(hr_select_field(run, &table->fields, request->split_by, "--split-by", &reading->split_by, err));
     if (request->columns) {
@@ -203,8 +207,8 @@ static size_t usable_processors(void)
     return count;
 }
 
-hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, bool has_one_writer, size_t *workers,
-                            hr_error *err)
+hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, bool has_one_writer,
+                            size_t *workers, hr_error *err)
 {
     /* A worker mostly waits for one server or the other, so there are more of them than processors. */
     size_t jobs = run->request->jobs ? run->request->jobs : HR_MIN(usable_processors() + 1, MOST_DEFAULT_WORKERS);

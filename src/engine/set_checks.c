@@ -117,7 +117,9 @@ static hr_status check_verify(const examiner *self, hr_error *err)
     for (size_t i = 0; i < transfer->reading.fields.count; i++) {
         const hr_passage *passage = &transfer->passages.items[i];
         const hr_field *found;
-        HR_TRY(hr_select_field(run, &stage.items->fields, hr_sql_name(&run->arena, &(hr_dialect){'"'}, passage->target.name), "--verify", &found, err));
+        HR_TRY(hr_select_field(run, &stage.items->fields,
+                               hr_sql_name(&run->arena, &(hr_dialect){'"'}, passage->target.name), "--verify", &found,
+                               err));
         hr_field staged = *found;
         hr_field_adopt(&run->arena, &staged, &passage->target);
         HR_TRY(hr_comparison_add(run, &comparison, &passage->source, &staged, err));

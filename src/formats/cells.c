@@ -131,10 +131,12 @@ static void put_ambiguous(hr_cells *cells, hr_batch *batch, size_t column, hr_sp
 {
     cells->has_doubt = true;
     hr_cells_refuse(cells, batch, column, text,
-                    hr_format(&cells->batch_arena, "may be %s or %s, and nothing in the file settles it; say which with %s",
+                    hr_format(&cells->batch_arena,
+                              "may be %s or %s, and nothing in the file settles it; say which with %s",
                               hr_buffer_text(&cells->readings[0]), hr_buffer_text(&cells->readings[1]), option));
     if (!cells->ambiguous)
-        cells->ambiguous = hr_arena_copy(&cells->batch_arena, &cells->faults.items[cells->faults.count - 1], sizeof(hr_fault));
+        cells->ambiguous =
+            hr_arena_copy(&cells->batch_arena, &cells->faults.items[cells->faults.count - 1], sizeof(hr_fault));
 }
 
 /* Of the two readings, `known` is 1 or 2 where the column's spelling has chosen one, and else 0. */
@@ -147,8 +149,9 @@ static void put_reading(hr_cells *cells, hr_batch *batch, size_t column, hr_span
         put_ambiguous(cells, batch, column, text, option);
     } else if (!reads[chosen] && reads[!chosen]) {
         cells->has_doubt = true;
-        hr_cells_refuse(cells, batch, column, text,
-                        hr_format(&cells->batch_arena, "is not spelled as the other values are, or as %s says", option));
+        hr_cells_refuse(
+            cells, batch, column, text,
+            hr_format(&cells->batch_arena, "is not spelled as the other values are, or as %s says", option));
     } else {
         convert(cells, batch, column, cells->columns[column].from_text, reads[chosen] ? readings[chosen] : text, text);
     }
@@ -233,8 +236,8 @@ void hr_cells_put_field(hr_cells *cells, hr_batch *batch, size_t index, hr_span 
 
     if (type->kind != HR_BINARY && !hr_utf8_valid(text.data, text.size))
         hr_cells_refuse(cells, batch, index, text, "is not UTF-8; name the file's character set with --encoding");
-    else if (!keeps_spaces(type) &&
-             (!trimmed.size || (is_bare && hr_spells_null(trimmed) && (type->kind != HR_JSON || trimmed.data[0] != 'n'))))
+    else if (!keeps_spaces(type) && (!trimmed.size || (is_bare && hr_spells_null(trimmed) &&
+                                                       (type->kind != HR_JSON || trimmed.data[0] != 'n'))))
         hr_column_append_null(&batch->columns[index], type);
     else if (column->is_guessed && !hr_guess_agrees(&guess, type, column->spelling.mark))
         doubt_guess(cells, batch, index, text);

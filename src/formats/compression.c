@@ -16,12 +16,8 @@ static const struct {
     const char *name;
     int highest_level;
 } codecs[] = {
-    [HR_CODEC_AUTO] = {"auto", 0},
-    [HR_CODEC_NONE] = {"none", 0},
-    [HR_CODEC_LZ4] = {"lz4", 12},
-    [HR_CODEC_ZSTD] = {"zstd", 19},
-    [HR_CODEC_GZIP] = {"gzip", 9},
-    [HR_CODEC_SNAPPY] = {"snappy", 0},
+    [HR_CODEC_AUTO] = {"auto", 0},  [HR_CODEC_NONE] = {"none", 0}, [HR_CODEC_LZ4] = {"lz4", 12},
+    [HR_CODEC_ZSTD] = {"zstd", 19}, [HR_CODEC_GZIP] = {"gzip", 9}, [HR_CODEC_SNAPPY] = {"snappy", 0},
 };
 
 hr_codec hr_codec_sniff(hr_span start)
@@ -33,7 +29,8 @@ hr_codec hr_codec_sniff(hr_span start)
         return HR_CODEC_LZ4;
     if ((magic & 0xFFFFFF) == 0x088B1F)
         return HR_CODEC_GZIP;
-    bool is_snappy = start.size >= HR_LONGEST_CODEC_MAGIC && memcmp(start.data, HR_SNAPPY_MAGIC, HR_LONGEST_CODEC_MAGIC) == 0;
+    bool is_snappy =
+        start.size >= HR_LONGEST_CODEC_MAGIC && memcmp(start.data, HR_SNAPPY_MAGIC, HR_LONGEST_CODEC_MAGIC) == 0;
     return is_snappy ? HR_CODEC_SNAPPY : HR_CODEC_NONE;
 }
 
@@ -75,7 +72,8 @@ hr_compressor *hr_compressor_new(hr_compression compression)
     hr_compressor *compressor = hr_alloc(sizeof *compressor);
     compressor->codec = compression.codec;
     if (compression.codec == HR_CODEC_GZIP) {
-        int result = deflateInit2(&compressor->gzip, HR_MAX(compression.level, 1), Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY);
+        int result = deflateInit2(&compressor->gzip, HR_MAX(compression.level, 1), Z_DEFLATED, GZIP_WINDOW, 8,
+                                  Z_DEFAULT_STRATEGY);
         compressor = hr_allocated(result == Z_OK ? compressor : NULL);
     } else if (compression.codec == HR_CODEC_ZSTD) {
         compressor->zstd = hr_allocated(ZSTD_createCCtx());
@@ -244,7 +242,8 @@ hr_status hr_decompress(hr_decompressor *decompressor, hr_span *input, size_t mo
         size_t read = input->size, written = most;
         const char *damage = expand(decompressor, input->data, &read, hr_buffer_reserve(out, most), &written);
         if (damage)
-            return hr_fail(err, HR_ERR_SERVER, "the %s data is damaged: %s", hr_codec_name(decompressor->codec), damage);
+            return hr_fail(err, HR_ERR_SERVER, "the %s data is damaged: %s", hr_codec_name(decompressor->codec),
+                           damage);
         *input = (hr_span){input->data + read, input->size - read};
         out->size += written;
         most -= written;

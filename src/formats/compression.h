@@ -3,7 +3,14 @@
 
 #include "core/buffer.h"
 
-typedef enum hr_codec { HR_CODEC_AUTO, HR_CODEC_NONE, HR_CODEC_LZ4, HR_CODEC_ZSTD, HR_CODEC_GZIP, HR_CODEC_SNAPPY } hr_codec;
+typedef enum hr_codec {
+    HR_CODEC_AUTO,
+    HR_CODEC_NONE,
+    HR_CODEC_LZ4,
+    HR_CODEC_ZSTD,
+    HR_CODEC_GZIP,
+    HR_CODEC_SNAPPY
+} hr_codec;
 
 typedef struct hr_compression {
     hr_codec codec;

@@ -8,7 +8,7 @@
 /* Records that have been scanned. Starts zeroed but for the dialect. */
 typedef struct hr_csv_records {
     hr_csv_dialect dialect;
-    hr_span text;     /* of all of them */
+    hr_span text; /* of all of them */
     size_t count;
     hr_buffer ends;   /* uint32_t: a -1, and then where each field ends */
     hr_buffer firsts; /* uint32_t: for each record and one more, the index of the end before its first field */
@@ -33,16 +33,16 @@ hr_csv_quoting hr_csv_field(hr_csv_records *records, size_t record, size_t field
 /* What stands at the top of a file. */
 typedef struct hr_csv_head {
     hr_csv_dialect dialect;
-    size_t title_lines; /* those above the first record that are not blank */
-    size_t start;       /* of the first record, which may be the header */
-    size_t size;        /* of that record, with its line end */
-    size_t width;       /* of that record; 0 if there is none */
-    hr_texts names;     /* its fields, trimmed, unless they are past the limit on columns */
+    size_t title_lines;   /* those above the first record that are not blank */
+    size_t start;         /* of the first record, which may be the header */
+    size_t size;          /* of that record, with its line end */
+    size_t width;         /* of that record; 0 if there is none */
+    hr_texts names;       /* its fields, trimmed, unless they are past the limit on columns */
     bool last_has_values; /* some record has more than spaces in that record's last field */
 } hr_csv_head;
 
-/* `text` is the start of the file or all of it, after any byte order mark. What the head's dialect leaves 0 is found out. Where
- * `is_exact`, the first record is on the first line. */
+/* `text` is the start of the file or all of it, after any byte order mark. What the head's dialect leaves 0 is found
+ * out. Where `is_exact`, the first record is on the first line. */
 void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_all, bool is_exact, hr_csv_head *head);
 
 /* Starts zeroed but for the first five fields. */
@@ -53,7 +53,7 @@ typedef struct hr_csv_decoder {
     const char *null;     /* the bare text of a NULL */
     bool keeps_blank_rows;
 
-    hr_buffer rows; /* uint32_t: the record of each of the batch's rows */
+    hr_buffer rows;      /* uint32_t: the record of each of the batch's rows */
     hr_span first_blank; /* of the records that had only delimiters and were left out; its data is NULL if none had */
 } hr_csv_decoder;
 

@@ -147,7 +147,8 @@ static void read_with_care(const pass *self, size_t column, uint32_t record, sho
     if (is_absent || (quoting == HR_CSV_BARE && hr_span_is(text, decoder->null)))
         hr_column_append_null(out, described->type);
     else if (quoting == HR_CSV_BADLY_QUOTED)
-        hr_cells_refuse(self->cells, self->batch, column, text, "has text after its closing quote; double a quote inside quotes");
+        hr_cells_refuse(self->cells, self->batch, column, text,
+                        "has text after its closing quote; double a quote inside quotes");
     else if (!text.size || !read(described, text, out))
         hr_cells_put_field(self->cells, self->batch, column, text, quoting == HR_CSV_BARE);
 }
@@ -195,7 +196,8 @@ static bool has_right_width(hr_csv_decoder *decoder, size_t record)
 {
     hr_span text;
     size_t width = hr_csv_width(&decoder->records, record);
-    while (width > decoder->width && hr_csv_field(&decoder->records, record, width - 1, &text) == HR_CSV_BARE && !text.size)
+    while (width > decoder->width && hr_csv_field(&decoder->records, record, width - 1, &text) == HR_CSV_BARE &&
+           !text.size)
         width--;
     return width == decoder->width;
 }
@@ -230,10 +232,11 @@ static void choose_rows(hr_csv_decoder *decoder, hr_cells *cells, hr_batch *batc
             continue;
         bool fits = has_right_width(decoder, record);
         if (!fits)
-            hr_cells_fault(cells, batch->rows,
-                           hr_format(&cells->batch_arena, "the row has %s, and the first has %zu",
-                                     hr_format_counted(&cells->batch_arena, hr_csv_width(&decoder->records, record), "field"),
-                                     decoder->width));
+            hr_cells_fault(
+                cells, batch->rows,
+                hr_format(&cells->batch_arena, "the row has %s, and the first has %zu",
+                          hr_format_counted(&cells->batch_arena, hr_csv_width(&decoder->records, record), "field"),
+                          decoder->width));
         rows[batch->rows++] = record | (fits ? 0 : FAULTY);
     }
 }

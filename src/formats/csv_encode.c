@@ -4,7 +4,8 @@
 /* Any of the usual delimiters, so that no reader takes it for the file's own. \. would end PostgreSQL's COPY. */
 static bool needs_quotes(const hr_csv_style *style, hr_span text)
 {
-    static const bool is_special[256] = {['"'] = 1, ['\n'] = 1, ['\r'] = 1, [','] = 1, [';'] = 1, ['\t'] = 1, ['|'] = 1};
+    static const bool is_special[256] = {
+        ['"'] = 1, ['\n'] = 1, ['\r'] = 1, [','] = 1, [';'] = 1, ['\t'] = 1, ['|'] = 1};
     bool found = !text.size || text.data[0] == ' ' || text.data[text.size - 1] == ' ' ||
                  hr_span_is(text, style->null) || hr_span_is(text, "\\.") || (text.size <= 4 && hr_spells_null(text));
     for (size_t i = 0; i < text.size; i++)
@@ -30,7 +31,8 @@ static void finish_field(const hr_csv_style *style, bool may_be_formula, size_t 
     hr_span text = {hr_buffer_span(out).data + start, out->size - start}, trimmed = text;
     if (may_be_formula && style->escapes_formulas && text.size && text.data[0] != '\t')
         trimmed = hr_trimmed(text);
-    bool is_formula = may_be_formula && style->escapes_formulas && trimmed.size && strchr("=+-@\t\r\n", trimmed.data[0]);
+    bool is_formula =
+        may_be_formula && style->escapes_formulas && trimmed.size && strchr("=+-@\t\r\n", trimmed.data[0]);
     if (!is_formula && !needs_quotes(style, text))
         return;
     spare->size = 0;

@@ -79,7 +79,7 @@ static size_t read_sep_line(hr_span text, hr_csv_dialect *dialect)
         !strchr("\r\n", text.data[SIZE]) || strchr("\"\r\n", text.data[SIZE - 1]))
         return 0;
     dialect->delimiter = dialect->delimiter ? dialect->delimiter : text.data[SIZE - 1];
-    return SIZE + 1 + (text.size > SIZE + 1 && text.data[SIZE] == '\r' && text.data[SIZE + 1] == '\n');
+    return text.size > SIZE + 1 && text.data[SIZE] == '\r' && text.data[SIZE + 1] == '\n' ? SIZE + 2 : SIZE + 1;
 }
 
 /* An old Macintosh ends its lines in a carriage return alone, and then the first line does. */
@@ -125,7 +125,8 @@ void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_all, bool is_exact,
     if (first == records.count)
         return;
     head->start = skipped + (size_t)(hr_csv_record(&records, first).data - text.data);
-    size_t end = first + 1 < records.count ? (size_t)(hr_csv_record(&records, first + 1).data - text.data) : records.text.size;
+    size_t end =
+        first + 1 < records.count ? (size_t)(hr_csv_record(&records, first + 1).data - text.data) : records.text.size;
     head->size = skipped + end - head->start;
     head->width = hr_csv_width(&records, first);
     for (size_t record = first + 1; record < records.count; record++) {

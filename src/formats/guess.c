@@ -52,9 +52,9 @@ static void weigh_number(hr_guesser *guesser, hr_number_guess *guess, hr_span te
     const uint8_t *exponent = memchr(text.data, 'e', text.size);
     bool has_point = memchr(text.data, '.', text.size);
     /* Codes, telephone numbers, ordinals and 12E3. */
-    guess->is_refuted |= !in_json && ((digits.whole.size > 1 && digits.whole.data[0] == '0') || text.data[0] == '+' ||
-                                      (has_point && !digits.fraction.size) ||
-                                      (exponent && !has_point && isdigit(exponent[1])));
+    guess->is_refuted |=
+        !in_json && ((digits.whole.size > 1 && digits.whole.data[0] == '0') || text.data[0] == '+' ||
+                     (has_point && !digits.fraction.size) || (exponent && !has_point && isdigit(exponent[1])));
     guess->has_numbers = true;
     guess->needs_float |= digits.exponent || (digits.negative && hr_digits_zero(&digits) && !has_point);
     guess->has_long_integer |= !has_point && !exponent && digits.high >= 18 && !parses_as(guesser, &integer, text);
@@ -212,7 +212,8 @@ static const hr_number_guess *numbers_of(const hr_guess *guess, hr_decimal_mark 
 {
     bool by_comma = mark == HR_MARK_COMMA || (mark == HR_MARK_UNKNOWN && guess->by_mark[HR_MARK_POINT].is_refuted);
     const hr_number_guess *numbers = &guess->by_mark[by_comma ? HR_MARK_COMMA : HR_MARK_POINT];
-    bool are_codes = !numbers->is_proven && !(guess->kinds & IN_JSON) && (numbers->has_long_integer || numbers->has_odd_groups);
+    bool are_codes =
+        !numbers->is_proven && !(guess->kinds & IN_JSON) && (numbers->has_long_integer || numbers->has_odd_groups);
     return has_only(guess, NUMBER | FLOAT_WORD) && !numbers->is_refuted && !are_codes ? numbers : NULL;
 }
 

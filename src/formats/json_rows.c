@@ -9,7 +9,8 @@ static void advance(hr_span *input, size_t size)
     *input = (hr_span){input->data + size, input->size - size};
 }
 
-/* The size of the object that text starts with, or 0 if it does not end there. Its validity is the parser's to judge. */
+/* The size of the object that text starts with, or 0 if it does not end there. Its validity is the parser's to judge.
+ */
 static size_t measure_object(hr_span text)
 {
     size_t depth = 0;
@@ -44,7 +45,8 @@ static bool take_punctuation(hr_json_framing *framing, uint8_t byte)
 bool hr_json_next_row(hr_json_framing *framing, hr_span *input, hr_span *row)
 {
     *row = (hr_span){0};
-    while (input->size && ((input->data[0] && strchr(" \t\r\n", input->data[0])) || take_punctuation(framing, input->data[0])))
+    while (input->size &&
+           ((input->data[0] && strchr(" \t\r\n", input->data[0])) || take_punctuation(framing, input->data[0])))
         advance(input, 1);
     if (!input->size)
         return true;
@@ -52,8 +54,8 @@ bool hr_json_next_row(hr_json_framing *framing, hr_span *input, hr_span *row)
     if (*framing == HR_JSON_LINES) {
         const uint8_t *end = memchr(input->data, '\n', input->size);
         size = end ? (size_t)(end - input->data) : 0;
-    } else if (input->data[0] == '{' &&
-               (*framing == HR_JSON_SEQUENCE || *framing == HR_JSON_AT_ARRAY_START || *framing == HR_JSON_AFTER_COMMA)) {
+    } else if (input->data[0] == '{' && (*framing == HR_JSON_SEQUENCE || *framing == HR_JSON_AT_ARRAY_START ||
+                                         *framing == HR_JSON_AFTER_COMMA)) {
         size = measure_object(*input);
         *framing = size && *framing != HR_JSON_SEQUENCE ? HR_JSON_AFTER_ITEM : *framing;
     } else {

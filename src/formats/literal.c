@@ -1,4 +1,5 @@
-/* The nested values of PostgreSQL, ClickHouse and Python, as JSON. Every leaf becomes a string, which its type reads. */
+/* The nested values of PostgreSQL, ClickHouse and Python, as JSON. Every leaf becomes a string, which its type reads.
+ */
 #include "core/json_writer.h"
 #include "formats/spelling.h"
 

@@ -36,7 +36,8 @@ bool hr_native_sniff(hr_span start)
     hr_native_parsed parsed;
     hr_error ignored;
     return hr_native_cursor_ok(&in) && count && count <= HR_MAX_COLUMNS &&
-           hr_native_parse_type(&arena, hr_arena_copy(&arena, type_name.data, type_name.size), HR_NATIVE_ALL_YEARS, &parsed, &ignored) == HR_OK;
+           hr_native_parse_type(&arena, hr_arena_copy(&arena, type_name.data, type_name.size), HR_NATIVE_ALL_YEARS,
+                                &parsed, &ignored) == HR_OK;
 }
 
 hr_status hr_native_read_layout(hr_arena *arena, hr_span input, size_t max_row_bytes, hr_native_layout *layout,

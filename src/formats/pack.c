@@ -17,14 +17,18 @@ enum {
 
 static const char PGPACK[] = "PGPACK\n", OLDEST_PGPACK[] = "PGCRYPT\n", CSVPACK[] = "CSVPACK\n";
 static const char STREAM_MARK[] = "S3\0Stream\0Object", OLDER_STREAM_MARK[] = "pgpack_s3_object";
-static const uint8_t codes[] = {[HR_CODEC_NONE] = 0x02, [HR_CODEC_LZ4] = 0x82,   [HR_CODEC_ZSTD] = 0x90,
-                                [HR_CODEC_GZIP] = 0x99, [HR_CODEC_SNAPPY] = 0x9F};
+static const uint8_t codes[] = {[HR_CODEC_NONE] = 0x02,
+                                [HR_CODEC_LZ4] = 0x82,
+                                [HR_CODEC_ZSTD] = 0x90,
+                                [HR_CODEC_GZIP] = 0x99,
+                                [HR_CODEC_SNAPPY] = 0x9F};
 
 hr_pack_kind hr_pack_sniff(hr_span start)
 {
     if (start.size < HR_PACK_MAGIC_SIZE)
         return HR_NO_PACK;
-    if (memcmp(start.data, PGPACK, HR_PACK_MAGIC_SIZE) == 0 || memcmp(start.data, OLDEST_PGPACK, HR_PACK_MAGIC_SIZE) == 0)
+    if (memcmp(start.data, PGPACK, HR_PACK_MAGIC_SIZE) == 0 ||
+        memcmp(start.data, OLDEST_PGPACK, HR_PACK_MAGIC_SIZE) == 0)
         return HR_PGPACK;
     return memcmp(start.data, CSVPACK, HR_PACK_MAGIC_SIZE) == 0 ? HR_CSVPACK : HR_NO_PACK;
 }
@@ -93,7 +97,8 @@ static hr_status read_pg_column(hr_arena *arena, const hr_token *entry, placed_c
         facts[i] = number_of(is_keyed ? member(details, keys[i]) : item(details, i + 1));
     out->place = is_keyed ? out->place : number_of(item(entry, 0));
     hr_pack_column *column = &out->column;
-    *column = (hr_pack_column){text_of(arena, item(is_keyed ? entry : details, 0)), hr_pg_spec_of_oid((uint32_t)facts[OID])};
+    *column =
+        (hr_pack_column){text_of(arena, item(is_keyed ? entry : details, 0)), hr_pg_spec_of_oid((uint32_t)facts[OID])};
     if (!column->name || facts[OID] < 0)
         return damaged(err, "its header describes a column in no way that we know");
     hr_pg_spec *spec = &column->spec;
@@ -153,7 +158,8 @@ static hr_status read_csv_columns(hr_arena *arena, const hr_token *facts, hr_pac
             return damaged(err, "its header describes a column in no way that we know");
         hr_pg_spec *spec = &column->spec;
         *spec = is_postgres && column->type_name ? hr_pg_spec_of_name(column->type_name) : *spec;
-        if (spec->base && spec->base->oid == HR_PG_NUMERIC && hr_pg_spec_length(spec) == MADE_UP_PRECISION && !hr_pg_spec_scale(spec))
+        if (spec->base && spec->base->oid == HR_PG_NUMERIC && hr_pg_spec_length(spec) == MADE_UP_PRECISION &&
+            !hr_pg_spec_scale(spec))
             spec->modifier = -1;
     }
     return HR_OK;
@@ -169,7 +175,8 @@ static hr_status inflate_description(hr_span packed, hr_buffer *json, hr_error *
     }
     json->size = size;
     if (result == Z_BUF_ERROR)
-        return hr_fail(err, HR_ERR_DATA, "the dump's header is past the limit of %d MiB", HR_MAX_DESCRIPTION_BYTES >> 20);
+        return hr_fail(err, HR_ERR_DATA, "the dump's header is past the limit of %d MiB",
+                       HR_MAX_DESCRIPTION_BYTES >> 20);
     return result == Z_OK ? HR_OK : damaged(err, "its header cannot be decompressed");
 }
 
@@ -199,14 +206,16 @@ hr_status hr_pack_read_header(hr_arena *arena, hr_span input, hr_pack *pack, siz
         return HR_OK;
     hr_span packed = {input.data + FIXED_SIZE, hr_load_be32(input.data + FIXED_SIZE - sizeof(uint32_t))};
     if (packed.size > HR_MAX_DESCRIPTION_BYTES)
-        return hr_fail(err, HR_ERR_DATA, "the dump's header is past the limit of %d MiB", HR_MAX_DESCRIPTION_BYTES >> 20);
+        return hr_fail(err, HR_ERR_DATA, "the dump's header is past the limit of %d MiB",
+                       HR_MAX_DESCRIPTION_BYTES >> 20);
     *size += packed.size + 1 + HR_PACK_LENGTHS_SIZE;
     if (input.size < *size)
         return HR_OK;
     if (crc32(0, packed.data, (uInt)packed.size) != hr_load_be32(input.data + HR_PACK_MAGIC_SIZE))
         return damaged(err, "its header does not match its checksum");
 
-    const uint8_t *code = packed.data + packed.size, *lengths = code + 1, *known = memchr(codes + 1, *code, sizeof codes - 1);
+    const uint8_t *code = packed.data + packed.size, *lengths = code + 1,
+                  *known = memchr(codes + 1, *code, sizeof codes - 1);
     if (!known)
         return damaged(err, "its header names no compression that we know");
     *pack = (hr_pack){hr_pack_sniff(input), .codec = (hr_codec)(known - codes),
@@ -220,7 +229,9 @@ static void describe_pg_column(const hr_pack_column *column, size_t place, bool 
 {
     const hr_pg_spec *spec = &column->spec;
     uint32_t oid = spec->dimensions ? spec->base->array_oid : spec->base->oid;
-    int length = spec->modifier >= 0 ? spec->modifier - HR_PG_MODIFIER_HEADER : spec->dimensions ? -1 : spec->base->width;
+    int length = spec->modifier >= 0 ? spec->modifier - HR_PG_MODIFIER_HEADER
+                 : spec->dimensions  ? -1
+                                     : spec->base->width;
     if (spec->base->oid == HR_PG_NUMERIC)
         length = spec->modifier < 0 ? MADE_UP_PRECISION : hr_pg_spec_length(spec);
     hr_json_open(json, NULL, is_old ? '[' : '{');
@@ -235,9 +246,9 @@ static void describe_pg_column(const hr_pack_column *column, size_t place, bool 
 static const char *kind_of(hr_arena *arena, const hr_pg_spec *spec)
 {
     static const char *const kinds[HR_UNION + 1] = {
-        [HR_BOOL] = "bool", [HR_INTEGER] = "int", [HR_DECIMAL] = "float",      [HR_FLOAT] = "float", [HR_NUMBER] = "float",
-        [HR_DATE] = "date", [HR_TIME] = "time",   [HR_TIMESTAMP] = "datetime", [HR_UUID] = "uuid",   [HR_BINARY] = "bytes",
-        [HR_JSON] = "json"};
+        [HR_BOOL] = "bool",    [HR_INTEGER] = "int",  [HR_DECIMAL] = "float", [HR_FLOAT] = "float",
+        [HR_NUMBER] = "float", [HR_DATE] = "date",    [HR_TIME] = "time",     [HR_TIMESTAMP] = "datetime",
+        [HR_UUID] = "uuid",    [HR_BINARY] = "bytes", [HR_JSON] = "json"};
     const hr_type *core = hr_pg_core_type(arena, spec->base->oid, spec->modifier);
     const char *kind = core && kinds[core->kind] ? kinds[core->kind] : "str";
     return spec->dimensions ? hr_format(arena, "list[%s]", kind) : kind;

@@ -26,9 +26,10 @@ static hr_type *temporal_type(hr_arena *arena, uint32_t oid, int modifier)
     if (oid == HR_PG_TIME)
         return hr_type_temporal(arena, HR_TIME, 8, scale, 0, day);
     hr_type *type =
-        oid == HR_PG_DATE ? hr_type_temporal(arena, HR_DATE, 4, 0, first, hr_days_from_date((hr_civil_date){5874897, 12, 31}))
-                    : hr_type_temporal(arena, HR_TIMESTAMP, 8, scale, first * day,
-                                       (HR_PG_TOO_LATE - 1) / hr_power_of_ten(HR_PG_TIME_SCALE - scale));
+        oid == HR_PG_DATE
+            ? hr_type_temporal(arena, HR_DATE, 4, 0, first, hr_days_from_date((hr_civil_date){5874897, 12, 31}))
+            : hr_type_temporal(arena, HR_TIMESTAMP, 8, scale, first * day,
+                               (HR_PG_TOO_LATE - 1) / hr_power_of_ten(HR_PG_TIME_SCALE - scale));
     type->has_specials = true;
     type->zoned = oid == HR_PG_TIMESTAMPTZ;
     return type;

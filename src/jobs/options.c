@@ -101,15 +101,19 @@ static const hr_option_spec options[] = {
            "of a file whose name does not say: csv, tsv, jsonl, json, native, pgcopy, pgpack or csvpack"),
     OPTION("declare", "'A TYPE,...'", ALL, hr_read_text, files.declare,
            "a file's columns, with PostgreSQL's names for their types"),
-    OPTION("encoding", "NAME", ALL, hr_read_text, files.encoding, "the character set of a file that is read; by default UTF-8"),
+    OPTION("encoding", "NAME", ALL, hr_read_text, files.encoding,
+           "the character set of a file that is read; by default UTF-8"),
     OPTION("delimiter", "CHAR", ALL, hr_read_delimiter, files.delimiter,
            "between the fields of CSV; by default the one that the file has, and a comma in one that is written"),
-    CHOICE("header", "yes|no", ALL, headers, files.header, "whether CSV starts with the names of its columns; by default it does"),
+    CHOICE("header", "yes|no", ALL, headers, files.header,
+           "whether CSV starts with the names of its columns; by default it does"),
     OPTION("skip-lines", "N", ALL, hr_read_count, files.skip_lines,
            "the lines above the first row of CSV; by default those that look like a title"),
-    OPTION("null", "TEXT", ALL, hr_read_text, files.null, "the bare field of CSV that is NULL; by default the empty one"),
+    OPTION("null", "TEXT", ALL, hr_read_text, files.null,
+           "the bare field of CSV that is NULL; by default the empty one"),
     CHOICE("decimal", "point|comma", ALL, marks, files.decimal, "the decimal mark of a file that does not show it"),
-    CHOICE("date-order", "dmy|mdy", ALL, orders, files.date_order, "what 03/04/2024 is in a file that does not show it"),
+    CHOICE("date-order", "dmy|mdy", ALL, orders, files.date_order,
+           "what 03/04/2024 is in a file that does not show it"),
     OPTION("keep-blank-rows", NULL, ALL, hr_read_switch, files.keep_blank_rows,
            "read a line of CSV that has only delimiters as a row of NULLs"),
     OPTION("escape-formulas", NULL, WRITES, hr_read_switch, files.escape_formulas,
@@ -119,9 +123,10 @@ static const hr_option_spec options[] = {
 
     OPTION("jobs", "N", READS, hr_read_jobs, jobs,
            "the number of workers; by default from the processors and the tables' size"),
-    OPTION("compression", "CODEC[:LEVEL]", READS, hr_read_compression, compression,
-           "none, lz4, zstd or gzip, for a file that is written and on the wire to ClickHouse; by default as the file's "
-           "name says, and zstd for a dump of DBHose and for a server on another host"),
+    OPTION(
+        "compression", "CODEC[:LEVEL]", READS, hr_read_compression, compression,
+        "none, lz4, zstd or gzip, for a file that is written and on the wire to ClickHouse; by default as the file's "
+        "name says, and zstd for a dump of DBHose and for a server on another host"),
     OPTION("timeout", "DURATION", ALL, hr_read_duration, timeout,
            "fail when a server is silent, or a target is held by others, for this long: 90s, 10m, or 0 for never; by "
            "default 2h"),

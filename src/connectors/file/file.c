@@ -3,9 +3,15 @@
 #include <strings.h>
 
 const char *const hr_format_names[] = {
-    [HR_NO_FORMAT] = "",           [HR_FORMAT_CSV] = "csv",       [HR_FORMAT_TSV] = "tsv",
-    [HR_FORMAT_JSONL] = "jsonl",   [HR_FORMAT_JSON] = "json",     [HR_FORMAT_NATIVE] = "native",
-    [HR_FORMAT_PGCOPY] = "pgcopy", [HR_FORMAT_PGPACK] = "pgpack", [HR_FORMAT_CSVPACK] = "csvpack",
+    [HR_NO_FORMAT] = "",
+    [HR_FORMAT_CSV] = "csv",
+    [HR_FORMAT_TSV] = "tsv",
+    [HR_FORMAT_JSONL] = "jsonl",
+    [HR_FORMAT_JSON] = "json",
+    [HR_FORMAT_NATIVE] = "native",
+    [HR_FORMAT_PGCOPY] = "pgcopy",
+    [HR_FORMAT_PGPACK] = "pgpack",
+    [HR_FORMAT_CSVPACK] = "csvpack",
     NULL,
 };
 
@@ -36,8 +42,10 @@ hr_file_name hr_file_name_parse(hr_arena *arena, const char *path)
 hr_field hr_file_pg_field(hr_arena *arena, const char *name, hr_pg_spec spec)
 {
     /* A dump does not say what lc_monetary was, and nearly every currency has hundredths. */
-    static const hr_type money = {INT64_MIN, INT64_MAX, HR_DECIMAL, .width = sizeof(int64_t), .precision = 19, .scale = 2};
-    const hr_type *core = spec.base->oid == HR_PG_MONEY ? &money : hr_pg_core_type(arena, spec.base->oid, spec.modifier);
+    static const hr_type money = {INT64_MIN,       INT64_MAX, HR_DECIMAL, .width = sizeof(int64_t),
+                                  .precision = 19, .scale = 2};
+    const hr_type *core =
+        spec.base->oid == HR_PG_MONEY ? &money : hr_pg_core_type(arena, spec.base->oid, spec.modifier);
     const char *signature = hr_pg_signature(arena, spec.base->name, spec.modifier);
     return (hr_field){
         .name = name,
@@ -56,8 +64,12 @@ hr_status hr_file_native_field(hr_arena *arena, const char *name, const char *de
     hr_native_parsed *parsed = HR_NEW(arena, hr_native_parsed, 1);
     if (hr_native_parse_type(arena, declared, years, parsed, err) != HR_OK)
         return hr_error_prepend(err, "column \"%s\": ", name);
-    *field = (hr_field){name, parsed->wire_name, parsed->type->core, .family = HR_CLICKHOUSE_FAMILY,
-                        .signature = parsed->has_nothing ? NULL : parsed->wire_name, .detail = parsed};
+    *field = (hr_field){name,
+                        parsed->wire_name,
+                        parsed->type->core,
+                        .family = HR_CLICKHOUSE_FAMILY,
+                        .signature = parsed->has_nothing ? NULL : parsed->wire_name,
+                        .detail = parsed};
     /* Only ClickHouse can look into these. */
     if (parsed->has_dynamic || parsed->has_json)
         hr_field_set_form(arena, field, HR_FORM_OPAQUE);

@@ -15,8 +15,9 @@ static hr_status pull_file(hr_input *self, hr_error *err)
     size_t wanted = HR_MIN(self->left, PIECE_BYTES);
     ssize_t size = read(self->file, hr_buffer_reserve(&self->bytes, wanted), wanted);
     if (size < 0)
-        return errno == EINTR || errno == EAGAIN ? HR_OK
-                                                 : hr_fail(err, HR_ERR_SERVER, "cannot read it: %s", hr_system_error(errno));
+        return errno == EINTR || errno == EAGAIN
+                   ? HR_OK
+                   : hr_fail(err, HR_ERR_SERVER, "cannot read it: %s", hr_system_error(errno));
     self->bytes.size += (size_t)size;
     self->left -= (size_t)size;
     self->ended = !size || !self->left;
@@ -38,7 +39,8 @@ hr_status hr_input_open(const char *path, uint64_t start, uint64_t size, const h
     self->context = context;
     self->left = size;
     /* A named pipe would otherwise wait for its writer where no signal is heeded. */
-    self->file = hr_text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    self->file = hr_text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                          : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (self->file < 0 || (start && lseek(self->file, (off_t)start, SEEK_SET) < 0))
         return hr_fail(err, HR_ERR_SERVER, "cannot open it: %s", hr_system_error(errno));
     return HR_OK;
@@ -165,13 +167,15 @@ static hr_status pull_converted(hr_input *self, hr_error *err)
     hr_span ready = hr_input_ready(below);
     size_t room = MOST_GROWTH * ready.size;
     char *from = (char *)ready.data, *to = (char *)hr_buffer_reserve(&self->bytes, room);
-    bool failed = iconv(self->converter, &from, &ready.size, &to, &room) == (size_t)-1 && (errno != EINVAL || below->ended);
+    bool failed =
+        iconv(self->converter, &from, &ready.size, &to, &room) == (size_t)-1 && (errno != EINVAL || below->ended);
     below->taken = below->bytes.size - ready.size;
     self->bytes.size = (size_t)((uint8_t *)to - self->bytes.data);
     self->ended = below->ended;
-    return failed ? hr_fail(err, HR_ERR_DATA, "byte %llu is not of its character set; name the right one with --encoding",
-                            (unsigned long long)(below->given - ready.size + 1))
-                  : HR_OK;
+    return failed
+               ? hr_fail(err, HR_ERR_DATA, "byte %llu is not of its character set; name the right one with --encoding",
+                         (unsigned long long)(below->given - ready.size + 1))
+               : HR_OK;
 }
 
 hr_status hr_input_convert(hr_input **input, const char *encoding, hr_error *err)

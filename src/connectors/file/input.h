@@ -24,7 +24,8 @@ typedef struct hr_input {
     const struct hr_input *payload;
 } hr_input;
 
-/* "-" is standard input. Of a regular file, a part can be read. *input is due for hr_input_free even after a failure. */
+/* "-" is standard input. Of a regular file, a part can be read. *input is due for hr_input_free even after a failure.
+ */
 hr_status hr_input_open(const char *path, uint64_t start, uint64_t size, const hr_context *context, hr_input **input,
                         hr_error *err) HR_MUST_CHECK;
 void hr_input_free(hr_input *input);

@@ -37,7 +37,8 @@ static hr_field design_for_copy(hr_arena *arena, const hr_column_wish *wish, boo
     return field;
 }
 
-hr_status hr_file_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks, hr_error *err)
+hr_status hr_file_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks,
+                                hr_error *err)
 {
     (void)remarks;
     hr_file_sink *sink = handle;
@@ -48,9 +49,12 @@ hr_status hr_file_design_column(void *handle, const hr_column_wish *wish, hr_fie
         /* Any server can load the file then. */
         static const hr_native_years years = {.wide_timestamps = true};
         const char *declared = wish->declared ? wish->declared
-                               : source->family == HR_CLICKHOUSE_FAMILY && source->signature ? source->declared
-                                                                                             : hr_native_declare(arena, type, true);
-        return hr_file_native_field(arena, wish->name, declared, years, field, err) == HR_OK ? HR_OK : (err->status = HR_ERR_USAGE);
+                               : source->family == HR_CLICKHOUSE_FAMILY && source->signature
+                                   ? source->declared
+                                   : hr_native_declare(arena, type, true);
+        return hr_file_native_field(arena, wish->name, declared, years, field, err) == HR_OK
+                   ? HR_OK
+                   : (err->status = HR_ERR_USAGE);
     }
     hr_pg_spec spec = {0};
     if (wish->declared)
@@ -61,7 +65,8 @@ hr_status hr_file_design_column(void *handle, const hr_column_wish *wish, hr_fie
         return HR_OK;
     }
     if (type->kind == HR_OPAQUE)
-        return hr_fail(err, HR_ERR_DATA, "column \"%s\": only ClickHouse can read a %s from a dump", source->name, source->declared);
+        return hr_fail(err, HR_ERR_DATA, "column \"%s\": only ClickHouse can read a %s from a dump", source->name,
+                       source->declared);
     /* In CSV, an array is as its server spells it, which keeps its bounds. */
     if (source->speaks_text && (hr_format_is_csv(sink->format) || type->kind != HR_LIST))
         type = hr_type_with_nulls(arena, hr_type_new(arena, HR_TEXT), type->nullable);
@@ -72,12 +77,17 @@ hr_status hr_file_design_column(void *handle, const hr_column_wish *wish, hr_fie
 static hr_status check_wishes(const hr_file_sink *sink, const hr_writing *writing, hr_error *err)
 {
     if (writing->mode != HR_MODE_APPEND && writing->mode != HR_MODE_REPLACE)
-        return hr_fail(err, HR_ERR_USAGE, "a file can be replaced or appended to; for --mode %s, load a database such as SQLite",
+        return hr_fail(err, HR_ERR_USAGE,
+                       "a file can be replaced or appended to; for --mode %s, load a database such as SQLite",
                        hr_mode_names[writing->mode]);
-    if (writing->direct || writing->keep_stage || writing->stage_is_named || writing->pre_sql || writing->post_sql || writing->in_place)
-        return hr_fail(err, HR_ERR_USAGE, "--direct, --stage, --keep-stage, --in-place, --pre-sql and --post-sql do not apply to a file");
-    if (writing->is_overwritten && writing->mode == HR_MODE_APPEND && sink->format > HR_FORMAT_JSONL && sink->format != HR_FORMAT_NATIVE)
-        return hr_fail(err, HR_ERR_USAGE, "a file in the format %s has an end, so it cannot be appended to; use --mode replace",
+    if (writing->direct || writing->keep_stage || writing->stage_is_named || writing->pre_sql || writing->post_sql ||
+        writing->in_place)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--direct, --stage, --keep-stage, --in-place, --pre-sql and --post-sql do not apply to a file");
+    if (writing->is_overwritten && writing->mode == HR_MODE_APPEND && sink->format > HR_FORMAT_JSONL &&
+        sink->format != HR_FORMAT_NATIVE)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "a file in the format %s has an end, so it cannot be appended to; use --mode replace",
                        hr_format_names[sink->format]);
     return HR_OK;
 }
@@ -117,10 +127,13 @@ static hr_status follow_old_file(hr_file_sink *sink, const hr_writing *writing, 
                     (sink->format == HR_FORMAT_JSONL || fields->count == writing->fields.count);
     for (size_t i = 0; is_alike && sink->format != HR_FORMAT_JSONL && i < fields->count; i++)
         is_alike = (old->lacks_names || hr_fields_match(fields, writing->fields.items[i].name) == &fields->items[i]) &&
-                   (sink->format != HR_FORMAT_NATIVE || hr_text_equal(fields->items[i].declared, writing->fields.items[i].declared));
+                   (sink->format != HR_FORMAT_NATIVE ||
+                    hr_text_equal(fields->items[i].declared, writing->fields.items[i].declared));
     hr_texts names = hr_fields_names(sink->arena, fields);
     if (!is_alike)
-        return hr_fail(err, HR_ERR_USAGE, "the new rows are not like those of %s, which is %s with the columns %.500s; match them with --columns and --type",
+        return hr_fail(err, HR_ERR_USAGE,
+                       "the new rows are not like those of %s, which is %s with the columns %.500s; match them with "
+                       "--columns and --type",
                        load->output.label, hr_format_names[file->format], hr_join(sink->arena, &names, ", "));
     load->appends = true;
     load->needs_line_end = sink->format != HR_FORMAT_NATIVE && last != '\n';
@@ -160,7 +173,9 @@ static void lay_out_columns(const hr_file_sink *sink, const hr_writing *writing)
 static void choose_compression(const hr_file_sink *sink, hr_file_load *load)
 {
     hr_pack *pack = &load->pack;
-    pack->kind = sink->format == HR_FORMAT_PGPACK ? HR_PGPACK : sink->format == HR_FORMAT_CSVPACK ? HR_CSVPACK : HR_NO_PACK;
+    pack->kind = sink->format == HR_FORMAT_PGPACK    ? HR_PGPACK
+                 : sink->format == HR_FORMAT_CSVPACK ? HR_CSVPACK
+                                                     : HR_NO_PACK;
     load->compression = sink->endpoint.compression;
     if (!load->compression.codec)
         load->compression.codec = sink->name.codec ? sink->name.codec : pack->kind ? HR_CODEC_ZSTD : HR_CODEC_NONE;
@@ -181,7 +196,9 @@ hr_status hr_file_prepare(void *handle, hr_writing *writing, hr_error *err)
     lay_out_columns(sink, writing);
     load->has_header = options->header != HR_HEADER_NO && !load->pack.kind;
     load->style = load->pack.kind ? (hr_csv_style){',', "", .is_postgres = true}
-                                  : (hr_csv_style){options->delimiter ? options->delimiter : sink->format == HR_FORMAT_TSV ? '\t' : ',',
+                                  : (hr_csv_style){options->delimiter              ? options->delimiter
+                                                   : sink->format == HR_FORMAT_TSV ? '\t'
+                                                                                   : ',',
                                                    options->null ? options->null : "", options->escape_formulas};
     if (writing->is_overwritten && writing->mode == HR_MODE_APPEND)
         HR_TRY(follow_old_file(sink, writing, err));
@@ -190,10 +207,12 @@ hr_status hr_file_prepare(void *handle, hr_writing *writing, hr_error *err)
     writing->has_one_writer = sink->format == HR_FORMAT_JSON;
     writing->slice_bytes = writing->keeps_order ? ORDERED_SLICE_BYTES : 0;
     writing->publishes_at_once = load->output.draft != NULL;
-    writing->reason = load->output.draft ? "a reader of the file sees the old one or the new" : "a stream takes each row as it comes, and a failure leaves a part of them";
+    writing->reason = load->output.draft ? "a reader of the file sees the old one or the new"
+                                         : "a stream takes each row as it comes, and a failure leaves a part of them";
     if (!load->output.draft)
         return HR_OK;
-    hr_texts_add(sink->arena, &writing->before_load, "write %s%s", load->output.draft, load->appends ? ", starting with the old rows" : "");
+    hr_texts_add(sink->arena, &writing->before_load, "write %s%s", load->output.draft,
+                 load->appends ? ", starting with the old rows" : "");
     hr_texts_add(sink->arena, &writing->publish, "sync it, and rename it to %s", load->output.path);
     return HR_OK;
 }

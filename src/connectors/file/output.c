@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <unistd.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "connectors/file/input.h"
 
@@ -30,8 +30,10 @@ hr_status hr_output_name(hr_arena *arena, const char *path, hr_output *output, h
     bool is_standard = hr_text_equal(path, "-"), exists = !is_standard && stat(path, &status) == 0;
     *output = (hr_output){path, is_standard ? "standard output" : path};
     if (exists && S_ISDIR(status.st_mode))
-        return hr_fail(err, HR_ERR_USAGE, "the target %s is a folder; name a file, or one for each table with '%s/*.csv'", path, path);
-    if (is_standard || (exists && !S_ISREG(status.st_mode)) || hr_text_starts(path, "/dev/std") || hr_text_starts(path, "/dev/fd/"))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "the target %s is a folder; name a file, or one for each table with '%s/*.csv'", path, path);
+    if (is_standard || (exists && !S_ISREG(status.st_mode)) || hr_text_starts(path, "/dev/std") ||
+        hr_text_starts(path, "/dev/fd/"))
         return HR_OK;
     /* A link stays a link. */
     output->path = exists && realpath(path, real) ? hr_text_copy(arena, real) : path;
@@ -50,7 +52,8 @@ static hr_status try_lock(hr_output *output, bool *is_ours, hr_error *err)
     if (output->file < 0)
         return fail_system(output, err);
     bool is_locked = flock(output->file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-    *is_ours = is_locked && fstat(output->file, &opened) == 0 && lstat(output->draft, &named) == 0 && opened.st_ino == named.st_ino;
+    *is_ours = is_locked && fstat(output->file, &opened) == 0 && lstat(output->draft, &named) == 0 &&
+               opened.st_ino == named.st_ino;
     if (!*is_ours)
         close(output->file);
     return HR_OK;

@@ -22,7 +22,8 @@ static hr_status match_fields(hr_file_reader *reader, const hr_field ***wanted, 
     for (size_t i = 0; i < fields->count; i++) {
         size_t place = reader->places[i] = (size_t)(hr_fields_find(all, fields->items[i].name) - all->items);
         if ((*wanted)[place])
-            return hr_fail(err, HR_ERR_USAGE, "--columns can take column \"%s\" of a dump only once", fields->items[i].name);
+            return hr_fail(err, HR_ERR_USAGE, "--columns can take column \"%s\" of a dump only once",
+                           fields->items[i].name);
         (*wanted)[place] = &fields->items[i];
     }
     if (!reader->whole.columns)
@@ -98,7 +99,8 @@ static hr_status spell_values(hr_file_reader *reader, const hr_field *field, hr_
     for (size_t row = 0; row < column->length; row++) {
         if (hr_column_is_null(column, row))
             hr_column_append_null(text, leaf);
-        else if (hr_pg_spell(((const hr_pg_spec *)field->detail)->base->oid, hr_column_bytes(column, row), &text->values))
+        else if (hr_pg_spell(((const hr_pg_spec *)field->detail)->base->oid, hr_column_bytes(column, row),
+                             &text->values))
             hr_column_end_row(text, text->values.size);
         else
             return hr_fail(err, HR_ERR_DATA, "column \"%s\": a value is not one of %s", field->name, field->declared);
@@ -140,7 +142,8 @@ static hr_status examine_native(hr_file_source *source, hr_file *file, hr_input 
         HR_TRY(hr_input_fill(input, HR_MAX(wanted, 2 * had), 0, err));
         if (hr_input_ready(input).size < wanted)
             return had ? hr_fail(err, HR_ERR_DATA, "the Native data is cut short in its first block") : HR_OK;
-        if (hr_native_read_layout(source->arena, hr_input_ready(input), source->endpoint.max_row_bytes, &layout, &wanted, err) != HR_OK)
+        if (hr_native_read_layout(source->arena, hr_input_ready(input), source->endpoint.max_row_bytes, &layout,
+                                  &wanted, err) != HR_OK)
             return fail_damaged(err);
     }
     hr_fields fields = {0};
@@ -160,7 +163,8 @@ static hr_status begin_native(hr_file_reader *reader, hr_error *err)
         columns[i] = (hr_native_column){all->items[i].name, all->items[i].declared,
                                         ((const hr_native_parsed *)all->items[i].detail)->type,
                                         !wanted[i] || wanted[i]->form == HR_FORM_OPAQUE};
-    reader->native = (hr_native_decoder){{columns, all->count}, reader->source->endpoint.max_row_bytes, .is_strict = true};
+    reader->native =
+        (hr_native_decoder){{columns, all->count}, reader->source->endpoint.max_row_bytes, .is_strict = true};
     return HR_OK;
 }
 
@@ -180,8 +184,9 @@ static hr_status decode_native(hr_file_reader *reader, hr_batch *batch, hr_error
 
 static hr_status end_native(hr_file_reader *reader, hr_error *err)
 {
-    return reader->text.size || reader->native.in_block ? hr_fail(err, HR_ERR_DATA, "the Native data is cut short in the middle of a block")
-                                                        : HR_OK;
+    return reader->text.size || reader->native.in_block
+               ? hr_fail(err, HR_ERR_DATA, "the Native data is cut short in the middle of a block")
+               : HR_OK;
 }
 
 const hr_file_kind hr_native_files = {examine_native, begin_native, decode_native, end_native};

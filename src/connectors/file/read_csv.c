@@ -50,9 +50,10 @@ static hr_status skip_lines(hr_file *file, hr_input *input, double count, hr_err
 static hr_status read_head(hr_file_source *source, hr_file *file, hr_input *input, hr_csv_head *head, hr_error *err)
 {
     const hr_file_options *options = &source->options;
-    const hr_csv_dialect given =
-        file->pack.kind ? (hr_csv_dialect){file->pack.delimiter, file->pack.quote, '\n'}
-                        : (hr_csv_dialect){options->delimiter ? options->delimiter : file->format == HR_FORMAT_TSV ? '\t' : 0};
+    const hr_csv_dialect given = file->pack.kind ? (hr_csv_dialect){file->pack.delimiter, file->pack.quote, '\n'}
+                                                 : (hr_csv_dialect){options->delimiter              ? options->delimiter
+                                                                    : file->format == HR_FORMAT_TSV ? '\t'
+                                                                                                    : 0};
     bool is_exact = file->pack.kind || options->skip_lines.given || options->header == HR_HEADER_NO;
     for (size_t wanted = 64 << 10;; wanted *= 4) {
         HR_TRY(hr_input_fill(input, wanted, 0, err));
@@ -98,20 +99,24 @@ static hr_status place_columns(hr_file_source *source, hr_file *file, const hr_t
             return hr_fail(err, HR_ERR_DATA, "its header is not UTF-8; name its character set with --encoding");
         name = *name ? name : hr_format(source->arena, "column%zu", i + 1);
         if (hr_fields_find(&own, name))
-            return hr_fail(err, HR_ERR_DATA, "its header has \"%s\" twice; name the columns with --skip-lines 1 --header no --declare", name);
+            return hr_fail(err, HR_ERR_DATA,
+                           "its header has \"%s\" twice; name the columns with --skip-lines 1 --header no --declare",
+                           name);
         HR_PUSH(source->arena, &own)->name = name;
     }
     if (!source->columns.count)
         HR_EACH (field, &own)
             HR_PUSH(source->arena, &source->columns)->name = field->name;
     if (own.count != source->columns.count)
-        return hr_fail(err, HR_ERR_DATA, "it has %zu columns, and the files before it %zu", own.count, source->columns.count);
+        return hr_fail(err, HR_ERR_DATA, "it has %zu columns, and the files before it %zu", own.count,
+                       source->columns.count);
     file->width = own.count;
     file->places = HR_NEW(source->arena, size_t, own.count);
     for (size_t i = 0; i < own.count; i++) {
         const hr_field *same = hr_fields_match(&own, source->columns.items[i].name);
         if (!same)
-            return hr_fail(err, HR_ERR_DATA, "it has no column \"%s\", as the files before it have", source->columns.items[i].name);
+            return hr_fail(err, HR_ERR_DATA, "it has no column \"%s\", as the files before it have",
+                           source->columns.items[i].name);
         file->places[i] = (size_t)(same - own.items);
     }
     return HR_OK;
@@ -156,8 +161,9 @@ static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input,
     if (!head.width)
         return HR_OK;
     if (head.title_lines)
-        hr_log(source->endpoint.context, HR_LEVEL_WARNING, "%s: took %s above the header for a title; --skip-lines says where the header is",
-               file->label, hr_format_counted(source->arena, head.title_lines, "line"));
+        hr_log(source->endpoint.context, HR_LEVEL_WARNING,
+               "%s: took %s above the header for a title; --skip-lines says where the header is", file->label,
+               hr_format_counted(source->arena, head.title_lines, "line"));
 
     /* A delimiter at the end of every line makes no column. */
     while (has_header && head.names.count > 1 && !*head.names.items[head.names.count - 1] && !head.last_has_values)
@@ -168,7 +174,9 @@ static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input,
     HR_TRY(place_columns(source, file, &head.names, err));
     HR_TRY(hr_file_sample(source, file, input, sample, err));
     if (options->header == HR_HEADER_LIKELY && looks_like_data(source, &head.names, file))
-        return hr_fail(err, HR_ERR_DATA, "its first row (%.200s) looks like the others, not like a header; say which it is with --header no or --header yes",
+        return hr_fail(err, HR_ERR_DATA,
+                       "its first row (%.200s) looks like the others, not like a header; say which it is with --header "
+                       "no or --header yes",
                        hr_join(source->arena, &head.names, ", "));
     return HR_OK;
 }
@@ -198,7 +206,8 @@ static hr_status decode(hr_file_reader *reader, hr_batch *batch, hr_error *err)
     hr_cells_begin_batch(&reader->cells, batch);
     hr_csv_decode(&reader->csv, reader->text, &reader->cells, batch);
     if (reader->csv.first_blank.data && !atomic_exchange(&reader->source->has_warned, true))
-        hr_log(reader->context, HR_LEVEL_WARNING, "%s: rows that have only delimiters are left out; --keep-blank-rows makes them rows of NULLs",
+        hr_log(reader->context, HR_LEVEL_WARNING,
+               "%s: rows that have only delimiters are left out; --keep-blank-rows makes them rows of NULLs",
                hr_file_locate(reader, reader->csv.first_blank.data, &reader->arena));
     return HR_OK;
 }

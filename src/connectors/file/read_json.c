@@ -49,8 +49,8 @@ static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input,
     while (first < text.size && strchr(" \t\r\n", text.data[first]))
         first++;
     hr_json_framing framing = first < text.size && text.data[first] == '[' ? HR_JSON_BEFORE_ARRAY
-                              : file->format == HR_FORMAT_JSONL           ? HR_JSON_LINES
-                                                                          : HR_JSON_SEQUENCE;
+                              : file->format == HR_FORMAT_JSONL            ? HR_JSON_LINES
+                                                                           : HR_JSON_SEQUENCE;
     /* No string has a line break, so for the cutting there are no quotes. */
     file->dialect = (hr_csv_dialect){'\n', '\0', '\n'};
     file->can_be_cut = framing == HR_JSON_LINES;
@@ -83,7 +83,8 @@ static hr_status decode(hr_file_reader *reader, hr_batch *batch, hr_error *err)
     reader->json_rows.size = 0;
     while (batch->rows * batch->column_count < HR_MOST_CELLS_A_BATCH) {
         if (!hr_json_next_row(&reader->framing, &rest, &row))
-            return hr_fail(err, HR_ERR_DATA, "%s: the file is not an array of JSON objects, nor one object after another",
+            return hr_fail(err, HR_ERR_DATA,
+                           "%s: the file is not an array of JSON objects, nor one object after another",
                            hr_file_locate(reader, rest.data, &reader->arena));
         if (!row.data)
             break;
@@ -98,7 +99,8 @@ static hr_status end(hr_file_reader *reader, hr_error *err)
 {
     if (!reader->text.size && (reader->framing <= HR_JSON_SEQUENCE || reader->framing == HR_JSON_AFTER_ARRAY))
         return HR_OK;
-    return hr_fail(err, HR_ERR_DATA, "%s: the JSON is cut short", hr_file_locate(reader, reader->text.data, &reader->arena));
+    return hr_fail(err, HR_ERR_DATA, "%s: the JSON is cut short",
+                   hr_file_locate(reader, reader->text.data, &reader->arena));
 }
 
 static hr_span row(const hr_file_reader *reader, size_t index)

@@ -66,13 +66,15 @@ static hr_status open_part(hr_file_reader *reader, hr_file_piece *piece, hr_erro
     const hr_file_piece *before = hr_file_part_before(piece);
     uint64_t start = before ? before->end : reader->file->start;
     reader->line = before ? before->next_line : reader->file->first_line;
-    return hr_input_open(reader->file->path, start, piece->end - HR_MIN(start, piece->end), reader->context, &reader->input, err);
+    return hr_input_open(reader->file->path, start, piece->end - HR_MIN(start, piece->end), reader->context,
+                         &reader->input, err);
 }
 
 static hr_status fail_in_file(const hr_file_reader *reader, hr_error *err)
 {
     bool is_named = hr_text_starts(err->message, reader->file->label);
-    return err->status == HR_ERR_CANCELLED || is_named ? err->status : hr_error_prepend(err, "%s: ", reader->file->label);
+    return err->status == HR_ERR_CANCELLED || is_named ? err->status
+                                                       : hr_error_prepend(err, "%s: ", reader->file->label);
 }
 
 static hr_status open_file(hr_file_reader *reader, hr_file_piece *part, hr_error *err)
@@ -100,7 +102,8 @@ const char *hr_file_locate(hr_file_reader *reader, const uint8_t *place, hr_aren
         reader->located = reader->text.data;
         reader->located_line = reader->line;
     }
-    reader->located_line += hr_count_byte((hr_span){reader->located, (size_t)(place - reader->located)}, reader->file->dialect.line_end);
+    reader->located_line +=
+        hr_count_byte((hr_span){reader->located, (size_t)(place - reader->located)}, reader->file->dialect.line_end);
     reader->located = place;
     return hr_format(arena, "%s, line %" PRIu64, reader->file->label, reader->located_line);
 }

@@ -7,7 +7,8 @@
 static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
 {
     hr_file_sink *sink = *handle = hr_alloc(sizeof *sink);
-    *sink = (hr_file_sink){*endpoint, endpoint->arena, *endpoint->files, hr_file_name_parse(endpoint->arena, endpoint->url)};
+    *sink = (hr_file_sink){*endpoint, endpoint->arena, *endpoint->files,
+                           hr_file_name_parse(endpoint->arena, endpoint->url)};
     /* Between two files, these say how the source is written. */
     if (endpoint->file_source)
         sink->options = (hr_file_options){sink->options.format, .escape_formulas = sink->options.escape_formulas,
@@ -16,9 +17,11 @@ static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error 
     if (!sink->format && hr_text_equal(endpoint->url, "-"))
         sink->format = HR_FORMAT_CSV;
     if (!sink->format)
-        return hr_fail(err, HR_ERR_USAGE,
-                       "the target %s is no database's URL, and its name says no format; end it in .csv, .tsv, .jsonl, .json, "
-                       ".native, .pgcopy, .pgpack, .csvpack or .db, or give --format", endpoint->url);
+        return hr_fail(
+            err, HR_ERR_USAGE,
+            "the target %s is no database's URL, and its name says no format; end it in .csv, .tsv, .jsonl, .json, "
+            ".native, .pgcopy, .pgpack, .csvpack or .db, or give --format",
+            endpoint->url);
     hr_codec chosen = endpoint->compression.codec;
     if (sink->name.codec && chosen && chosen != sink->name.codec)
         return hr_fail(err, HR_ERR_USAGE, "the name %s says %s, and --compression %s", endpoint->url,
@@ -66,7 +69,8 @@ static hr_status sink_claim(void *handle, const char *into, const hr_texts *name
     hr_file_sink *sink = handle;
     hr_file_load *load;
     if (names->count > 1 && !strchr(sink->endpoint.url, '*'))
-        return hr_fail(err, HR_ERR_USAGE, "a file holds one table; put a * in its name, as in 'dumps/*.pgpack', for each table's own");
+        return hr_fail(err, HR_ERR_USAGE,
+                       "a file holds one table; put a * in its name, as in 'dumps/*.pgpack', for each table's own");
     HR_EACH (name, names)
         HR_TRY(find_load(sink, into, *name, &load, err));
     HR_EACH (each, &sink->loads)
@@ -81,7 +85,8 @@ static hr_status sink_describe(void *handle, const char *into, const char *name,
     struct stat old;
     HR_TRY(find_load(sink, into, name, &load, err));
     writing->detail = load;
-    writing->table = (hr_table){.label = load->output.label, .relation = load->output.path, .kind = hr_format_names[sink->format]};
+    writing->table =
+        (hr_table){.label = load->output.label, .relation = load->output.path, .kind = hr_format_names[sink->format]};
     writing->is_overwritten = load->output.draft && stat(load->output.path, &old) == 0 && old.st_size > 0;
     return HR_OK;
 }
@@ -91,12 +96,17 @@ static hr_status sink_open_stage(void *handle, const hr_writing *writing, void *
     hr_file_sink *sink = handle;
     const hr_file_load *load = writing->detail;
     hr_endpoint endpoint = sink->endpoint;
-    hr_file_options options = {sink->format, .null = sink->options.null, .delimiter = load->style.delimiter,
-                               .header = load->has_header ? HR_HEADER_YES : HR_HEADER_NO, .skip_lines = {.given = true},
-                               .decimal = HR_MARK_POINT, .keep_blank_rows = true};
+    hr_file_options options = {sink->format,
+                               .null = sink->options.null,
+                               .delimiter = load->style.delimiter,
+                               .header = load->has_header ? HR_HEADER_YES : HR_HEADER_NO,
+                               .skip_lines = {.given = true},
+                               .decimal = HR_MARK_POINT,
+                               .keep_blank_rows = true};
     endpoint.guesses_from_all = false;
     if (!load->output.draft || load->appends)
-        return hr_fail(err, HR_ERR_USAGE, "--verify cannot read back %s", load->appends ? "the rows appended to a file" : load->output.label);
+        return hr_fail(err, HR_ERR_USAGE, "--verify cannot read back %s",
+                       load->appends ? "the rows appended to a file" : load->output.label);
     return hr_file_source_open(&endpoint, &options, load->output.draft, (hr_file_source **)source, err);
 }
 

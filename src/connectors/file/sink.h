@@ -38,7 +38,8 @@ typedef struct hr_file_sink {
 } hr_file_sink;
 
 /* Functions of hr_sink_ops. */
-hr_status hr_file_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks, hr_error *err);
+hr_status hr_file_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks,
+                                hr_error *err);
 hr_status hr_file_prepare(void *handle, hr_writing *writing, hr_error *err);
 hr_status hr_file_create_stage(void *handle, hr_writing *writing, hr_error *err);
 hr_status hr_file_seal_stage(void *handle, hr_writing *writing, hr_error *err);

@@ -37,7 +37,8 @@ hr_status hr_file_slice(void *handle, hr_reading *reading, size_t wanted, hr_err
     size_t first = 0;
     for (size_t i = 0; i < source->files.count; i++) {
         const hr_file *file = &source->files.items[i];
-        uint64_t size = (uint64_t)file->status.st_size, parts = file->is_plain && file->can_be_cut ? (size + share / 2) / share : 1;
+        uint64_t size = (uint64_t)file->status.st_size,
+                 parts = file->is_plain && file->can_be_cut ? (size + share / 2) / share : 1;
         gathered += size;
         if (parts < 2 && gathered < share && i + 1 < source->files.count)
             continue;

@@ -23,7 +23,8 @@ static hr_status add_file(hr_file_source *source, const char *path, hr_error *er
                        source->endpoint.role, path, hr_system_error(errno),
                        strchr(path, ':') ? "; a database's URL starts with postgres:// or the like" : "");
     if (S_ISDIR(file->status.st_mode))
-        return hr_fail(err, HR_ERR_USAGE, "%s is a folder; name its files with a pattern such as '%s/*.csv'", path, path);
+        return hr_fail(err, HR_ERR_USAGE, "%s is a folder; name its files with a pattern such as '%s/*.csv'", path,
+                       path);
     source->is_stream |= !S_ISREG(file->status.st_mode);
     if (source->is_stream && source->files.count > 1)
         return hr_fail(err, HR_ERR_USAGE, "a pattern can match only regular files");
@@ -36,7 +37,8 @@ static hr_status find_files(hr_file_source *source, const char *path, hr_error *
     if (!strpbrk(path, "*?[") || stat(path, &literal) == 0)
         return add_file(source, path, err);
     glob_t found;
-    hr_status status = glob(path, 0, NULL, &found) == 0 ? HR_OK : hr_fail(err, HR_ERR_USAGE, "no file matches %s", path);
+    hr_status status =
+        glob(path, 0, NULL, &found) == 0 ? HR_OK : hr_fail(err, HR_ERR_USAGE, "no file matches %s", path);
     for (size_t i = 0; status == HR_OK && i < found.gl_pathc; i++)
         status = add_file(source, found.gl_pathv[i], err);
     globfree(&found);
@@ -94,7 +96,8 @@ static hr_file_format sniff_text(hr_span start)
         if (strchr(" \t\r\n", byte))
             continue;
         if (first)
-            return (first == '{' && strchr("\"}", byte)) || (first == '[' && strchr("{]", byte)) ? HR_FORMAT_JSON : HR_FORMAT_CSV;
+            return (first == '{' && strchr("\"}", byte)) || (first == '[' && strchr("{]", byte)) ? HR_FORMAT_JSON
+                                                                                                 : HR_FORMAT_CSV;
         first = byte;
     }
     return HR_FORMAT_CSV;
@@ -107,7 +110,8 @@ static hr_file_format find_format(const hr_file_source *source, const hr_file *f
     named = named ? named : source->name.format ? source->name.format : source->options.format;
     if (file->pack.kind)
         return file->pack.kind == HR_PGPACK ? HR_FORMAT_PGPACK : HR_FORMAT_CSVPACK;
-    if (start.size >= sizeof HR_PGCOPY_SIGNATURE && memcmp(start.data, HR_PGCOPY_SIGNATURE, sizeof HR_PGCOPY_SIGNATURE) == 0)
+    if (start.size >= sizeof HR_PGCOPY_SIGNATURE &&
+        memcmp(start.data, HR_PGCOPY_SIGNATURE, sizeof HR_PGCOPY_SIGNATURE) == 0)
         return HR_FORMAT_PGCOPY;
     if (hr_native_sniff(start))
         return HR_FORMAT_NATIVE;
@@ -197,7 +201,9 @@ static hr_status source_describe(void *handle, hr_tables *tables, hr_error *err)
 {
     hr_file_source *source = handle;
     hr_table *table = tables->items;
-    source->sample_left = source->is_stream ? STREAM_SAMPLE_BYTES : source->endpoint.guesses_from_all ? UINT64_MAX : SAMPLE_BYTES;
+    source->sample_left = source->is_stream                   ? STREAM_SAMPLE_BYTES
+                          : source->endpoint.guesses_from_all ? UINT64_MAX
+                                                              : SAMPLE_BYTES;
     HR_EACH (file, &source->files)
         if (examine(source, file, err) != HR_OK)
             return err->status == HR_ERR_CANCELLED ? err->status : hr_error_prepend(err, "%s: ", file->label);
@@ -205,7 +211,10 @@ static hr_status source_describe(void *handle, hr_tables *tables, hr_error *err)
     table->kind = hr_format_names[first->format];
     table->is_read_once = source->is_stream;
     if (first->is_plain && source->sampled_bytes)
-        table->rows = source->sample_is_partial ? (uint64_t)((double)source->sampled_rows * (double)table->bytes / (double)source->sampled_bytes) : source->sampled_rows;
+        table->rows =
+            source->sample_is_partial
+                ? (uint64_t)((double)source->sampled_rows * (double)table->bytes / (double)source->sampled_bytes)
+                : source->sampled_rows;
     if (source->kind->row)
         return hr_file_settle_columns(source, table, err);
     if (!source->fields.count)
@@ -223,7 +232,8 @@ static hr_status borrow_for_copy(hr_file_source *source, const hr_field *lent, h
     if (!spec.base && is_postgres)
         spec = hr_pg_spec_of_name(lent->declared);
     if (!spec.base && is_postgres && lent->form == HR_FORM_TEXT)
-        return hr_fail(err, HR_ERR_DATA, "column \"%s\": only PostgreSQL can read the binary form of %s; load the file with psql",
+        return hr_fail(err, HR_ERR_DATA,
+                       "column \"%s\": only PostgreSQL can read the binary form of %s; load the file with psql",
                        lent->name, lent->declared);
     *HR_PUSH(source->arena, &source->fields) =
         hr_file_pg_field(source->arena, lent->name, spec.base ? spec : hr_pg_spec_of_core(source->arena, lent->type));

@@ -74,8 +74,8 @@ typedef struct hr_file_reader {
     const hr_file *file, *past_last_file;
     hr_input *input;
     size_t wanted;
-    hr_span text;  /* that the batch came from */
-    uint64_t line; /* on which that starts */
+    hr_span text;           /* that the batch came from */
+    uint64_t line;          /* on which that starts */
     const uint8_t *located; /* the last row that was located, with its line, since the next is mostly a later one */
     uint64_t located_line;
 
@@ -119,7 +119,8 @@ hr_status hr_file_settle_columns(hr_file_source *source, hr_table *table, hr_err
 hr_status hr_file_read_declared(hr_file_source *source, hr_fields *fields, hr_error *err) HR_MUST_CHECK;
 void hr_file_start_cells(hr_file_reader *reader);
 
-/* Hands `take` the rest of the input, as far as the sample goes. It returns how much it has taken, and adds the rows. */
+/* Hands `take` the rest of the input, as far as the sample goes. It returns how much it has taken, and adds the rows.
+ */
 typedef hr_status hr_file_sampler(hr_file_source *source, hr_file *file, hr_span text, size_t *taken, hr_error *err);
 hr_status hr_file_sample(hr_file_source *source, hr_file *file, hr_input *input, hr_file_sampler *take, hr_error *err)
     HR_MUST_CHECK;

@@ -51,7 +51,7 @@ static hr_spelling common_spelling(const hr_file_source *source)
     /* Between commas, "1,2" is as likely a list. Semicolons are what those use who have a decimal comma. */
     hr_decimal_mark mark = marks == HR_MARK_POINT || (marks == HR_MARK_COMMA && delimiter != ',') ? marks
                            : delimiter == ';' && !source->files.items->pack.kind                  ? HR_MARK_UNKNOWN
-                                                                                                  : HR_MARK_PRESUMED_POINT;
+                                                                                 : HR_MARK_PRESUMED_POINT;
     return (hr_spelling){mark, orders == HR_DAY_FIRST || orders == HR_MONTH_FIRST ? orders : HR_ORDER_UNKNOWN};
 }
 
@@ -59,14 +59,23 @@ static hr_field make_field(const hr_file_source *source, hr_file_column *column,
 {
     const hr_file_options *options = &source->options;
     hr_spelling own = hr_guess_spelling(&column->guess);
-    column->spelling = (hr_spelling){options->decimal ? options->decimal : own.mark ? own.mark : common.mark,
-                                     options->date_order ? options->date_order : own.order ? own.order : common.order};
-    bool may_be_lists = column->spelling.mark == HR_MARK_COMMA && !options->decimal && source->files.items->dialect.delimiter == ',';
+    column->spelling = (hr_spelling){options->decimal ? options->decimal
+                                     : own.mark       ? own.mark
+                                                      : common.mark,
+                                     options->date_order ? options->date_order
+                                     : own.order         ? own.order
+                                                         : common.order};
+    bool may_be_lists =
+        column->spelling.mark == HR_MARK_COMMA && !options->decimal && source->files.items->dialect.delimiter == ',';
     const hr_type *type = column->stated;
     if (!type)
         type = hr_guess_type(source->arena, &column->guess, may_be_lists ? HR_MARK_POINT : column->spelling.mark);
-    return (hr_field){column->name, hr_pg_declare(source->arena, type), type, .is_loose = true,
-                      .spells_lists_in_brackets = column->guess.has_brackets, .detail = column};
+    return (hr_field){column->name,
+                      hr_pg_declare(source->arena, type),
+                      type,
+                      .is_loose = true,
+                      .spells_lists_in_brackets = column->guess.has_brackets,
+                      .detail = column};
 }
 
 static hr_status apply_declared(hr_file_source *source, hr_error *err)
@@ -74,7 +83,8 @@ static hr_status apply_declared(hr_file_source *source, hr_error *err)
     hr_fields declared = {0}, known = {0};
     HR_TRY(hr_file_read_declared(source, &declared, err));
     if (source->lacks_names && declared.count && declared.count != source->columns.count)
-        return hr_fail(err, HR_ERR_USAGE, "--declare names %zu columns, and the file has %zu", declared.count, source->columns.count);
+        return hr_fail(err, HR_ERR_USAGE, "--declare names %zu columns, and the file has %zu", declared.count,
+                       source->columns.count);
     for (size_t i = 0; i < source->columns.count; i++) {
         if (source->lacks_names && declared.count)
             source->columns.items[i].name = declared.items[i].name;
@@ -85,8 +95,11 @@ static hr_status apply_declared(hr_file_source *source, hr_error *err)
     HR_EACH (field, &declared) {
         const hr_field *match = hr_fields_match(&known, field->name);
         if (!match && !may_gain)
-            return hr_fail(err, HR_ERR_USAGE, "--declare: the file has no column \"%s\"; if it has no header, add --header no", field->name);
-        hr_file_column *column = match ? &source->columns.items[match - known.items] : HR_PUSH(source->arena, &source->columns);
+            return hr_fail(err, HR_ERR_USAGE,
+                           "--declare: the file has no column \"%s\"; if it has no header, add --header no",
+                           field->name);
+        hr_file_column *column =
+            match ? &source->columns.items[match - known.items] : HR_PUSH(source->arena, &source->columns);
         column->name = match ? column->name : field->name;
         column->stated = field->type;
     }

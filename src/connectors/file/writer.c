@@ -134,7 +134,8 @@ static hr_status write_lengths(writer *self, hr_error *err)
 {
     const hr_file_load *load = self->load;
     HR_AUTO(hr_buffer) lengths = {0};
-    hr_pack_write_lengths(load->pack.codec == HR_CODEC_NONE ? load->content_size : load->output.size - load->header_size,
+    hr_pack_write_lengths(load->pack.codec == HR_CODEC_NONE ? load->content_size
+                                                            : load->output.size - load->header_size,
                           load->content_size, &lengths);
     if (load->pack.is_streamed)
         return write_around_payload(self, hr_buffer_span(&lengths), err);
@@ -158,7 +159,8 @@ hr_status hr_file_seal_stage(void *handle, hr_writing *writing, hr_error *err)
         HR_TRY(hr_compress(self.compressor, hr_span_of(""), true, &self.frames, err));
     HR_TRY(flush(&self, false, err));
     if (load->has_blank_row && !load->pack.kind)
-        hr_log(self.context, HR_LEVEL_WARNING, "%s has rows that are all NULL, and so look blank; read it with --keep-blank-rows", load->output.label);
+        hr_log(self.context, HR_LEVEL_WARNING,
+               "%s has rows that are all NULL, and so look blank; read it with --keep-blank-rows", load->output.label);
     return load->pack.kind ? write_lengths(&self, err) : HR_OK;
 }
 
@@ -216,7 +218,9 @@ hr_status hr_file_writer_write(void *handle, const hr_batch *batch, hr_error *er
 {
     writer *self = handle;
     if (encode(self, batch) != HR_FITS)
-        return hr_fail(err, HR_ERR_DATA, "a time after the year 294246 cannot be written as text; use --type COLUMN=timestamp with --unfit");
+        return hr_fail(
+            err, HR_ERR_DATA,
+            "a time after the year 294246 cannot be written as text; use --type COLUMN=timestamp with --unfit");
     return self->content.size < FRAME_BYTES ? HR_OK : flush(self, false, err);
 }
 

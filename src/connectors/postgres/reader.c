@@ -86,8 +86,9 @@ hr_status hr_pg_reader_start(void *handle, const hr_reading *reading, size_t sli
                                         .max_row_bytes = self->pg->endpoint.max_row_bytes};
     self->batch_bytes = HR_MIN(HR_MAX(reading->fields.count * BYTES_A_COLUMN, FEWEST_BYTES), MOST_BYTES);
     self->rows = 0;
-    return hr_pg_copy_out_start(&self->copy, self->pg,
-                                hr_format(&self->arena, "COPY (%s) TO STDOUT (FORMAT binary)", reading->slices.items[slice]), err);
+    return hr_pg_copy_out_start(
+        &self->copy, self->pg,
+        hr_format(&self->arena, "COPY (%s) TO STDOUT (FORMAT binary)", reading->slices.items[slice]), err);
 }
 
 hr_status hr_pg_reader_read(void *handle, hr_batch *batch, hr_read_result *result, hr_error *err)

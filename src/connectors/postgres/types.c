@@ -130,8 +130,8 @@ static hr_status resolve_type(hr_pg_catalog *catalog, hr_pg_type *type, hr_error
         if (type->oid == HR_PG_MONEY)
             return resolve_money(pg, type, err);
         type->core = hr_pg_core_type(arena, type->oid, type->modifier);
-        type->rounds_input =
-            type->modifier >= 0 && (type->oid == HR_PG_NUMERIC || (type->oid >= HR_PG_TIME && type->oid <= HR_PG_TIMETZ));
+        type->rounds_input = type->modifier >= 0 &&
+                             (type->oid == HR_PG_NUMERIC || (type->oid >= HR_PG_TIME && type->oid <= HR_PG_TIMETZ));
         return HR_OK;
     }
 }

@@ -16,7 +16,9 @@ const char *hr_sqlite_literal(hr_sqlite *db, const char *text)
 void hr_sqlite_init(hr_sqlite *db, const hr_endpoint *endpoint)
 {
     const char *path = endpoint->url;
-    path += hr_text_starts(path, "sqlite://") ? strlen("sqlite://") : hr_text_starts(path, "sqlite:") ? strlen("sqlite:") : 0;
+    path += hr_text_starts(path, "sqlite://") ? strlen("sqlite://")
+            : hr_text_starts(path, "sqlite:") ? strlen("sqlite:")
+                                              : 0;
     *db = (hr_sqlite){*endpoint, endpoint->arena, endpoint->context, path};
 }
 
@@ -31,7 +33,8 @@ static int wait_for_lock(void *argument, int tries)
     hr_sqlite *db = argument;
     hr_error ignored;
     db->waiting_since = tries ? db->waiting_since : hr_now();
-    return hr_context_wait_turn(db->context, "another connection", db->path, db->waiting_since, (unsigned)tries, &ignored) == HR_OK;
+    return hr_context_wait_turn(db->context, "another connection", db->path, db->waiting_since, (unsigned)tries,
+                                &ignored) == HR_OK;
 }
 
 hr_status hr_sqlite_open(hr_sqlite *db, const char *file, int flags, hr_error *err)
@@ -40,7 +43,8 @@ hr_status hr_sqlite_open(hr_sqlite *db, const char *file, int flags, hr_error *e
     sqlite3_close(db->handle);
     /* So that no name is read as a URI, or as that of a database in memory. */
     const char *name = !file ? ":memory:" : *file == '/' ? file : hr_format(db->arena, "./%s", file);
-    if (sqlite3_open_v2(name, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK || hr_sqlite_add_exact_sum(db->handle) != SQLITE_OK)
+    if (sqlite3_open_v2(name, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK ||
+        hr_sqlite_add_exact_sum(db->handle) != SQLITE_OK)
         return hr_sqlite_fail(db, err);
     sqlite3_busy_handler(db->handle, wait_for_lock, db);
     sqlite3_progress_handler(db->handle, STEPS_BETWEEN_LOOKS, should_stop, db);
@@ -53,8 +57,8 @@ hr_status hr_sqlite_fail(const hr_sqlite *db, hr_error *err)
     HR_TRY(hr_context_check(db->context, err));
     int code = sqlite3_errcode(db->handle);
     hr_status status = code == SQLITE_CONSTRAINT || code == SQLITE_MISMATCH || code == SQLITE_TOOBIG ? HR_ERR_DATA
-                       : code == SQLITE_ERROR || code == SQLITE_NOTADB || code == SQLITE_CANTOPEN  ? HR_ERR_USAGE
-                                                                                                   : HR_ERR_SERVER;
+                       : code == SQLITE_ERROR || code == SQLITE_NOTADB || code == SQLITE_CANTOPEN    ? HR_ERR_USAGE
+                                                                                                     : HR_ERR_SERVER;
     return hr_fail(err, status, "%s: %s%s", db->path, sqlite3_errmsg(db->handle),
                    code == SQLITE_BUSY ? "; another connection held it for longer than --timeout" : "");
 }
@@ -65,7 +69,8 @@ hr_status hr_sqlite_prepare(hr_sqlite *db, const char *sql, sqlite3_stmt **state
     hr_log(db->context, HR_LEVEL_DEBUG, "%s: %s", db->endpoint.role, sql);
     if (sqlite3_prepare_v2(db->handle, sql, -1, statement, &rest) != SQLITE_OK)
         return hr_sqlite_fail(db, err);
-    return *statement && !*rest ? HR_OK : hr_fail(err, HR_ERR_USAGE, "%s: this is not one statement: %.200s", db->path, sql);
+    return *statement && !*rest ? HR_OK
+                                : hr_fail(err, HR_ERR_USAGE, "%s: this is not one statement: %.200s", db->path, sql);
 }
 
 /* SQLite's own text of a float has only 15 digits. */
@@ -108,7 +113,9 @@ const char *hr_sqlite_name_condition(hr_sqlite *db, const hr_table_name *name)
 hr_status hr_sqlite_list_tables(hr_sqlite *db, const char *condition, hr_tables *tables, hr_error *err)
 {
     hr_rows rows;
-    HR_TRY(hr_sqlite_query(db, hr_format(db->arena, "SELECT schema, name, type FROM pragma_table_list WHERE %s ORDER BY name", condition), &rows, err));
+    HR_TRY(hr_sqlite_query(
+        db, hr_format(db->arena, "SELECT schema, name, type FROM pragma_table_list WHERE %s ORDER BY name", condition),
+        &rows, err));
     HR_EACH_ROW (row, &rows) {
         hr_table *table = HR_PUSH(db->arena, tables);
         *table = (hr_table){.kind = row[2]};
@@ -121,10 +128,11 @@ hr_status hr_sqlite_describe(hr_sqlite *db, hr_table *table, hr_error *err)
 {
     enum { NAME, TYPE, NOT_NULL, DEFAULT, PLACE_IN_KEY, HIDDEN };
     hr_rows rows;
-    HR_TRY(hr_sqlite_query(db,
-                           hr_format(db->arena, "SELECT name, type, \"notnull\", dflt_value, pk, hidden FROM pragma_table_xinfo(%s, %s)",
-                                     hr_sqlite_literal(db, table->name), hr_sqlite_literal(db, table->schema)),
-                           &rows, err));
+    HR_TRY(hr_sqlite_query(
+        db,
+        hr_format(db->arena, "SELECT name, type, \"notnull\", dflt_value, pk, hidden FROM pragma_table_xinfo(%s, %s)",
+                  hr_sqlite_literal(db, table->name), hr_sqlite_literal(db, table->schema)),
+        &rows, err));
     for (uint64_t place = 1; place <= rows.count && table->key.count + 1 == place; place++)
         HR_EACH_ROW (row, &rows)
             if (hr_cell_count(row[PLACE_IN_KEY]) == place)
@@ -132,7 +140,8 @@ hr_status hr_sqlite_describe(hr_sqlite *db, hr_table *table, hr_error *err)
     table->key_is_unique = true;
     HR_EACH_ROW (row, &rows) {
         /* A NULL for the row's number would draw one. */
-        bool is_row_number = table->key.count == 1 && hr_cell_count(row[PLACE_IN_KEY]) && sqlite3_stricmp(row[TYPE], "INTEGER") == 0;
+        bool is_row_number =
+            table->key.count == 1 && hr_cell_count(row[PLACE_IN_KEY]) && sqlite3_stricmp(row[TYPE], "INTEGER") == 0;
         hr_field *field = HR_PUSH(db->arena, &table->fields);
         *field = hr_sqlite_make_field(db->arena, row[NAME], row[TYPE], !hr_cell_true(row[NOT_NULL]) && !is_row_number);
         field->implicit = hr_cell_count(row[HIDDEN]) == 1;

@@ -27,8 +27,9 @@ static void add(sqlite3_context *context, int count, sqlite3_value **values)
         text.size = hr_float_shortest(shortest, sqlite3_value_double(values[0]), false);
     else
         text = hr_span_of((const char *)sqlite3_value_text(values[0]));
-    if (!hr_digits_read(text, &digits) || (digits.class == HR_FINITE && !hr_digits_zero(&digits) &&
-                                           (digits.high >= PLACES_A_SIDE - ROOM_TO_CARRY || digits.low < -PLACES_A_SIDE)))
+    if (!hr_digits_read(text, &digits) ||
+        (digits.class == HR_FINITE && !hr_digits_zero(&digits) &&
+         (digits.high >= PLACES_A_SIDE - ROOM_TO_CARRY || digits.low < -PLACES_A_SIDE)))
         sqlite3_result_error(context, "a value is no number that can be summed", -1);
     else if (digits.class != HR_FINITE)
         sum->beyond += digits.class == HR_NAN ? NAN : digits.negative ? -INFINITY : INFINITY;
@@ -56,7 +57,8 @@ static void finish(sqlite3_context *context)
     bool is_negative = !spell(sum, 1, places) && spell(sum, -1, places);
     HR_AUTO(hr_buffer) padded = {0};
     HR_AUTO(hr_buffer) text = {0};
-    hr_buffer_printf(&padded, "%s%.*s.%.*s", is_negative ? "-" : "", PLACES_A_SIDE, places, PLACES_A_SIDE, places + PLACES_A_SIDE);
+    hr_buffer_printf(&padded, "%s%.*s.%.*s", is_negative ? "-" : "", PLACES_A_SIDE, places, PLACES_A_SIDE,
+                     places + PLACES_A_SIDE);
     hr_digits digits;
     hr_digits_read(hr_buffer_span(&padded), &digits);
     if (isfinite(sum->beyond))

@@ -9,9 +9,11 @@ typedef struct script {
 /* The words of a type are the user's, or another database's. Where they are more than a name, quotes keep them one. */
 static const char *column_definition(hr_sqlite *db, const hr_field *field)
 {
-    const char *declared = field->declared, *rest = declared + strspn(declared, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    const char *declared = field->declared,
+               *rest = declared + strspn(declared, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
     bool is_plain = !*rest || (*rest == '(' && hr_text_equal(rest + 1 + strspn(rest + 1, "0123456789, "), ")"));
-    return hr_format(db->arena, "%s %s", hr_sqlite_name(db, field->name), is_plain ? declared : hr_sqlite_name(db, declared));
+    return hr_format(db->arena, "%s %s", hr_sqlite_name(db, field->name),
+                     is_plain ? declared : hr_sqlite_name(db, declared));
 }
 
 const char *hr_sqlite_stage_statement(hr_sqlite *db, const hr_writing *writing, const char *relation)
@@ -25,8 +27,10 @@ const char *hr_sqlite_stage_statement(hr_sqlite *db, const hr_writing *writing, 
     }
     /* A scope or the user's SQL may go by a column that is not loaded. */
     HR_EACH (field, &writing->table.fields)
-        if (!field->computed && !hr_fields_find(&writing->fields, field->name) && (writing->scope || writing->publish_sql))
-            hr_texts_add(db->arena, &columns, "%s DEFAULT (%s)", column_definition(db, field), field->detail ? (const char *)field->detail : "NULL");
+        if (!field->computed && !hr_fields_find(&writing->fields, field->name) &&
+            (writing->scope || writing->publish_sql))
+            hr_texts_add(db->arena, &columns, "%s DEFAULT (%s)", column_definition(db, field),
+                         field->detail ? (const char *)field->detail : "NULL");
     return hr_format(db->arena, "CREATE TABLE %s (%s)", relation, hr_join(db->arena, &columns, ", "));
 }
 
@@ -38,23 +42,26 @@ static const char *create_statement(hr_sqlite *db, const hr_table *table)
         hr_texts_add(db->arena, &parts, "%s%s", column_definition(db, field), field->type->nullable ? "" : " NOT NULL");
     if (table->key.count && table->key_is_unique)
         hr_texts_add(db->arena, &parts, "PRIMARY KEY (%s)", hr_sql_names(db->arena, &hr_sqlite_dialect, &table->key));
-    return hr_format(db->arena, "CREATE TABLE IF NOT EXISTS %s (%s)", table->relation, hr_join(db->arena, &parts, ", "));
+    return hr_format(db->arena, "CREATE TABLE IF NOT EXISTS %s (%s)", table->relation,
+                     hr_join(db->arena, &parts, ", "));
 }
 
 /* "target.a IS staged.a AND ...", or with another operator and separator. */
-static const char *pairs(hr_sqlite *db, const hr_texts *columns, const char *left, const char *operator, const char *separator)
+static const char *pairs(hr_sqlite *db, const hr_texts *columns, const char *left, const char *operator,
+                         const char *separator)
 {
     hr_texts terms = {0};
     HR_EACH (column, columns)
-        hr_texts_add(db->arena, &terms, "%s%s %s staged.%s", left, hr_sqlite_name(db, *column), operator, hr_sqlite_name(db, *column));
+        hr_texts_add(db->arena, &terms, "%s%s %s staged.%s", left, hr_sqlite_name(db, *column), operator,
+                     hr_sqlite_name(db, *column));
     return hr_join(db->arena, &terms, separator);
 }
 
 /* What follows FROM, for the target's rows whose keys occur in `keys`. */
 static const char *rows_with_keys(hr_sqlite *db, const hr_writing *writing, const char *keys)
 {
-    return hr_format(db->arena, "%s AS target WHERE EXISTS (SELECT 1 FROM %s AS staged WHERE %s)", writing->table.relation,
-                     keys, pairs(db, &writing->key, "target.", "IS", " AND "));
+    return hr_format(db->arena, "%s AS target WHERE EXISTS (SELECT 1 FROM %s AS staged WHERE %s)",
+                     writing->table.relation, keys, pairs(db, &writing->key, "target.", "IS", " AND "));
 }
 
 static void add_counted(hr_sqlite *db, script *out, const char *statement)
@@ -79,8 +86,10 @@ static void script_upsert(hr_sqlite *db, const hr_writing *writing, script *out)
     const char *relation = writing->table.relation, *key = hr_sql_names(arena, &hr_sqlite_dialect, &writing->key);
     const char *match = pairs(db, &writing->key, "target.", "IS", " AND ");
     const char *old = rows_with_keys(db, writing, writing->stage);
-    hr_texts_add(arena, &out->statements, "DELETE FROM %s",
-                 rows_with_keys(db, writing, hr_format(arena, "(SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1)", key, old, key)));
+    hr_texts_add(
+        arena, &out->statements, "DELETE FROM %s",
+        rows_with_keys(db, writing,
+                       hr_format(arena, "(SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1)", key, old, key)));
     hr_texts others = {0};
     HR_EACH (column, &writing->columns)
         if (!hr_texts_contain(&writing->key, *column))
@@ -91,7 +100,9 @@ static void script_upsert(hr_sqlite *db, const hr_writing *writing, script *out)
                           hr_sql_new_rows(arena, &hr_sqlite_dialect, writing), match));
     /* As a join, it gets an index of SQLite's own making where the key has none. */
     add_counted(db, out,
-                hr_format(arena, "%s LEFT JOIN (SELECT %s, 1 AS " HR_OWN_PREFIX "found FROM %s GROUP BY %s) AS target ON %s WHERE " HR_OWN_PREFIX "found IS NULL",
+                hr_format(arena,
+                          "%s LEFT JOIN (SELECT %s, 1 AS " HR_OWN_PREFIX
+                          "found FROM %s GROUP BY %s) AS target ON %s WHERE " HR_OWN_PREFIX "found IS NULL",
                           insert_statement(db, writing), key, old, key, match));
 }
 
@@ -112,7 +123,8 @@ static script script_table(hr_sqlite *db, const hr_writing *writing)
         if (writing->mode == HR_MODE_REPLACE_KEYS)
             hr_texts_add(arena, &out.statements, "DELETE FROM %s", rows_with_keys(db, writing, writing->stage));
         else if (writing->mode == HR_MODE_REPLACE || writing->mode == HR_MODE_REPLACE_WHERE)
-            hr_texts_add(arena, &out.statements, "DELETE FROM %s%s", relation, hr_sql_where(arena, writing->scope, NULL));
+            hr_texts_add(arena, &out.statements, "DELETE FROM %s%s", relation,
+                         hr_sql_where(arena, writing->scope, NULL));
         add_counted(db, &out, insert_statement(db, writing));
     }
     return out;
@@ -124,8 +136,9 @@ void hr_sqlite_script(hr_sqlite *db, hr_writing *writing)
     script body = script_table(db, writing);
     *HR_PUSH(arena, &writing->before_load) = hr_sqlite_stage_statement(db, writing, writing->stage);
     if (writing->key.count)
-        hr_texts_add(arena, &writing->after_load, "CREATE INDEX temp." HR_OWN_PREFIX "key_%zu ON %s (%s)", writing->number,
-                     hr_sqlite_name(db, writing->stage_name), hr_sql_names(arena, &hr_sqlite_dialect, &writing->key));
+        hr_texts_add(arena, &writing->after_load, "CREATE INDEX temp." HR_OWN_PREFIX "key_%zu ON %s (%s)",
+                     writing->number, hr_sqlite_name(db, writing->stage_name),
+                     hr_sql_names(arena, &hr_sqlite_dialect, &writing->key));
     hr_texts_add(arena, &writing->publish, "BEGIN IMMEDIATE");
     hr_sql_add_script(arena, &hr_sqlite_dialect, writing->pre_sql, writing, &writing->publish);
     hr_texts_extend(arena, &writing->publish, &body.statements);
@@ -136,7 +149,8 @@ void hr_sqlite_script(hr_sqlite *db, hr_writing *writing)
     writing->publishes_at_once = true;
 }
 
-static hr_status run_users_sql(hr_sqlite *db, const char *option, const char *sql, const hr_writing *writing, hr_error *err)
+static hr_status run_users_sql(hr_sqlite *db, const char *option, const char *sql, const hr_writing *writing,
+                               hr_error *err)
 {
     hr_texts statements = {0};
     hr_sql_add_script(db->arena, &hr_sqlite_dialect, sql, writing, &statements);
@@ -152,11 +166,13 @@ static hr_status change_table(hr_sqlite *db, const hr_writing *writing, hr_error
             return writing->mode == HR_MODE_CUSTOM ? hr_error_prepend(err, "--publish-sql: ") : err->status;
         rows += hr_texts_contain(&body.counted, *statement) ? (uint64_t)sqlite3_changes64(db->handle) : 0;
     }
-    return body.counted.count ? hr_sql_confirm_rows("in the publish", writing->rows - writing->repeated_rows, rows, err) : HR_OK;
+    return body.counted.count ? hr_sql_confirm_rows("in the publish", writing->rows - writing->repeated_rows, rows, err)
+                              : HR_OK;
 }
 
 /* For each foreign key from or to a target: the table that has it, and how many of its rows have no parent. */
-static hr_status count_orphans(hr_sqlite *db, hr_writing *const *writings, size_t count, hr_rows *orphans, hr_error *err)
+static hr_status count_orphans(hr_sqlite *db, hr_writing *const *writings, size_t count, hr_rows *orphans,
+                               hr_error *err)
 {
     hr_texts names = {0};
     for (size_t i = 0; i < count; i++)
@@ -165,8 +181,10 @@ static hr_status count_orphans(hr_sqlite *db, hr_writing *const *writings, size_
     return hr_sqlite_query(
         db,
         hr_format(db->arena,
-                  "SELECT name, (SELECT count(*) FROM pragma_foreign_key_check(name, 'main')) FROM (SELECT DISTINCT child.name AS name "
-                  "FROM main.sqlite_schema AS child, pragma_foreign_key_list(child.name, 'main') AS link WHERE child.type = 'table' "
+                  "SELECT name, (SELECT count(*) FROM pragma_foreign_key_check(name, 'main')) FROM (SELECT DISTINCT "
+                  "child.name AS name "
+                  "FROM main.sqlite_schema AS child, pragma_foreign_key_list(child.name, 'main') AS link WHERE "
+                  "child.type = 'table' "
                   "AND (child.name COLLATE NOCASE IN (%s) OR link.\"table\" COLLATE NOCASE IN (%s)))",
                   targets, targets),
         orphans, err);
@@ -180,7 +198,8 @@ static hr_status refuse_new_orphans(const hr_rows *before, const hr_rows *after,
         HR_EACH_ROW (then, before)
             allowed = hr_text_equal(then[0], now[0]) ? hr_cell_count(then[1]) : allowed;
         if (hr_cell_count(now[1]) > allowed)
-            return hr_fail(err, HR_ERR_DATA, "rows of %s would have no parent under a foreign key, so nothing was published", now[0]);
+            return hr_fail(err, HR_ERR_DATA,
+                           "rows of %s would have no parent under a foreign key, so nothing was published", now[0]);
     }
     return HR_OK;
 }

@@ -27,7 +27,8 @@ static hr_status sink_claim(void *handle, const char *into, const hr_texts *name
     (void)names;
     sink *self = handle;
     self->is_claimed = true;
-    return self->was_missing ? hr_sqlite_open(&self->db, self->db.path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err) : HR_OK;
+    return self->was_missing ? hr_sqlite_open(&self->db, self->db.path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err)
+                             : HR_OK;
 }
 
 static hr_status keep_stage(hr_sqlite *db, const hr_writing *writing, const char *temporary, hr_error *err)
@@ -52,7 +53,8 @@ static void sink_close(void *handle)
     db->context = &unstoppable;
     sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
     HR_EACH (writing, &self->kept)
-        if (keep_stage(db, *writing, hr_format(db->arena, "temp.%s", hr_sqlite_name(db, (*writing)->stage_name)), &err) != HR_OK)
+        if (keep_stage(db, *writing, hr_format(db->arena, "temp.%s", hr_sqlite_name(db, (*writing)->stage_name)),
+                       &err) != HR_OK)
             hr_log(db->context, HR_LEVEL_WARNING, "cannot keep the stage: %s", err.message);
     sqlite3_close(db->handle);
     struct stat made;
@@ -61,7 +63,8 @@ static void sink_close(void *handle)
     free(self);
 }
 
-static hr_status sink_describe(void *handle, const char *into, const char *source_name, hr_writing *writing, hr_error *err)
+static hr_status sink_describe(void *handle, const char *into, const char *source_name, hr_writing *writing,
+                               hr_error *err)
 {
     hr_sqlite *db = handle;
     hr_table *table = &writing->table;
@@ -87,17 +90,19 @@ static hr_status sink_describe(void *handle, const char *into, const char *sourc
     return HR_OK;
 }
 
-static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks, hr_error *err)
+static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks,
+                                    hr_error *err)
 {
     (void)remarks;
     hr_sqlite *db = handle;
     const hr_field *source = wish->source;
     const char *fitting = hr_sqlite_declare(db->arena, source->type);
-    const char *declared = wish->untyped    ? wish->untyped->declared
-                           : wish->declared ? wish->declared
+    const char *declared = wish->untyped                        ? wish->untyped->declared
+                           : wish->declared                     ? wish->declared
                            : source->family == HR_SQLITE_FAMILY ? source->declared
                                                                 : fitting;
-    if (wish->declared && declared[strspn(declared, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ (),")])
+    if (wish->declared &&
+        declared[strspn(declared, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ (),")])
         return hr_fail(err, HR_ERR_USAGE, "--type %s=%s: that is not the name of a type", wish->name, declared);
     bool nullable = wish->untyped ? wish->untyped->type->nullable : source->type->nullable || wish->nullable;
     *field = hr_sqlite_make_field(db->arena, wish->name, declared, nullable);
@@ -113,7 +118,8 @@ static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
     if (writing->direct)
         return hr_fail(err, HR_ERR_USAGE, "--direct does not apply to SQLite, whose stage is a temporary table");
     writing->stage = hr_format(db->arena, "temp.%s", hr_sqlite_name(db, writing->stage_name));
-    HR_TRY(hr_sqlite_list_tables(db, hr_sqlite_name_condition(db, &(hr_table_name){.name = writing->stage_name}), &namesakes, err));
+    HR_TRY(hr_sqlite_list_tables(db, hr_sqlite_name_condition(db, &(hr_table_name){.name = writing->stage_name}),
+                                 &namesakes, err));
     if (namesakes.count)
         return hr_sql_fail_stage_exists(writing, err);
     writing->has_one_writer = true;

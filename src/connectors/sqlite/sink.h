@@ -15,7 +15,8 @@ const char *hr_sqlite_stage_statement(hr_sqlite *db, const hr_writing *writing, 
 
 /* The writer functions of hr_sink_ops. The sink starts with an hr_sqlite, and has one writer. */
 hr_status hr_sqlite_writer_open(void *sink, const hr_context *context, void **writer, hr_error *err);
-hr_status hr_sqlite_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err);
+hr_status hr_sqlite_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt,
+                                 hr_error *err);
 hr_status hr_sqlite_writer_write(void *handle, const hr_batch *batch, hr_error *err);
 hr_status hr_sqlite_writer_commit(void *handle, hr_error *err);
 void hr_sqlite_writer_close(void *handle);

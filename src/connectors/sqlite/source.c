@@ -9,7 +9,8 @@
 #include "core/float_text.h"
 #include "formats/cells.h"
 
-#define USERS_OWN "schema = 'main' AND type <> 'shadow' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB '" HR_OWN_PREFIX "*'"
+#define USERS_OWN                                                                                                      \
+    "schema = 'main' AND type <> 'shadow' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB '" HR_OWN_PREFIX "*'"
 
 typedef struct source {
     hr_sqlite *db; /* `own`, or a sink's */
@@ -59,9 +60,10 @@ static hr_status source_find(void *handle, const char *text, hr_tables *tables, 
         return hr_sqlite_list_tables(db, USERS_OWN, tables, err);
     hr_table_name name;
     HR_TRY(hr_sql_parse_name(db->arena, &hr_sqlite_dialect, text, &name, err));
-    const char *condition = name.has_wildcard ? hr_format(db->arena, USERS_OWN " AND type = 'table' AND name LIKE %s ESCAPE '\\'",
-                                                          hr_sqlite_literal(db, name.name_pattern))
-                                              : hr_sqlite_name_condition(db, &name);
+    const char *condition = name.has_wildcard
+                                ? hr_format(db->arena, USERS_OWN " AND type = 'table' AND name LIKE %s ESCAPE '\\'",
+                                            hr_sqlite_literal(db, name.name_pattern))
+                                : hr_sqlite_name_condition(db, &name);
     size_t before = tables->count;
     HR_TRY(hr_sqlite_list_tables(db, condition, tables, err));
     if (tables->count > before)
@@ -77,8 +79,9 @@ static hr_status describe_query(hr_sqlite *db, hr_table *table, hr_error *err)
     HR_TRY(hr_sqlite_prepare(db, hr_format(db->arena, "SELECT * FROM %s", table->relation), &statement, err));
     for (int i = 0; i < sqlite3_column_count(statement); i++) {
         const char *declared = sqlite3_column_decltype(statement, i);
-        *HR_PUSH(db->arena, &table->fields) = hr_sqlite_make_field(
-            db->arena, hr_text_copy(db->arena, sqlite3_column_name(statement, i)), hr_text_copy(db->arena, declared ? declared : ""), true);
+        *HR_PUSH(db->arena, &table->fields) =
+            hr_sqlite_make_field(db->arena, hr_text_copy(db->arena, sqlite3_column_name(statement, i)),
+                                 hr_text_copy(db->arena, declared ? declared : ""), true);
     }
     return HR_OK;
 }
@@ -86,16 +89,22 @@ static hr_status describe_query(hr_sqlite *db, hr_table *table, hr_error *err)
 /* Where no type is declared, the values say what it is. That takes a pass over them. */
 static hr_status find_types(hr_sqlite *db, hr_table *table, hr_error *err)
 {
-    static const char *const types[][2] = {{"integer", "INTEGER"},           {"real", "REAL"}, {"blob", "BLOB"},
-                                           {"integer,real", "DECIMAL_TEXT"}, {"real,integer", "DECIMAL_TEXT"}};
+    static const char *const types[][2] = {{"integer", "INTEGER"},
+                                           {"real", "REAL"},
+                                           {"blob", "BLOB"},
+                                           {"integer,real", "DECIMAL_TEXT"},
+                                           {"real,integer", "DECIMAL_TEXT"}};
     hr_texts questions = {0};
     hr_rows answers;
     HR_EACH (field, &table->fields)
         if (field->untyped)
-            hr_texts_add(db->arena, &questions, "group_concat(DISTINCT nullif(typeof(%s), 'null'))", hr_sqlite_name(db, field->name));
+            hr_texts_add(db->arena, &questions, "group_concat(DISTINCT nullif(typeof(%s), 'null'))",
+                         hr_sqlite_name(db, field->name));
     if (!questions.count)
         return HR_OK;
-    HR_TRY(hr_sqlite_query(db, hr_format(db->arena, "SELECT %s FROM %s", hr_join(db->arena, &questions, ", "), table->relation), &answers, err));
+    HR_TRY(hr_sqlite_query(
+        db, hr_format(db->arena, "SELECT %s FROM %s", hr_join(db->arena, &questions, ", "), table->relation), &answers,
+        err));
     const char *const *classes = answers.cells.items;
     HR_EACH (field, &table->fields) {
         if (!field->untyped)
@@ -132,8 +141,10 @@ static hr_status source_slice(void *handle, hr_reading *reading, size_t wanted, 
     (void)wanted;
     hr_sqlite *db = ((source *)handle)->db;
     HR_AUTO(sqlite3_stmt) *statement = NULL;
-    reading->from = hr_format(db->arena, "%s%s", reading->table->relation, hr_sql_where(db->arena, reading->where, NULL));
-    hr_texts_add(db->arena, &reading->slices, "SELECT %s FROM %s", hr_sql_field_names(db->arena, &hr_sqlite_dialect, &reading->fields), reading->from);
+    reading->from =
+        hr_format(db->arena, "%s%s", reading->table->relation, hr_sql_where(db->arena, reading->where, NULL));
+    hr_texts_add(db->arena, &reading->slices, "SELECT %s FROM %s",
+                 hr_sql_field_names(db->arena, &hr_sqlite_dialect, &reading->fields), reading->from);
     return hr_sqlite_prepare(db, reading->slices.items[0], &statement, err);
 }
 
@@ -190,12 +201,14 @@ static size_t read_value(reader *self, hr_batch *batch, size_t index)
     char digits[HR_FLOAT_TEXT_SIZE];
     if (class == SQLITE_NULL) {
         hr_column_append_null(out, type);
-    } else if (class == SQLITE_INTEGER && type->kind <= HR_INTEGER && hr_type_is_narrow(type) && integer >= type->min && integer <= type->max) {
+    } else if (class == SQLITE_INTEGER && type->kind <= HR_INTEGER && hr_type_is_narrow(type) && integer >= type->min &&
+               integer <= type->max) {
         hr_column_append_counted(out, type, integer);
     } else if (class == SQLITE_FLOAT && type->kind == HR_FLOAT && type->precision == DBL_MANT_DIG) {
         hr_column_append_fixed(out, type, &real);
     } else if (class == SQLITE_FLOAT) {
-        hr_cells_put_exact(&self->cells, batch, index, (hr_span){(const uint8_t *)digits, hr_float_shortest(digits, real, false)});
+        hr_cells_put_exact(&self->cells, batch, index,
+                           (hr_span){(const uint8_t *)digits, hr_float_shortest(digits, real, false)});
     } else {
         const uint8_t *bytes = class == SQLITE_BLOB ? sqlite3_value_blob(value) : sqlite3_value_text(value);
         hr_span text = {bytes ? bytes : (const uint8_t *)"", (size_t)sqlite3_value_bytes(value)};
@@ -211,7 +224,8 @@ static size_t read_value(reader *self, hr_batch *batch, size_t index)
 static const char *locate(void *handle, size_t row, hr_arena *arena)
 {
     const reader *self = handle;
-    return hr_format(arena, "%s, row %s", self->reading->table->label, hr_format_count(arena, self->rows_before + row + 1));
+    return hr_format(arena, "%s, row %s", self->reading->table->label,
+                     hr_format_count(arena, self->rows_before + row + 1));
 }
 
 static hr_status reader_read(void *handle, hr_batch *batch, hr_read_result *result, hr_error *err)

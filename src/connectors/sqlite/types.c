@@ -43,8 +43,11 @@ static hr_type *number_type(hr_arena *arena, const char *declared)
     type->has_specials = type->kind == HR_NUMBER;
     if (type->kind == HR_DECIMAL && type->precision <= DBL_DIG)
         return type;
-    return hr_type_copy(arena, &(hr_type){.kind = HR_NUMBER, .precision = type->precision, .scale = type->scale,
-                                          .has_specials = true, .is_machine_number = true});
+    return hr_type_copy(arena, &(hr_type){.kind = HR_NUMBER,
+                                          .precision = type->precision,
+                                          .scale = type->scale,
+                                          .has_specials = true,
+                                          .is_machine_number = true});
 }
 
 static hr_type *timestamp_type(hr_arena *arena, const char *declared)
@@ -80,7 +83,9 @@ static hr_type *type_of(hr_arena *arena, const char *declared)
         type->is_machine_number = true;
         return type;
     }
-    return affinity == HR_AS_TEXT ? hr_type_new(arena, HR_TEXT) : has(declared, "BLOB") ? hr_type_new(arena, HR_BINARY) : NULL;
+    return affinity == HR_AS_TEXT  ? hr_type_new(arena, HR_TEXT)
+           : has(declared, "BLOB") ? hr_type_new(arena, HR_BINARY)
+                                   : NULL;
 }
 
 hr_field hr_sqlite_make_field(hr_arena *arena, const char *name, const char *declared, bool nullable)

@@ -56,13 +56,15 @@ hr_status hr_sqlite_writer_begin(void *handle, const hr_writing *writing, size_t
     self->affinities = HR_NEW(&self->arena, hr_affinity, writing->fields.count);
     hr_texts marks = {0};
     HR_EACH (field, &writing->fields) {
-        self->affinities[marks.count] = sqlite3_stricmp(field->declared, "ANY") == 0 ? HR_AS_GIVEN : hr_sqlite_affinity(field->declared);
+        self->affinities[marks.count] =
+            sqlite3_stricmp(field->declared, "ANY") == 0 ? HR_AS_GIVEN : hr_sqlite_affinity(field->declared);
         *HR_PUSH(&self->arena, &marks) = "?";
     }
     HR_TRY(execute(self, "BEGIN", err));
     return hr_sqlite_prepare(self->db,
                              hr_format(&self->arena, "INSERT INTO %s (%s) VALUES (%s)", writing->stage,
-                                       hr_sql_field_names(&self->arena, &hr_sqlite_dialect, &writing->fields), hr_join(&self->arena, &marks, ", ")),
+                                       hr_sql_field_names(&self->arena, &hr_sqlite_dialect, &writing->fields),
+                                       hr_join(&self->arena, &marks, ", ")),
                              &self->insert, err);
 }
 
@@ -88,9 +90,12 @@ static hr_status bind_text(writer *self, size_t index, hr_span text, hr_error *e
     hr_digits digits;
     if (self->affinities[index] != HR_AS_TEXT && self->affinities[index] != HR_AS_GIVEN &&
         hr_digits_read(hr_trimmed(text), &digits) && digits.class == HR_FINITE)
-        return hr_fail(err, HR_ERR_DATA, "column \"%s\": SQLite would make a number of the text \"%.*s\" in a column of %s; use one of TEXT",
-                       field->name, (int)HR_MIN(text.size, 200), (const char *)text.data, field->declared);
-    sqlite3_bind_text64(self->insert, (int)index + 1, text.size ? (const char *)text.data : "", text.size, SQLITE_TRANSIENT, SQLITE_UTF8);
+        return hr_fail(
+            err, HR_ERR_DATA,
+            "column \"%s\": SQLite would make a number of the text \"%.*s\" in a column of %s; use one of TEXT",
+            field->name, (int)HR_MIN(text.size, 200), (const char *)text.data, field->declared);
+    sqlite3_bind_text64(self->insert, (int)index + 1, text.size ? (const char *)text.data : "", text.size,
+                        SQLITE_TRANSIENT, SQLITE_UTF8);
     return HR_OK;
 }
 
