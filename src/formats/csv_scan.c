@@ -125,7 +125,7 @@ size_t hr_count_byte(hr_span text, uint8_t byte)
     for (; at + 128 <= text.size; at += 128) {
         uint8_t some = 0;
         for (size_t i = 0; i < 128; i++)
-            some += (uint8_t)(text.data[at + i] == byte);
+            some = (uint8_t)(some + (text.data[at + i] == byte));
         count += some;
     }
     for (; at < text.size; at++)
