@@ -227,7 +227,7 @@ hr_misfit hr_value_format_json(hr_buffer *out, const hr_type *type, const hr_col
         hr_buffer_put(out, '"');
     } else {
         hr_misfit misfit = hr_value_format(out, type, column, row);
-        if (!is_json_literal(type, (hr_span){out->data + start, out->size - start}))
+        if (!is_json_literal(type, (hr_span){hr_buffer_span(out).data + start, out->size - start}))
             quote_from(out, start);
         return misfit;
     }

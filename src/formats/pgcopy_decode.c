@@ -77,7 +77,7 @@ static inline bool read_date(hr_span value, const hr_type *type, uint8_t *slot)
 {
     int32_t days = (int32_t)hr_load_be32(value.data);
     hr_store32(slot, (uint32_t)days + (days == INT32_MIN || days == INT32_MAX ? 0 : HR_PG_EPOCH_DAYS));
-    return value.size == type->width;
+    return value.size == type->width && (days < INT32_MAX - HR_PG_EPOCH_DAYS || days == INT32_MAX);
 }
 
 static inline bool store_ticks(int64_t microseconds, const hr_type *type, uint8_t *slot)

@@ -6,6 +6,7 @@ HEADRACE names the command under test; by default it is build/headrace.
 import os
 
 import pytest
+from files import SqliteDatabase
 from relay import TlsRelay
 from routes import Route
 from scenes import Scene
@@ -58,6 +59,11 @@ def ch(clickhouse):
 def ch2(clickhouse):
     with clickhouse_database(clickhouse) as database:
         yield database
+
+
+@pytest.fixture
+def lite(tmp_path_factory):
+    return SqliteDatabase(tmp_path_factory.mktemp("sqlite") / "test.db")
 
 
 @pytest.fixture

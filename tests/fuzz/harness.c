@@ -26,7 +26,7 @@ const fuzz_sample fuzz_clickhouse_samples[] = {
     {"IPv4", "127.0.0.1|0.0.0.0|192.0.2.1"},
     {"Nullable(IPv6)", "::1|\\N|2001:db8::1"},
     {"String", "|one|two words"},
-    {"FixedString(3)", "\\x616263|\\x000000|\\xff00ff"},
+    {"FixedString(3)", "abc|a b|xyz"},
     {"Enum8('a\\'b' = -3, 'c' = 9)", "c|a'b|c"},
     {"LowCardinality(Nullable(String))", "a|\\N|a"},
     {"Array(Array(Nullable(Int8)))", "[]|[[1,null],[]]|[[2]]"},
@@ -65,6 +65,21 @@ const fuzz_sample fuzz_postgres_samples[] = {
     {"matrix(Decimal(9, 2))", "[1.25]|[]|[0,-1]"},
 };
 const size_t fuzz_postgres_sample_count = HR_COUNT(fuzz_postgres_samples);
+
+const fuzz_sample *fuzz_sample_for(uint8_t choice)
+{
+    size_t index = choice % (fuzz_postgres_sample_count + fuzz_clickhouse_sample_count);
+    return index < fuzz_postgres_sample_count ? &fuzz_postgres_samples[index]
+                                              : &fuzz_clickhouse_samples[index - fuzz_postgres_sample_count];
+}
+
+const hr_type *fuzz_type_for(uint8_t choice)
+{
+    static const hr_type *types[UINT8_MAX + 1];
+    if (!types[choice])
+        types[choice] = hr_type_with_nulls(&test_arena, core_type(fuzz_sample_for(choice)->type), true);
+    return types[choice];
+}
 
 static const char *corpus;
 

@@ -26,3 +26,7 @@ typedef struct fuzz_sample {
 
 extern const fuzz_sample fuzz_clickhouse_samples[], fuzz_postgres_samples[];
 extern const size_t fuzz_clickhouse_sample_count, fuzz_postgres_sample_count;
+
+/* One of either list, and its type with room for NULL. */
+const fuzz_sample *fuzz_sample_for(uint8_t choice);
+const hr_type *fuzz_type_for(uint8_t choice);

@@ -3,7 +3,7 @@
 
 static const struct codec_case {
     const char *name;
-} codecs[] = {{"lz4"}, {"lz4:9"}, {"zstd"}, {"zstd:7"}};
+} codecs[] = {{"lz4"}, {"lz4:9"}, {"zstd"}, {"zstd:7"}, {"gzip"}, {"gzip:9"}};
 
 /* Decompresses in small steps; says whether the stream was whole and sound. */
 static bool expand(hr_codec codec, hr_span input, hr_buffer *out)

@@ -63,17 +63,32 @@ static hr_status wait_for_turn(writer *self, hr_error *err)
     return HR_OK;
 }
 
+/* DBHose's reader fails on a first frame that has only COPY's header, so that goes with the first rows. */
+static void open_copy_stream(writer *self)
+{
+    if (!self->content.size || !self->load->awaits_copy_header)
+        return;
+    HR_AUTO(hr_buffer) rows = self->content;
+    self->content = (hr_buffer){0};
+    hr_pgcopy_encode_header(&self->content);
+    hr_buffer_append(&self->content, rows.data, rows.size);
+    self->load->awaits_copy_header = false;
+}
+
 static hr_status flush(writer *self, bool ends_slice, hr_error *err)
 {
     hr_file_load *load = self->load;
-    HR_TRY(end_frame(self, err));
-    hr_span bytes = hr_buffer_span(unwritten(self));
+    HR_TRY(load->awaits_copy_header ? HR_OK : end_frame(self, err));
     pthread_mutex_lock(&load->lock);
-    if (!ends_slice && self->is_ordered && load->turn != self->slice && bytes.size < MOST_WAITING_BYTES) {
+    if (!ends_slice && self->is_ordered && load->turn != self->slice &&
+        self->content.size + self->frames.size < MOST_WAITING_BYTES) {
         pthread_mutex_unlock(&load->lock);
         return HR_OK;
     }
     hr_status status = wait_for_turn(self, err);
+    open_copy_stream(self);
+    status = status == HR_OK ? end_frame(self, err) : status;
+    hr_span bytes = hr_buffer_span(unwritten(self));
     uint64_t place = load->output.size;
     load->output.size += bytes.size;
     load->content_size += self->compressor ? self->framed : bytes.size;
@@ -111,9 +126,8 @@ hr_status hr_file_create_stage(void *handle, hr_writing *writing, hr_error *err)
         load->header_size = load->output.size;
         load->content_size = 0;
     }
-    if (hr_format_is_copy(sink->format))
-        hr_pgcopy_encode_header(&self.content);
-    else if (hr_format_is_csv(sink->format) && load->has_header)
+    load->awaits_copy_header = hr_format_is_copy(sink->format);
+    if (hr_format_is_csv(sink->format) && load->has_header)
         hr_csv_encode_header(&load->style, &load->names, &self.content);
     else if (sink->format == HR_FORMAT_JSON)
         hr_buffer_put(&self.content, '[');

@@ -1,0 +1,244 @@
+"""What holds for files of every format: round trips, compression, globs, streams, and all or nothing."""
+
+import os
+import resource
+import signal
+import subprocess
+
+import pytest
+from files import pipe, records, save, through
+from support import copy, finish, headrace, refusal, report, start, wait_until
+
+FORMATS = ["csv", "tsv", "jsonl", "json", "native", "pgcopy", "pgpack", "csvpack"]
+CODECS = {"zst": "zstd", "lz4": "lz4", "gz": "gzip"}
+COLUMNS = """id bigint, t text, n numeric(30,10), f float8, b bool, d date, ts timestamp, tz timestamptz, u uuid,
+             bin bytea, j jsonb, a int[], words text[], clock time, ip inet"""
+EDGES = r"""
+    (1, 'Ада, "x"; y	z', 12345678901234567890.0123456789, 0.1, true, '1955-06-07', '1999-12-31 23:59:59.999999',
+     '2024-02-29 12:00+05:45', '00112233-4455-6677-8899-aabbccddeeff', '\x00ff5c', '{"a": [1.10, null]}', '{7,NULL}',
+     ARRAY['a,b', '', NULL, 'NULL', '"\'], '23:59:59.5', '10.0.0.1'),
+    (-9223372036854775808, '', -0.0000000001, '-Infinity', false, '2299-12-31', '1900-01-01', '1970-01-01Z',
+     '00000000-0000-0000-0000-000000000000', '', '"text"', '{}', '{}', '00:00', '::1'),
+    (3, E'line\r\nbreak', 0, 1e300, true, '2000-02-29', '2038-01-19 03:14:08', '2100-01-01Z',
+     'ffffffff-0000-4000-8000-000000000001', '\x5c4e', '[]', '{1}', '{я}', '12:00', '10.0.0.0/8'),
+    (4, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{}', '{}', NULL, NULL)"""
+CONTENT = "SELECT md5(t::text), id FROM t AS t (id, v) ORDER BY id"
+
+
+@pytest.fixture
+def edges(pg):
+    pg.sql(f"CREATE TABLE t ({COLUMNS}); INSERT INTO t VALUES {EDGES}")
+    return pg
+
+
+@pytest.mark.parametrize(
+    "name", [*FORMATS, *(f"{form}.{codec}" for form, codec in zip(FORMATS, [*CODECS] * 3, strict=False))]
+)
+def test_a_table_comes_back_from_a_file(edges, pg2, tmp_path, name):
+    file = tmp_path / f"t.{name}"
+    assert copy(edges, file, "--table", "t", "--verify")["rows_written"] == 4
+    pg2.sql(f"CREATE TABLE t ({COLUMNS})")
+    copy(file, pg2)
+    assert pg2.rows(CONTENT) == edges.rows(CONTENT)
+    assert os.listdir(tmp_path) == [file.name]
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "native", "pgpack", "csvpack"])
+def test_a_clickhouse_table_comes_back_from_a_file(ch, tmp_path, form):
+    columns = """id UInt64, big Int256, s LowCardinality(Nullable(String)), f FixedString(2), e Enum8('a' = 1),
+                 d Decimal(76, 38), t DateTime64(6, 'Asia/Tokyo'), a Array(Array(Nullable(String))),
+                 m Map(String, Array(UInt8)), p Tuple(x Int8, y String), ip IPv6"""
+    values = r"""(18446744073709551615, '-1000000000000000000000000000000000000000001', 'x', 'ab', 'a', '0.5',
+                  '1950-01-01 00:00:00.000001', [['\'', NULL]], {'k': [1]}, (1, '"'), '::1'),
+                 (0, 0, NULL, 'cd', 'a', 0, '2200-01-01 00:00:00', [], {}, (0, ''), '2001:db8::1')"""
+    ch.sql(
+        f"CREATE TABLE t ({columns}) ENGINE = MergeTree ORDER BY id",
+        f"INSERT INTO t VALUES {values}",
+        "CREATE TABLE u AS t",
+    )
+    copy(ch, tmp_path / f"u.{form}", "--table", "t", "--verify")
+    copy(tmp_path / f"u.{form}", ch)
+    assert ch.rows("SELECT * FROM u ORDER BY id") == ch.rows("SELECT * FROM t ORDER BY id")
+
+
+def test_the_servers_read_what_we_write_and_we_what_they_write(edges, pg2, ch, tmp_path):
+    for form, words in {"csv": "CSV HEADER", "pgcopy": "BINARY"}.items():
+        pg2.sql(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({COLUMNS})")
+        copy(edges, tmp_path / f"ours.{form}", "--table", "t")
+        pg2.sql(f"\\copy t FROM '{tmp_path}/ours.{form}' {words}")
+        assert pg2.rows(CONTENT) == edges.rows(CONTENT)
+        edges.sql(f"\\copy t TO '{tmp_path}/theirs.{form}' {words}")
+        copy(tmp_path / f"theirs.{form}", pg2, "--into", "t", "--mode", "replace")
+        assert pg2.rows(CONTENT) == edges.rows(CONTENT)
+
+    copy(edges, ch, "--table", "t")
+    copy(edges, tmp_path / "t.native", "--table", "t")
+    ch.sql("CREATE TABLE ours AS t", "CREATE TABLE theirs AS t")
+    curl = f"curl -sS --noproxy '*' --fail-with-body '{ch.server.http_url(ch.name)}' --data-binary @-"
+    through(curl, b"INSERT INTO ours FORMAT Native\n" + (tmp_path / "t.native").read_bytes())
+    copy(save(tmp_path / "theirs.native", through(curl, b"SELECT * FROM t FORMAT Native")), ch)
+    for table in ("ours", "theirs"):
+        assert ch.rows(f"SELECT * FROM {table} ORDER BY id") == ch.rows("SELECT * FROM t ORDER BY id")
+
+
+def test_binary_copy_needs_a_target_or_declared_columns(pg, lite, tmp_path):
+    file = tmp_path / "t.pgcopy"
+    pg.sql(f"\\copy (SELECT 1::int8, 'x'::text) TO '{file}' BINARY")
+    assert "--declare" in refusal(file, lite, status=2)
+    assert records(file, "--declare", "id bigint, note text") == [{"id": 1, "note": "x"}]
+    assert '"id"' in refusal(file, lite, "--declare", "id integer, note text")
+    lite.sql("CREATE TABLE t (id INTEGER, note TEXT)")
+    copy(file, lite)
+    assert lite.rows("SELECT * FROM t") == [["1", "x"]]
+
+
+@pytest.mark.parametrize("ending", CODECS)
+def test_compressed_files_are_those_of_the_usual_tools(tmp_path, ending):
+    tool, parts = CODECS[ending], [b"id,v\n1,a\n2,", b"b\n", b"3,c\n"]
+    frames = b"".join(through(f"{tool} -c", part) for part in parts)
+    file = tmp_path / f"out.csv.{ending}"
+    copy(save(tmp_path / "in.csv", frames), file)
+    assert through(f"{tool} -dc", file.read_bytes()) == b"".join(parts)
+
+    whole = file.read_bytes()
+    for damaged in (whole[:-1], whole[:-1] + bytes([whole[-1] ^ 1]), whole.replace(b"2,b", b"2,B")[: len(whole) - 2]):
+        assert "out.csv" in refusal(save(file, damaged), tmp_path / "no.csv")
+    assert not (tmp_path / "no.csv").exists()
+
+
+@pytest.mark.parametrize("ending", ["zst", "lz4"])
+def test_a_changed_value_fails_the_checksum(tmp_path, ending):
+    file = tmp_path / f"out.csv.{ending}"
+    copy(save(tmp_path / "in.csv", "v\nprecious\n"), file)
+    assert b"precious" in file.read_bytes()
+    assert (
+        "checksum"
+        in refusal(save(file, file.read_bytes().replace(b"precious", b"precioux")), tmp_path / "no.csv").lower()
+    )
+
+
+def test_a_glob_is_one_table(lite, tmp_path):
+    save(tmp_path / "1.csv", "id,v\n1,10\n")
+    save(tmp_path / "2.csv", "V;ID\n20;2\n")
+    save(tmp_path / "3.csv", through("gzip", b"id,v\n3,x\n"))
+    assert "--into" in refusal(tmp_path / "*.csv", lite, status=2)
+    copy(tmp_path / "*.csv", lite, "--into", "t", "--jobs", 2)
+    assert lite.rows("SELECT * FROM t ORDER BY id") == [["1", "10"], ["2", "20"], ["3", "x"]]
+    save(tmp_path / "4.csv", "id,w\n4,40\n")
+    assert '4.csv: it has no column "v"' in refusal(tmp_path / "*.csv", lite, "--into", "u")
+    assert "no file matches" in refusal(tmp_path / "*.tsv", lite, "--into", "u", status=2)
+
+
+def test_a_star_in_the_target_gives_each_table_its_file(pg, tmp_path):
+    pg.sql("CREATE TABLE a AS SELECT 1 AS x; CREATE TABLE b AS SELECT 2 AS y")
+    assert "*" in refusal(pg, tmp_path / "all.csv", "--table", "*", status=2)
+    copy(pg, tmp_path / "*.csv", "--table", "*")
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"a.csv": "x\n1\n", "b.csv": "y\n2\n"}
+
+
+@pytest.mark.parametrize("form", [form for form in FORMATS if form != "tsv"])
+def test_standard_output_feeds_standard_input(edges, pg2, form):
+    pg2.sql(f"CREATE TABLE t ({COLUMNS})")
+    stream = pipe(b"", "copy", edges, "-", "--table", "t", "--format", form, "--compression", "zstd").stdout
+    pipe(stream, "copy", "-", pg2, "--into", "t")
+    assert pg2.rows(CONTENT) == edges.rows(CONTENT)
+
+
+def test_a_closed_pipe_fails_the_run(pg):
+    process = start("copy", pg, "-", "--query", "SELECT generate_series(1, 2000000)")
+    process.stdout.close()
+    assert process.wait(60) == 1
+    assert "standard output" in process.stderr.read()
+
+
+def test_modes_of_a_file(tmp_path):
+    first, second = save(tmp_path / "1.csv", "id,v\n1,a\n"), save(tmp_path / "2.csv", "id,v\n2,b\n")
+    for name in ("t.csv", "t.tsv.gz", "t.jsonl.zst", "t.native.lz4"):
+        file = tmp_path / name
+        copy(first, file)
+        assert "--mode" in refusal(second, file, status=2)
+        copy(second, file, "--mode", "append")
+        assert records(file) == [{"id": 1, "v": "a"}, {"id": 2, "v": "b"}]
+        file.chmod(0o600)
+        copy(second, file, "--mode", "replace")
+        assert (records(file), file.stat().st_mode & 0o777) == ([{"id": 2, "v": "b"}], 0o600)
+    assert "--columns" in refusal(first, tmp_path / "t.csv", "--mode", "append", "--columns", "v,id", status=2)
+    assert "SQLite" in refusal(first, tmp_path / "t.csv", "--mode", "upsert", "--key", "id", status=2)
+
+
+def test_checks_guard_a_file(tmp_path):
+    source, target = save(tmp_path / "in.csv", "id,v\n1,1.5\n2,\n"), save(tmp_path / "out.csv", "old\n")
+    assert '"v"' in refusal(source, target, "--mode", "replace", "--check", "not_null", status=4)
+    assert "--allow-empty" in refusal(save(tmp_path / "none.csv", "id,v\n"), target, "--mode", "replace", status=4)
+    assert target.read_text() == "old\n"
+    assert (
+        report("copy", source, target, "--mode", "replace", "--check", "not_null=id")["checks"][0]["result"] == "passed"
+    )
+
+
+@pytest.mark.parametrize("checked", ["uniq=id", "total", "sum"])
+def test_checks_on_the_whole_set_take_a_file_as_their_source(lite, tmp_path, checked):
+    result = copy(save(tmp_path / "t.csv", "id,v\n1,1.5\n2,2.25\n"), lite, "--check", checked)
+    assert {check["result"] for check in result["checks"]} == {"passed"}
+
+
+def test_the_last_row_of_a_file_wins_an_upsert(pg, ch, lite, tmp_path):
+    file = save(tmp_path / "t.csv", "id,v,pad\n" + "".join(f"{i % 3},{i},{'x' * 50}\n" for i in range(300_000)))
+    for target in (pg, ch, lite):
+        copy(file, target, "--mode", "upsert", "--key", "id", "--jobs", 3)
+        assert target.rows("SELECT id, v FROM t ORDER BY id") == [["0", "299997"], ["1", "299998"], ["2", "299999"]]
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_an_interrupted_run_leaves_the_old_file(tmp_path, how):
+    target = save(tmp_path / "t.csv", "old\n")
+    process = start("copy", "-", target, "--mode", "replace", stdin=subprocess.PIPE)
+    process.stdin.write("v\n" + f"{'x' * 999}\n" * 20_000)
+    process.stdin.flush()
+    wait_until(lambda: (tmp_path / ".t.csv.headrace").stat().st_size > 0)
+    process.send_signal(how)
+    process.wait(30)
+    assert target.read_text() == "old\n"
+    assert (tmp_path / ".t.csv.headrace").exists() == (how == signal.SIGKILL)
+    pipe(b"v\nnew\n", "copy", "-", target, "--mode", "replace")
+    assert (target.read_text(), os.listdir(tmp_path)) == ("v\nnew\n", ["t.csv"])
+
+
+def test_a_full_disk_leaves_the_old_file(pg, tmp_path):
+    target = save(tmp_path / "t.csv", "old\n")
+
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    job = ("copy", pg, target, "--query", "SELECT generate_series(1, 500000)", "--mode", "replace")
+    assert "cannot write" in finish(start(*job, preexec_fn=limit_files, restore_signals=False), status=1).stderr
+    assert (target.read_text(), os.listdir(tmp_path)) == ("old\n", ["t.csv"])
+
+
+def test_plan_writes_nothing(tmp_path):
+    source = save(tmp_path / "t.csv", "id\n1\n")
+    for target in ("out.pgpack", "out.db"):
+        assert "id" in headrace("plan", source, tmp_path / target).stdout
+    assert os.listdir(tmp_path) == ["t.csv"]
+
+
+def test_diff_compares_a_file_with_a_table(edges, tmp_path):
+    for form in ("csv", "native", "pgpack"):
+        copy(edges, tmp_path / f"t.{form}", "--table", "t")
+        headrace("diff", edges, tmp_path / f"t.{form}", "--table", "t")
+        headrace("diff", tmp_path / f"t.{form}", edges)
+    edges.sql("UPDATE t SET n = 1 WHERE id = 3")
+    for form in ("csv", "native", "pgpack"):
+        assert "n" in headrace("diff", tmp_path / f"t.{form}", edges, "--key", "id", status=4).stdout
+
+
+def test_a_row_has_one_hash_from_any_file(pg, tmp_path):
+    pg.sql("""CREATE TABLE t AS SELECT * FROM (VALUES (1, 1.50, 'x', date '2024-01-02', true), (2, 2, '', NULL, NULL),
+                                                      (3, NULL, NULL, NULL, false)) AS v (id, n, t, d, b)""")
+    expected = [row["row_hash"] for row in records(pg, "--table", "t", "--meta", "row_hash")]
+    assert len(set(expected)) == 3
+    for form in ("csv", "jsonl", "native", "pgpack", "csvpack", "db"):
+        copy(pg, tmp_path / f"t.{form}", "--table", "t")
+        options = ("--table", "t") if form == "db" else ()
+        assert [row["h"] for row in records(tmp_path / f"t.{form}", *options, "--meta", "row_hash:h")] == expected
