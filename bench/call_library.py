@@ -1,8 +1,9 @@
 """Times one transfer by a Python library, inside that library's own environment.
 
-call_library.py PEER TIMINGS_FILE SOURCE_URL TARGET_URL SOURCE_TABLE TARGET_TABLE
+call_library.py PEER TIMINGS_FILE ARGUMENT...
 """
 
+import atexit
 import json
 import logging
 import sys
@@ -12,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from urllib.parse import urlsplit
 
-Transfer = Callable[[str, str, str, str], object]
+Transfer = Callable[..., object]
 
 
 def login(url: str) -> dict[str, object]:
@@ -51,11 +52,24 @@ def import_dbhose() -> Transfer:
     return transfer
 
 
+def import_duckdb() -> Transfer:
+    database = import_module("duckdb").connect(config={"autoinstall_known_extensions": False})
+
+    def transfer(csv: str, parquet: str, types: str) -> None:
+        database.execute("CREATE TABLE t AS FROM read_csv(?, header = true, columns = ?)", [csv, json.loads(types)])
+        atexit.register(database.table("t").write_parquet, parquet)
+
+    return transfer
+
+
+IMPORTS = {"apitap": import_apitap, "quickhouse": import_quickhouse, "DBHose": import_dbhose, "DuckDB": import_duckdb}
+
+
 def main() -> None:
-    peer, timings_file, *tables = sys.argv[1:]
-    transfer = {"apitap": import_apitap, "quickhouse": import_quickhouse, "DBHose": import_dbhose}[peer]()
+    peer, timings_file, *arguments = sys.argv[1:]
+    transfer = IMPORTS[peer]()
     wall_before, cpu_before = time.perf_counter(), time.process_time()
-    transfer(*tables)
+    transfer(*arguments)
     Path(timings_file).write_text(json.dumps([time.perf_counter() - wall_before, time.process_time() - cpu_before]))
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import file_movers
 import peers
 from floor import floor
 from measure import Measurement, measure
-from rig import Job, Rig
+from rig import FILE_ROUTES, Job, Rig
 
 HEADRACE = "headrace"
 CSV = r"(FORMAT csv, NULL '\N')"
@@ -26,6 +27,8 @@ class Mover:
 
 def headrace(program: Path, name: str = HEADRACE, *options: str) -> Mover:
     def move(rig: Rig, job: Job) -> Measurement:
+        if job.route in FILE_ROUTES:
+            return file_movers.headrace(rig, job, program, list(options))
         copy = [str(program), "copy", rig.url(job.source), rig.url(job.target), "--table", job.source.name]
         filled = ",".join(name for name in rig.column_types(job) if name not in COLUMNS_WITH_NULLS)
         chosen = [option.format(filled=filled) for option in options]
@@ -92,6 +95,7 @@ FAST_PEERS = {
     "pg-pg": [Mover("apitap", apitap_with_key), Mover("psql | psql (binary)", psql_to_psql)],
     "ch-pg": [Mover("curl | psql (CSV)", curl_to_psql)],
     "ch-ch": [Mover("curl | curl (Native)", curl_to_curl)],
+    **{route: [Mover(*peer) for peer in named.items()] for route, named in file_movers.PEERS.items()},
 }
 SLOW_PEERS = {
     "pg-ch": [library("quickhouse"), Mover("ingestr", peers.ingestr), Mover("Sling", peers.sling), library("DBHose")],

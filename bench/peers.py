@@ -17,6 +17,7 @@ from testbed.process import HOST, cache_folder, run
 
 REQUIREMENTS = {
     "apitap": ["apitap==0.63.0"],
+    "DuckDB": ["duckdb==2.0.1"],
     "quickhouse": ["quickhouse==0.21.0"],
     # Later wheels of ingestr, and Sling's own wheel, hold only a downloader.
     "ingestr": ["ingestr==1.0.50"],
@@ -60,15 +61,16 @@ def run_program(rig: Rig, *command: str | Path) -> Measurement:
     return measure(rig, list(map(str, command)), environment={**NO_TELEMETRY, "HOME": str(rig.scratch)})
 
 
-def call_library(peer: str, rig: Rig, job: Job) -> Measurement:
+def time_library(peer: str, rig: Rig, *arguments: str) -> Measurement:
     """Wall and CPU time are those of the call, without Python's start and the imports. The peak is the process's."""
-    timings = rig.scratch / "timings.json"
-    tables = rig.url(job.source), rig.url(job.target), job.source.name, job.target.name
-    whole = run_program(
-        rig, home(peer) / "bin/python", Path(__file__).with_name("call_library.py"), peer, timings, *tables
-    )
+    timings, script = rig.scratch / "timings.json", Path(__file__).with_name("call_library.py")
+    whole = run_program(rig, home(peer) / "bin/python", script, peer, timings, *arguments)
     wall_seconds, cpu_seconds = json.loads(timings.read_text())
     return replace(whole, wall_seconds=wall_seconds, mover_cpu_seconds=cpu_seconds)
+
+
+def call_library(peer: str, rig: Rig, job: Job) -> Measurement:
+    return time_library(peer, rig, rig.url(job.source), rig.url(job.target), job.source.name, job.target.name)
 
 
 def tcp_url(rig: Rig, job: Job) -> str:

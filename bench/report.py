@@ -8,11 +8,12 @@ from pathlib import Path
 from statistics import median
 from textwrap import shorten
 
+from measure import Measurement
 from movers import HEADRACE
 from race import Outcome
-from rig import CORES, POSTGRES_SETTINGS, ROUTES, Job, Rig
+from rig import CORES, POSTGRES_SETTINGS, Job, Rig
 
-ENGINE_NAMES = {"pg": "PostgreSQL", "ch": "ClickHouse"}
+END_NAMES = {"pg": "PostgreSQL", "ch": "ClickHouse", "csv": "CSV", "native": "a Native file", "dump": "a zstd dump"}
 NO_FIGURE = "-"
 FAILURE_WIDTH = 170
 
@@ -26,7 +27,7 @@ All other movers are timed from the start of their processes to the end."""
 
 
 def route_name(route: str) -> str:
-    return " to ".join(ENGINE_NAMES[engine] for engine in ROUTES[route])
+    return " to ".join(END_NAMES[end] for end in route.split("-"))
 
 
 def print_table(title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -85,9 +86,17 @@ def print_race(rig: Rig, job: Job, outcomes: dict[str, Outcome]) -> None:
     )
 
 
-def print_peaks(peaks: dict[tuple[str, str], list[float | None]]) -> None:
+def print_growth(runs: dict[tuple[str, str], list[Measurement]]) -> None:
     print_table(
-        "Peak MB of headrace with two workers",
-        ["Route", "Table", "A tenth of the rows", "All rows"],
-        ([route_name(route), table, *(figure(peak, 1) for peak in pair)] for (route, table), pair in peaks.items()),
+        "headrace with two workers, at a tenth of the rows and at all of them",
+        ["Route", "Table", "Peak MB, a tenth", "Peak MB, all", "Wall, a tenth", "Wall, all"],
+        (
+            [
+                route_name(route),
+                table,
+                *(figure(run.peak_megabytes, 1) for run in pair),
+                *(figure(run.wall_seconds) for run in pair),
+            ]
+            for (route, table), pair in runs.items()
+        ),
     )

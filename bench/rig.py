@@ -20,7 +20,12 @@ ROUTES: dict[str, tuple[Engine, Engine]] = {
     "pg-pg": ("pg", "pg"),
     "ch-pg": ("ch", "pg"),
     "ch-ch": ("ch", "ch"),
+    # A file stands for the server that its rows come from, or into which they are loaded to be checked.
+    "csv-native": ("pg", "ch"),
+    "csv-pg": ("pg", "pg"),
+    "pg-dump": ("pg", "pg"),
 }
+FILE_ROUTES = ("csv-native", "csv-pg", "pg-dump")
 # On both servers; clickhouse.sql fixes the name.
 TARGET_DATABASE = "bench"
 
@@ -105,11 +110,12 @@ class Rig:
         """A command that streams its input into a ClickHouse table."""
         return self.curl(place, f"INSERT INTO {place.name} {settings} FORMAT {form}", "-T", "-")
 
-    def column_types(self, job: Job) -> dict[str, str]:
+    def column_types(self, job: Job, *, with_modifiers: bool = False) -> dict[str, str]:
         """The source's columns in order, with PostgreSQL's names for their types."""
         place = job.copy_on("pg")
         columns = f"FROM pg_attribute WHERE attrelid = '{place.name}'::regclass AND attnum > 0 ORDER BY attnum"
-        lines = self.sql(place, f"SELECT attname, atttypid::regtype {columns}").splitlines()
+        kind = f"format_type(atttypid, {'atttypmod' if with_modifiers else 'NULL'})"
+        lines = self.sql(place, f"SELECT attname, {kind} {columns}").splitlines()
         return dict(line.split("\t") for line in lines)
 
     def count(self, place: Place) -> int:

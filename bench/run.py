@@ -14,7 +14,7 @@ from content import PROOF_ROWS, ContentCheck, prove_that_the_check_can_fail
 from measure import MoverError
 from movers import FAST_PEERS, FLOOR, HEADRACE, SLOW_PEERS, VALUE_CHECKS, Mover, headrace
 from race import progress, race, run_once
-from rig import POSTGRES_SETTINGS, ROUTES, TABLES, Job, Rig
+from rig import FILE_ROUTES, POSTGRES_SETTINGS, ROUTES, TABLES, Job, Rig
 from testbed import ClickHouse, Postgres, ServerError
 from testbed.process import run
 
@@ -50,6 +50,11 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def routes_and_tables(options: argparse.Namespace) -> list[tuple[str, str]]:
+    pairs = product(options.routes, options.tables)
+    return [(route, table) for route, table in pairs if route not in FILE_ROUTES or table == "lineitem"]
+
+
 def plan_races(options: argparse.Namespace) -> Races:
     words = options.movers.lower().split(",")
 
@@ -59,8 +64,9 @@ def plan_races(options: argparse.Namespace) -> Races:
     ours, again = headrace(options.headrace), headrace(options.headrace, f"{HEADRACE} again")
     checking = headrace(options.headrace, f"{HEADRACE} with value checks", *VALUE_CHECKS)
     races: Races = []
-    for route, table in product(options.routes, options.tables):
-        if fast := chosen(ours, FLOOR, again, checking, *FAST_PEERS[route]):
+    for route, table in routes_and_tables(options):
+        beside = [again] if route in FILE_ROUTES else [FLOOR, again, checking]
+        if fast := chosen(ours, *beside, *FAST_PEERS[route]):
             races.append((Job(route, table, options.rows), fast))
         if options.peers == "all" and (slow := chosen(*SLOW_PEERS.get(route, []))):
             races.append((Job(route, table, options.rows // 10), chosen(ours) + slow))
@@ -104,12 +110,12 @@ def benchmark(options: argparse.Namespace) -> None:
             report.print_race(rig, job, race(rig, check, job, movers, options.rounds))
         if memory_sizes:
             two_workers = headrace(options.headrace, HEADRACE, "--jobs", "2")
-            peaks = {}
-            for route, table in product(options.routes, options.tables):
+            growth = {}
+            for route, table in routes_and_tables(options):
                 progress(f"{route} {table}: memory with two workers")
                 runs = (run_once(rig, check, Job(route, table, rows), two_workers) for rows in memory_sizes)
-                peaks[route, table] = [measurement.peak_megabytes for measurement, _ in runs]
-            report.print_peaks(peaks)
+                growth[route, table] = [measurement for measurement, _ in runs]
+            report.print_growth(growth)
 
 
 def main() -> None:

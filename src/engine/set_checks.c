@@ -142,7 +142,7 @@ static const char *obstacle(const examiner *self, hr_check_kind kind)
     const hr_transfer *transfer = self->transfer;
     bool has_other_side = self->run->request->compare_with || transfer->reading.from;
     if ((kind == HR_CHECK_TOTAL || kind == HR_CHECK_SUM) && !has_other_side)
-        return "the source runs no SQL; name a table that does with --compare-with";
+        return "the source runs no SQL; use --verify, or name a table with --compare-with";
     if ((kind == HR_CHECK_SUM || kind == HR_CHECK_VERIFY) && transfer->rejected)
         return "rows were rejected, so the two sides must differ";
     if ((kind == HR_CHECK_SUM || kind == HR_CHECK_UNIQ || kind == HR_CHECK_SQL) && !self->sink->connector->sink->query)

@@ -176,10 +176,15 @@ def test_checks_guard_a_file(tmp_path):
     )
 
 
-@pytest.mark.parametrize("checked", ["uniq=id", "total", "sum"])
-def test_checks_on_the_whole_set_take_a_file_as_their_source(lite, tmp_path, checked):
-    result = copy(save(tmp_path / "t.csv", "id,v\n1,1.5\n2,2.25\n"), lite, "--check", checked)
-    assert {check["result"] for check in result["checks"]} == {"passed"}
+def test_checks_that_need_sql_are_skipped_aloud_where_a_file_has_none(lite, tmp_path):
+    file, checks = save(tmp_path / "t.csv", "id,v\n1,1.5\n2,2.25\n"), ("--check=uniq", "--check=total", "--check=sum")
+
+    def results(*job):
+        return [check["result"] for check in copy(*job, *checks)["checks"]]
+
+    assert results(file, lite) == ["passed", "skipped", "skipped"]
+    assert results(file, lite, "--into", "u", "--compare-with", "t", "--compare-on", "target") == ["passed"] * 3
+    assert results(lite, tmp_path / "out.csv", "--table", "t") == ["skipped", "passed", "skipped"]
 
 
 def test_the_last_row_of_a_file_wins_an_upsert(pg, ch, lite, tmp_path):
