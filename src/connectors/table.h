@@ -132,7 +132,7 @@ typedef struct hr_writing {
     const char *stage; /* a name for SQL, which the same connector's source can find too */
     hr_texts before_load, after_load, publish;
     const char *reason, *locks; /* why it is published in this way, and what that holds up; either may be NULL */
-    hr_texts emptied; /* the identities of the tables that are emptied before the load, as find_read gives them */
+    hr_texts emptied;       /* the identities of the tables that are emptied before the load, as find_read gives them */
     const char *kept_stage; /* its name afterwards, where that is another */
     bool publishes_at_once, has_one_writer;
     uint64_t slice_bytes; /* for the reading */

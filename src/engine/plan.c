@@ -271,7 +271,7 @@ static hr_status check_sources_survive(const planner *self, const hr_tables *tab
                                        hr_error *err)
 {
     const hr_source_ops *ops = self->source->connector->source;
-    if (!writing->emptied.count || !is_one_family(self) || !ops->find_read)
+    if (!writing->emptied.count || self->source->connector != self->sink->connector || !ops->find_read)
         return HR_OK;
     HR_EACH (table, tables) {
         hr_texts read = {0};
