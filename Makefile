@@ -3,14 +3,19 @@ PEERS ?= fast
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 TOOLS := $(shell tools/setup cache)/venv/bin
-C_FILES = $(shell find include src tests examples -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find include src python tests examples -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all sanitized demo test lint format fuzz bench install clean
+.PHONY: all python sanitized demo test lint format fuzz bench install clean
 
 all:
 	@tools/setup build
 	@test -f build/build.ninja || cmake -S . -B build -G Ninja --log-level=WARNING -DCMAKE_INSTALL_LIBDIR=lib
 	@cmake --build build
+
+# Makes python/headrace importable where it is.
+python: all
+	@cmake --build build --target python_module
+	@ln -sf ../../build/_native.abi3.so python/headrace/
 
 sanitized:
 	@tools/setup build dev
@@ -22,7 +27,7 @@ demo: all
 	@tools/setup servers
 	@tools/demo
 
-test: all sanitized
+test: python sanitized
 	@tools/setup servers test-servers
 	ctest --test-dir build/sanitized --output-on-failure
 	$(TOOLS)/pytest -q --numprocesses $$(($$(nproc) + 1)) $(PYTEST_ARGS)

@@ -1,6 +1,6 @@
 /* headrace moves tables between databases. Make a job, set its options, run it, read its report.
  *
- * A job belongs to one thread at a time; only hr_job_cancel may be called while it runs. Different jobs may run at
+ * A job belongs to one thread at a time; while it runs, only the calls that say so are safe. Different jobs may run at
  * once. All text is UTF-8. */
 #ifndef HEADRACE_H
 #define HEADRACE_H
@@ -99,6 +99,32 @@ HR_API void hr_job_cancel(hr_job *job);
 /* About the last run, whether it succeeded or not. Both last until the job is run again or freed. */
 HR_API const hr_totals *hr_job_totals(const hr_job *job);
 HR_API const char *hr_job_report(const hr_job *job, hr_report_format format);
+
+/* Streams, by Arrow's C stream interface. Each call serves the job's next run. */
+struct ArrowArrayStream;
+
+/* Makes a stream of record batches the source, and takes it over. A thread of the job calls it. */
+HR_API void hr_job_read_stream(hr_job *job, struct ArrowArrayStream *stream);
+
+/* Makes a new stream the target. Read it on one thread while hr_job_run runs on another. It ends only if the run
+ * succeeds, and releasing it earlier stops the run. It may outlive the job. keep_waiting may be NULL; the reader's
+ * thread asks it before each batch and about ten times a second, and false stops the run. */
+typedef bool hr_wait_handler(void *user);
+HR_API void hr_job_write_stream(hr_job *job, struct ArrowArrayStream *stream, hr_wait_handler *keep_waiting,
+                                void *user);
+
+/* Slices in other processes. With a handler, HR_COPY loads no slice itself. It hands out a ticket for each, which holds
+ * the job's addresses with their passwords. Take it to any process that has the same version of the library, and bring
+ * the receipt back. A ticket may be loaded more than once. */
+typedef void hr_slice_handler(void *user, uint64_t task, const void *ticket, size_t size);
+HR_API void hr_job_on_slice(hr_job *job, hr_slice_handler *handler, void *user);
+
+/* For a job with no addresses and no options. Gives a receipt, also of a failure, which lasts as its report would. */
+HR_API const void *hr_job_load_slice(hr_job *job, const void *ticket, size_t size, size_t *receipt_size);
+
+/* One of the two answers each ticket. Both are safe in any thread while the job runs, or after. */
+HR_API void hr_job_finish_slice(hr_job *job, uint64_t task, const void *receipt, size_t size);
+HR_API void hr_job_lose_slice(hr_job *job, uint64_t task, const char *reason);
 
 #ifdef __cplusplus
 }

@@ -13,16 +13,20 @@
 
 typedef enum hr_isolation { HR_REPEATABLE_READ, HR_SERIALIZABLE, HR_READ_COMMITTED } hr_isolation;
 
+typedef struct hr_streams hr_streams;
+
 typedef struct hr_endpoint {
     const char *url;
     const char *role;     /* "source" or "target", for messages */
     const char *password; /* overrides the URL's; may be NULL */
     const char *password_variable;
-    const char *run; /* a word that no other run has */
+    const char *run;    /* a word that no other run has */
+    const char *shared; /* in a process that loads a slice for another's run: what that one's `share` gave */
     const char *timezone;
     const hr_cast_rules *rules; /* for a source of loose fields */
     bool guesses_from_all;      /* their types are to come from all rows, since a sample has misled it */
     const hr_file_options *files;
+    hr_streams *streams;
     const char *file_source, *file_target; /* the address at the other end, where that is a file */
     unsigned retries;                      /* of a step whose connection broke */
     hr_compression compression;
@@ -56,6 +60,8 @@ typedef struct hr_source_ops {
     hr_status (*find_read)(void *source, const hr_table *table, hr_texts *identities, hr_error *err);
     /* After a failure: whether types guessed from all rows might prevent it. May be NULL. */
     bool (*was_misled)(void *source);
+    /* What another process needs to read at the same moment, or NULL. May be NULL; see HR_CAN_SPREAD. */
+    const char *(*share)(void *source);
     /* Lets go of all that the source holds on its server, queries that still run included. */
     void (*close)(void *source);
 
@@ -94,6 +100,11 @@ typedef struct hr_sink_ops {
     hr_status (*query)(void *sink, const char *sql, hr_rows *rows, hr_error *err);
 
     hr_status (*create_stage)(void *sink, hr_writing *writing, hr_error *err);
+    /* What another process needs to write to the stages, or NULL. That process only opens, describes, designs, prepares
+     * and writes, and several may write one slice. May be NULL; see HR_CAN_SPREAD. */
+    const char *(*share)(void *sink);
+    /* Such a process has committed rows of this slice, in the attempt that is to count. May be NULL. */
+    void (*accept)(void *sink, hr_writing *writing, size_t slice, unsigned attempt);
     /* After the last commit. The stage then holds each loaded row once, or this fails. */
     hr_status (*seal_stage)(void *sink, hr_writing *writing, hr_error *err);
     /* Opens a source that finds the sealed stage, where one for the target's address would not. May be NULL. */
@@ -127,6 +138,8 @@ enum {
     HR_IS_ONE_TABLE = 1 << 5,    /* the address names the table, so it needs no --table and no --into */
     HR_OPAQUE_SHOWS_NULLS = 1 << 6,
     HR_HAS_ONE_READER = 1 << 7,
+    HR_DEALS_ROWS = 1 << 8, /* the source's slices take turns at its rows, so there can be any number of them */
+    HR_CAN_SPREAD = 1 << 9, /* a slice is all in its words, and any machine can read or write it */
 };
 
 typedef struct hr_connector {

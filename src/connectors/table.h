@@ -66,6 +66,7 @@ typedef struct hr_reading {
     const char *where;
     const hr_field *split_by;
     bool final, columns_are_chosen;
+    bool needs_order;     /* of a source that has one */
     uint64_t slice_bytes; /* what a slice should not be much larger than; 0 for any size */
     bool whole_rows;      /* every field is opaque, and the engine will not look at the batch's columns */
 
@@ -144,6 +145,12 @@ typedef struct hr_writing {
     uint64_t repeated_rows; /* of those, the ones that an upsert will pass over */
     bool is_published;      /* set by a publish that can fail after the target has all the rows */
 } hr_writing;
+
+static inline bool hr_writing_needs_database(const hr_writing *writing)
+{
+    return writing->direct || writing->keep_stage || writing->stage_is_named || writing->pre_sql || writing->post_sql ||
+           writing->in_place;
+}
 
 /* NULL when there is none. */
 const hr_field *hr_fields_find(const hr_fields *fields, const char *name);

@@ -43,8 +43,9 @@ static hr_status loader_begin(void *state, size_t reading, size_t slice, unsigne
 {
     loader *self = state;
     hr_transfer *transfer = &self->load->plan->transfers.items[reading];
-    hr_screen_begin(&self->screen, transfer, slice);
-    return self->ops->begin(self->writer, &transfer->writing, slice, attempt, err);
+    const hr_copy_plan *plan = self->load->plan;
+    hr_screen_begin(&self->screen, transfer, plan->slice + slice);
+    return self->ops->begin(self->writer, &transfer->writing, plan->slice + slice, plan->attempt + attempt, err);
 }
 
 static hr_status loader_take(void *state, hr_batch *batch, hr_error *err)
@@ -93,7 +94,9 @@ hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_
     static const hr_consumer consumer = {loader_open,  loader_begin, loader_take,
                                          loader_pause, loader_end,   loader_close};
     load whole = {run, sink, plan, rejects, .lock = PTHREAD_MUTEX_INITIALIZER};
-    bool retries = sink->connector->capabilities & HR_CAN_RETRY && !run->request->direct;
+    bool retries = sink->connector->capabilities & HR_CAN_RETRY && !run->request->direct && !plan->is_lent;
+    HR_EACH (reading, &plan->readings)
+        retries &= !(*reading)->table->is_read_once;
     hr_status status = hr_scan_run(
         run,
         &(hr_scan){source, &plan->readings, plan->workers, &consumer, &whole, "loading", retries ? run->retries : 0},
@@ -107,10 +110,5 @@ hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_
             *err = whole.check_failure;
         return hr_check_fail(&run->arena, whole.failed_check, err);
     }
-    HR_TRY(status);
-    HR_EACH (transfer, &plan->transfers)
-        HR_EACH (check, &transfer->checks)
-            if (hr_check_is_on_values(check) && check->verdict == HR_NOT_RUN)
-                check->verdict = HR_PASSED;
-    return hr_rejects_sync(rejects, err);
+    return status;
 }

@@ -253,6 +253,7 @@ static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *tran
                          "column \"%s\" is not in the source, so it gets its default", field->name);
     HR_TRY(ops->prepare(self->sink->handle, writing, err));
     transfer->reading.slice_bytes = writing->slice_bytes;
+    transfer->reading.needs_order = writing->order || writing->slice_bytes;
     return hr_try_scope(run, self->sink, writing, err);
 }
 
@@ -312,6 +313,13 @@ hr_status hr_plan_copy(hr_run *run, const hr_source *source, hr_tables *tables, 
         has_one_writer |= transfer->writing.has_one_writer;
     }
     return hr_slice_readings(run, source, &plan->readings, has_one_writer, &plan->workers, err);
+}
+
+hr_status hr_plan_again(hr_run *run, const hr_source *source, hr_table *table, const hr_sink *sink, size_t table_count,
+                        hr_transfer *transfer, hr_error *err)
+{
+    HR_TRY(hr_describe_tables(source, &(hr_tables){table, 1}, err));
+    return plan_transfer(&(planner){run, source, sink, table_count}, table, transfer, err);
 }
 
 bool hr_indexes_contain(const hr_indexes *indexes, size_t index)

@@ -13,6 +13,8 @@
 
 enum { FORMAT_VERSION = 1 };
 
+#define TOO_MANY "more rows were rejected than --max-rejects %.0f allows; %s has some"
+
 static hr_status fail_to_write(const char *file, hr_error *err)
 {
     return hr_fail(err, HR_ERR_SERVER, "cannot write the rejected rows to %s: %s", file, hr_system_error(errno));
@@ -34,6 +36,23 @@ hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_err
         return hr_fail(err, HR_ERR_USAGE, "--rejects would overwrite %s, which this copy uses", rejects->path);
     rejects->file = fopen(rejects->path, "we");
     return rejects->file ? HR_OK : fail_to_write(rejects->path, err);
+}
+
+void hr_rejects_open_in_memory(hr_rejects *rejects, const hr_request *request, char **lines, size_t *size)
+{
+    *rejects = (hr_rejects){request->rejects, request->rejects ? hr_allocated(open_memstream(lines, size)) : NULL,
+                            PTHREAD_MUTEX_INITIALIZER, hr_amount_or(request->max_rejects, INFINITY)};
+}
+
+hr_status hr_rejects_take_over(hr_rejects *rejects, hr_span lines, uint64_t count, hr_error *err)
+{
+    if (lines.size &&
+        (!rejects->file || fwrite(lines.data, lines.size, 1, rejects->file) != 1 || fflush(rejects->file) != 0))
+        return fail_to_write(rejects->path, err);
+    rejects->count += count;
+    return (double)rejects->count <= rejects->limit
+               ? HR_OK
+               : hr_fail(err, HR_ERR_DATA, TOO_MANY, rejects->limit, rejects->path);
 }
 
 hr_status hr_rejects_sync(hr_rejects *rejects, hr_error *err)
@@ -136,10 +155,8 @@ hr_status hr_rejects_add(hr_rejects *rejects, hr_spool *spool, const hr_reject *
         return HR_OK;
     HR_TRY(hr_rejects_commit(rejects, spool, err));
     const char *column = reject->fault.column;
-    return hr_fail(err, HR_ERR_DATA,
-                   "more rows were rejected than --max-rejects %.0f allows; %s has some, such as: %s%s%s%s",
-                   rejects->limit, rejects->path, column ? "column \"" : "", column ? column : "", column ? "\": " : "",
-                   reject->fault.reason);
+    return hr_fail(err, HR_ERR_DATA, TOO_MANY ", such as: %s%s%s%s", rejects->limit, rejects->path,
+                   column ? "column \"" : "", column ? column : "", column ? "\": " : "", reject->fault.reason);
 }
 
 static bool pour(FILE *from, FILE *to)

@@ -16,6 +16,10 @@ typedef struct hr_rejects {
 
 hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_error *err) HR_MUST_CHECK;
 
+/* For a process that loads a slice of another's run, and for that run. The lines are the caller's to free. */
+void hr_rejects_open_in_memory(hr_rejects *rejects, const hr_request *request, char **lines, size_t *size);
+hr_status hr_rejects_take_over(hr_rejects *rejects, hr_span lines, uint64_t count, hr_error *err) HR_MUST_CHECK;
+
 /* The rows are then on disk, as they must be before a publish leaves them out. */
 hr_status hr_rejects_sync(hr_rejects *rejects, hr_error *err) HR_MUST_CHECK;
 void hr_rejects_cleanup(hr_rejects *rejects);

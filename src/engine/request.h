@@ -34,6 +34,7 @@ typedef HR_LIST(hr_check_wish) hr_check_wishes;
 
 typedef struct hr_request {
     const char *source, *target;
+    hr_texts settings; /* each option's name and value, as they were set */
 
     hr_texts tables;
     const char *query, *where, *columns, *split_by;

@@ -39,7 +39,7 @@ static const char *if_file(hr_run *run, const char *address)
     hr_error ignored;
     hr_endpoint endpoint = {address, "", .password_variable = "", .arena = &run->arena};
     return address && hr_connector_find(&endpoint, &connector, &ignored) == HR_OK &&
-                   connector->capabilities & HR_IS_ONE_TABLE
+                   (connector->capabilities & (HR_IS_ONE_TABLE | HR_DEALS_ROWS)) == HR_IS_ONE_TABLE
                ? address
                : NULL;
 }
@@ -63,10 +63,12 @@ static hr_endpoint endpoint_of(hr_run *run, hr_side side)
         .password = password && *password ? password : NULL,
         .password_variable = variable,
         .run = run->word,
+        .shared = side == HR_COMPARED_SIDE ? NULL : run->shared[side],
         .timezone = request->timezone,
         .rules = &run->rules,
         .guesses_from_all = run->guesses_from_all,
         .files = &request->files,
+        .streams = run->streams,
         .file_source = side == HR_TARGET_SIDE ? if_file(run, request->source) : NULL,
         .file_target = side == HR_SOURCE_SIDE ? if_file(run, request->target) : NULL,
         .retries = run->retries,
@@ -94,8 +96,9 @@ hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
     if (connector->capabilities & HR_IS_ONE_TABLE &&
         (request->tables.count || request->query || request->where || request->split_by))
         return hr_fail(err, HR_ERR_USAGE,
-                       "--table, --query, --where and --split-by do not apply to a file, which is read whole; --into "
-                       "names the target's table");
+                       "--table, --query, --where and --split-by do not apply to a %s, which is read whole; --into "
+                       "names the target's table",
+                       connector->name);
     if (request->files.encoding && !(connector->capabilities & HR_IS_ONE_TABLE) && command != HR_DIFF)
         return hr_fail(err, HR_ERR_USAGE, "--encoding is for a file that is read; files are always written in UTF-8");
     if (command == HR_INSPECT)

@@ -16,6 +16,10 @@ typedef struct hr_run {
     uint8_t uuid[16];
     const char *word; /* as in an endpoint */
 
+    hr_streams *streams;
+    struct hr_post *post;  /* where other processes are to load the slices; else NULL */
+    const char *shared[2]; /* where this one loads a slice of theirs: for each side, as in an endpoint */
+
     hr_progress_handler *on_progress;
     void *progress_user;
     hr_progress progress;

@@ -224,7 +224,8 @@ hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readi
         uint64_t bytes = reading->table->bytes;
         size_t wanted =
             total && readings->count > 1 ? (size_t)((double)bytes / (double)total * (double)jobs + 0.999) : jobs;
-        if (!run->request->jobs && (bytes || !reading->split_by))
+        bool is_divisible = reading->split_by || source->connector->capabilities & HR_DEALS_ROWS;
+        if (!run->request->jobs && (bytes || !is_divisible))
             wanted = HR_MIN(wanted, bytes / FEWEST_BYTES_A_WORKER);
         /* Only ranges of storage are free: each range of a key may cost a scan of the whole. */
         if (jobs > 1 && !reading->split_by)

@@ -60,6 +60,8 @@ static hr_status clear_up(hr_ch_sink *sink, hr_error *err)
 {
     hr_ch_client *client = &sink->client;
     HR_TRY(hr_ch_wind_down(client, err));
+    if (sink->is_shared && hr_ch_kill_queries(client, hr_ch_run_prefix(client, client->endpoint.run), err) != HR_OK)
+        hr_log(&client->context, HR_LEVEL_DEBUG, "cannot kill the queries of other processes: %s", err->message);
     hr_status status = hr_ch_sweep(sink, true, err);
     if (status == HR_OK && sink->has_named_stage)
         status = hr_ch_forget_stage_name(sink, err);
@@ -178,6 +180,12 @@ static hr_status sink_query(void *handle, const char *sql, hr_rows *rows, hr_err
     return hr_ch_query(&((hr_ch_sink *)handle)->client, sql, rows, err);
 }
 
+static const char *sink_share(void *handle)
+{
+    ((hr_ch_sink *)handle)->is_shared = true;
+    return NULL;
+}
+
 const hr_sink_ops hr_clickhouse_sink = {
     .open = sink_open,
     .claim = sink_claim,
@@ -186,6 +194,8 @@ const hr_sink_ops hr_clickhouse_sink = {
     .prepare = hr_ch_prepare,
     .query = sink_query,
     .create_stage = hr_ch_create_stage,
+    .share = sink_share,
+    .accept = hr_ch_accept_piece,
     .seal_stage = hr_ch_seal_stage,
     .finish_stage = hr_ch_finish_stage,
     .publish = hr_ch_publish,

@@ -9,6 +9,7 @@ typedef struct hr_ch_sink {
     hr_ch_state state;
     hr_ch_lease lease;
     bool has_named_stage;
+    bool is_shared;   /* with other processes, whose INSERTs would hold up a DROP */
     bool has_pre_sql; /* which may change any of the targets and stages */
 
     pthread_mutex_t lock; /* over the loads' pieces, and this arena of theirs */

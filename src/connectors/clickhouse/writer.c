@@ -84,6 +84,18 @@ static hr_status confirm_insert(writer *self, hr_error *err)
     return hr_sql_confirm_rows("in the INSERT", sent, self->writing->direct ? HR_MIN(confirmed, sent) : confirmed, err);
 }
 
+static const char *piece_name(hr_arena *arena, const hr_writing *writing, size_t slice, unsigned attempt)
+{
+    return hr_format(arena, "%s.%s_%zu_%u", hr_sql_name(arena, &hr_ch_dialect, writing->table.schema),
+                     ((const hr_ch_load *)writing->detail)->stem, slice, attempt);
+}
+
+void hr_ch_accept_piece(void *sink, hr_writing *writing, size_t slice, unsigned attempt)
+{
+    hr_arena *arena = &((hr_ch_sink *)sink)->pieces_arena;
+    *HR_PUSH(arena, &((hr_ch_load *)writing->detail)->pieces) = piece_name(arena, writing, slice, attempt);
+}
+
 hr_status hr_ch_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err)
 {
     (void)err;
@@ -93,8 +105,7 @@ hr_status hr_ch_writer_begin(void *handle, const hr_writing *writing, size_t sli
     self->table.size = 0;
     self->table_exists = !load->has_pieces;
     if (load->has_pieces)
-        hr_buffer_printf(&self->table, "%s.%s_%zu_%u", hr_sql_name(&self->arena, &hr_ch_dialect, writing->table.schema),
-                         load->stem, slice, attempt);
+        hr_buffer_puts(&self->table, piece_name(&self->arena, writing, slice, attempt));
     else
         hr_buffer_puts(&self->table, writing->stage);
     return HR_OK;

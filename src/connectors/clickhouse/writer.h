@@ -9,3 +9,4 @@ hr_status hr_ch_writer_write(void *handle, const hr_batch *batch, hr_error *err)
 hr_status hr_ch_writer_pause(void *handle, hr_error *err);
 hr_status hr_ch_writer_commit(void *handle, hr_error *err);
 void hr_ch_writer_close(void *handle);
+void hr_ch_accept_piece(void *sink, hr_writing *writing, size_t slice, unsigned attempt);

@@ -39,25 +39,6 @@ hr_file_name hr_file_name_parse(hr_arena *arena, const char *path)
     return name;
 }
 
-hr_field hr_file_pg_field(hr_arena *arena, const char *name, hr_pg_spec spec)
-{
-    /* A dump does not say what lc_monetary was, and nearly every currency has hundredths. */
-    static const hr_type money = {INT64_MIN,       INT64_MAX, HR_DECIMAL, .width = sizeof(int64_t),
-                                  .precision = 19, .scale = 2};
-    const hr_type *core =
-        spec.base->oid == HR_PG_MONEY ? &money : hr_pg_core_type(arena, spec.base->oid, spec.modifier);
-    const char *signature = hr_pg_signature(arena, spec.base->name, spec.modifier);
-    return (hr_field){
-        .name = name,
-        .declared = hr_pg_spec_name(arena, &spec, false),
-        .type = hr_pg_spec_type(arena, &spec, core ? core : hr_type_new(arena, HR_TEXT)),
-        .form = core ? HR_FORM_TYPED : HR_FORM_TEXT,
-        .family = HR_POSTGRES_FAMILY,
-        .signature = spec.dimensions ? hr_format(arena, "%s[]", signature) : signature,
-        .detail = hr_arena_copy(arena, &spec, sizeof spec),
-    };
-}
-
 hr_status hr_file_native_field(hr_arena *arena, const char *name, const char *declared, hr_native_years years,
                                hr_field *field, hr_error *err)
 {
@@ -74,17 +55,6 @@ hr_status hr_file_native_field(hr_arena *arena, const char *name, const char *de
     if (parsed->has_dynamic || parsed->has_json)
         hr_field_set_form(arena, field, HR_FORM_OPAQUE);
     return HR_OK;
-}
-
-hr_status hr_file_parse_type(const char *option, const char *text, hr_pg_spec *spec, hr_error *err)
-{
-    *spec = hr_pg_spec_of_name(text);
-    if (spec->base)
-        return HR_OK;
-    return hr_fail(err, HR_ERR_USAGE,
-                   "%s: \"%s\" is not a type; a file's are PostgreSQL's own, such as text, bigint, numeric(12,2), "
-                   "boolean, date, timestamptz, jsonb and integer[]",
-                   option, text);
 }
 
 /* All but what looks like an address that has lost its scheme, which may hold a password that no message may quote. */

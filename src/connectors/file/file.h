@@ -2,8 +2,7 @@
 #pragma once
 
 #include "connectors/connector.h"
-#include "formats/native.h"
-#include "formats/pg_types.h"
+#include "connectors/declared.h"
 
 extern const hr_connector hr_file_connector;
 extern const hr_source_ops hr_file_source_ops;
@@ -28,12 +27,6 @@ static inline bool hr_format_is_copy(hr_file_format format)
     return format == HR_FORMAT_PGCOPY || format == HR_FORMAT_PGPACK;
 }
 
-/* A column of binary COPY, whose detail is the spec. Where that has no counterpart, the type is text, or money's. */
-hr_field hr_file_pg_field(hr_arena *arena, const char *name, hr_pg_spec spec);
-
 /* A column of Native, whose detail is an hr_native_parsed. */
 hr_status hr_file_native_field(hr_arena *arena, const char *name, const char *declared, hr_native_years years,
                                hr_field *field, hr_error *err) HR_MUST_CHECK;
-
-/* For a user's words, which `option` gave. */
-hr_status hr_file_parse_type(const char *option, const char *text, hr_pg_spec *spec, hr_error *err) HR_MUST_CHECK;

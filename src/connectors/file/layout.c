@@ -27,10 +27,10 @@ static hr_field design_for_copy(hr_arena *arena, const hr_column_wish *wish, boo
         spec = hr_pg_spec_of_signature(source->signature);
         spec.dimensions = spec.dimensions ? HR_MAX(hr_type_depth(source->type), 1) : 0;
     }
-    hr_field field = hr_file_pg_field(arena, wish->name, spec.base ? spec : hr_pg_spec_of_core(arena, source->type));
+    hr_field field = hr_field_of_spec(arena, wish->name, spec.base ? spec : hr_pg_spec_of_core(arena, source->type));
     /* Such a type can only be passed on. Should its values be looked at, the column becomes one that we can write. */
     if (spec.base && !hr_pg_core_type(arena, spec.base->oid, spec.modifier)) {
-        hr_field writable = hr_file_pg_field(arena, wish->name, hr_pg_spec_of_core(arena, source->type));
+        hr_field writable = hr_field_of_spec(arena, wish->name, hr_pg_spec_of_core(arena, source->type));
         field.type = writable.type;
         field.form = writable.form;
     }
@@ -57,8 +57,10 @@ hr_status hr_file_design_column(void *handle, const hr_column_wish *wish, hr_fie
                    : (err->status = HR_ERR_USAGE);
     }
     hr_pg_spec spec = {0};
-    if (wish->declared)
-        HR_TRY(hr_file_parse_type("--type", wish->declared, &spec, err));
+    if (wish->declared) {
+        HR_TRY(hr_declared_field(arena, "--type", wish->name, wish->declared, field, err));
+        spec = *(const hr_pg_spec *)field->detail;
+    }
     if (spec.base || hr_format_is_copy(sink->format) || sink->format == HR_FORMAT_CSVPACK) {
         *field = design_for_copy(arena, wish, hr_format_is_copy(sink->format), spec);
         field->signature = hr_format_is_copy(sink->format) ? field->signature : NULL;
@@ -80,8 +82,7 @@ static hr_status check_wishes(const hr_file_sink *sink, const hr_writing *writin
         return hr_fail(err, HR_ERR_USAGE,
                        "a file can be replaced or appended to; for --mode %s, load a database such as SQLite",
                        hr_mode_names[writing->mode]);
-    if (writing->direct || writing->keep_stage || writing->stage_is_named || writing->pre_sql || writing->post_sql ||
-        writing->in_place)
+    if (hr_writing_needs_database(writing))
         return hr_fail(err, HR_ERR_USAGE,
                        "--direct, --stage, --keep-stage, --in-place, --pre-sql and --post-sql do not apply to a file");
     if (writing->is_overwritten && writing->mode == HR_MODE_APPEND && sink->format > HR_FORMAT_JSONL &&

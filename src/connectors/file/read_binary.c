@@ -56,7 +56,7 @@ static hr_status examine_copy(hr_file_source *source, hr_file *file, hr_input *i
     hr_fields fields = {0};
     HR_EACH (column, &file->pack.columns) {
         hr_field *field = HR_PUSH(source->arena, &fields);
-        *field = hr_file_pg_field(source->arena, column->name, column->spec);
+        *field = hr_field_of_spec(source->arena, column->name, column->spec);
         /* A server would round a number to a scale that the header only claims, where we refuse it. */
         if (column->spec.base->oid == HR_PG_NUMERIC && column->spec.modifier >= 0)
             field->signature = NULL;

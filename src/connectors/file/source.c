@@ -184,19 +184,6 @@ static hr_status examine(hr_file_source *source, hr_file *file, hr_error *err)
     return HR_OK;
 }
 
-hr_status hr_file_read_declared(hr_file_source *source, hr_fields *fields, hr_error *err)
-{
-    const char *declare = source->options.declare;
-    hr_texts columns = declare ? hr_split(source->arena, declare, ',') : (hr_texts){0};
-    HR_EACH (column, &columns) {
-        const char *name = hr_split(source->arena, *column, ' ').items[0], *type = *column + strlen(name);
-        hr_pg_spec spec;
-        HR_TRY(hr_file_parse_type("--declare", *type ? type + 1 : "text", &spec, err));
-        *HR_PUSH(source->arena, fields) = hr_file_pg_field(source->arena, hr_unquote(source->arena, name), spec);
-    }
-    return HR_OK;
-}
-
 static hr_status source_describe(void *handle, hr_tables *tables, hr_error *err)
 {
     hr_file_source *source = handle;
@@ -218,7 +205,7 @@ static hr_status source_describe(void *handle, hr_tables *tables, hr_error *err)
     if (source->kind->row)
         return hr_file_settle_columns(source, table, err);
     if (!source->fields.count)
-        HR_TRY(hr_file_read_declared(source, &source->fields, err));
+        HR_TRY(hr_declared_fields(source->arena, source->options.declare, &source->fields, err));
     table->fields = source->fields;
     table->lacks_columns = !table->fields.count;
     return HR_OK;
@@ -236,7 +223,7 @@ static hr_status borrow_for_copy(hr_file_source *source, const hr_field *lent, h
                        "column \"%s\": only PostgreSQL can read the binary form of %s; load the file with psql",
                        lent->name, lent->declared);
     *HR_PUSH(source->arena, &source->fields) =
-        hr_file_pg_field(source->arena, lent->name, spec.base ? spec : hr_pg_spec_of_core(source->arena, lent->type));
+        hr_field_of_spec(source->arena, lent->name, spec.base ? spec : hr_pg_spec_of_core(source->arena, lent->type));
     return HR_OK;
 }
 

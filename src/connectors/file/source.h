@@ -116,7 +116,6 @@ hr_status hr_file_open(const hr_file_source *source, hr_file *file, hr_arena *ar
 
 /* For files of text. The first gives the fields, once all files are examined. */
 hr_status hr_file_settle_columns(hr_file_source *source, hr_table *table, hr_error *err) HR_MUST_CHECK;
-hr_status hr_file_read_declared(hr_file_source *source, hr_fields *fields, hr_error *err) HR_MUST_CHECK;
 void hr_file_start_cells(hr_file_reader *reader);
 
 /* Hands `take` the rest of the input, as far as the sample goes. It returns how much it has taken, and adds the rows.

@@ -81,7 +81,7 @@ static hr_field make_field(const hr_file_source *source, hr_file_column *column,
 static hr_status apply_declared(hr_file_source *source, hr_error *err)
 {
     hr_fields declared = {0}, known = {0};
-    HR_TRY(hr_file_read_declared(source, &declared, err));
+    HR_TRY(hr_declared_fields(source->arena, source->options.declare, &declared, err));
     if (source->lacks_names && declared.count && declared.count != source->columns.count)
         return hr_fail(err, HR_ERR_USAGE, "--declare names %zu columns, and the file has %zu", declared.count,
                        source->columns.count);

@@ -44,7 +44,7 @@ hr_status hr_pg_reader_open(void *handle, size_t worker, const hr_context *conte
     self->pg = &self->own;
     if (worker || source->was_joined || leader->endpoint.isolation == HR_READ_COMMITTED)
         return join(self, source, context, err);
-    if (source->snapshot && leader->conn) {
+    if (source->snapshot && leader->conn && !leader->endpoint.shared) {
         hr_context impatient = {context, .messenger = context->messenger, .timeout = JOIN_SECONDS};
         source->was_joined = join(self, source, &impatient, err) == HR_OK;
         self->own.context = context;

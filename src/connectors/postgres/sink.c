@@ -13,6 +13,7 @@
 static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
 {
     hr_pg_sink *sink = *handle = hr_alloc(sizeof *sink);
+    sink->ledger = endpoint->shared;
     return hr_pg_open(&sink->catalog.pg, endpoint, err);
 }
 
@@ -140,6 +141,11 @@ static hr_status sink_query(void *handle, const char *sql, hr_rows *rows, hr_err
     return hr_pg_transact(handle, ask, &(question){sql, rows}, err);
 }
 
+static const char *sink_share(void *handle)
+{
+    return ((hr_pg_sink *)handle)->ledger;
+}
+
 const hr_sink_ops hr_postgres_sink = {
     .longest_name = HR_PG_LONGEST_NAME,
     .open = sink_open,
@@ -149,6 +155,7 @@ const hr_sink_ops hr_postgres_sink = {
     .prepare = hr_pg_prepare,
     .query = sink_query,
     .create_stage = hr_pg_create_stage,
+    .share = sink_share,
     .seal_stage = hr_pg_seal_stage,
     .finish_stage = hr_pg_finish_stage,
     .publish = hr_pg_publish,

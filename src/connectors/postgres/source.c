@@ -181,7 +181,8 @@ static hr_status source_describe(void *handle, hr_tables *tables, hr_error *err)
     /* With row_security off, a policy that would hide some of a table's rows is an error. */
     source->setup = hr_format(pg->arena, "%s%s", hr_pg_text_settings(pg),
                               whole_tables && pg->version >= HR_PG_9_5 ? "; SET LOCAL row_security = off" : "");
-    HR_TRY(take_snapshot(source, err));
+    source->snapshot = pg->endpoint.shared;
+    HR_TRY(source->snapshot ? hr_pg_join(source, pg, err) : take_snapshot(source, err));
     HR_EACH (table, tables) {
         HR_TRY((table->name ? hr_pg_describe_table : hr_pg_describe_query)(&source->catalog, table, err));
         if (table->name)
@@ -203,6 +204,11 @@ static hr_status source_find_read(void *handle, const hr_table *table, hr_texts 
                           "oid IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid())", identities, err);
 }
 
+static const char *source_share(void *handle)
+{
+    return ((hr_pg_source *)handle)->snapshot;
+}
+
 const hr_source_ops hr_postgres_source = {
     .open = source_open,
     .find = source_find,
@@ -210,6 +216,7 @@ const hr_source_ops hr_postgres_source = {
     .slice = hr_pg_slice,
     .query = source_query,
     .find_read = source_find_read,
+    .share = source_share,
     .close = source_close,
     .open_reader = hr_pg_reader_open,
     .start = hr_pg_reader_start,

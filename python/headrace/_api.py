@@ -1,0 +1,132 @@
+"""Jobs, and the functions that make one and run it."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from headrace import _native, _parquet, _sources, _spread
+from headrace._options import quote, settings
+from headrace._results import Cancelled, Result, ServerError, UsageError
+from headrace._run import Command, ProgressHandler, Run
+from headrace._stream import Stream
+
+Address = str | os.PathLike[str]
+# What the library calls a stream, before it is given one.
+STREAM = "arrow:"
+
+
+class Job:
+    """A source, a target and the command's options, with _ for -."""
+
+    def __init__(self, source: object, target: Address | None = None, **options: object) -> None:
+        if target is not None and not isinstance(target, str | os.PathLike):
+            raise UsageError(f"a target is a URL or a path, not a {type(target).__name__}; use read() to get the rows")
+        self._source, self._target, self._options = source, target, options
+        self._run: Run | None = None
+        self._is_cancelled = self._is_spent = False
+
+    def cancel(self) -> None:
+        """Stops this and every later run. Any thread may call it."""
+        self._is_cancelled = True
+        if self._run:
+            self._run.cancel()
+
+    def _prepare(self, target: Address | None, **changes: object) -> Run:
+        source, options = _sources.address_of(self._source), {**self._options, **changes}
+        address = target and (_sources.address_of(target) or STREAM)
+        if address and not options.get("into") and (name := _parquet.table_name(self._source)):
+            options["into"] = name if "*" in address else quote(name)
+        run = self._run = Run(source or STREAM, address or None, settings(options))
+        if self._is_cancelled:
+            run.cancel()
+        if source is None:
+            if self._is_spent:
+                raise UsageError("the source can be read only once, and has been")
+            self._is_spent = isinstance(self._source, Iterator) or hasattr(self._source, "read_next_batch")
+            _native.read_stream(run.job, _sources.stream_of(self._source, run))
+        return run
+
+    def copy(self, *, progress: ProgressHandler | None = None, executor: Any = None) -> Result:
+        if executor is not None:
+            return self._spread(executor, progress)
+        if self._target and _parquet.is_named(self._target):
+            return self._copy_to_parquet(Path(self._target), progress)
+        return self._prepare(self._target).complete(Command.COPY, progress)
+
+    def _spread(self, executor: Any, progress: ProgressHandler | None) -> Result:
+        if _sources.address_of(self._source) is None or _parquet.is_named(self._target):
+            raise UsageError("an executor's workers load from one server to another")
+        run = self._prepare(self._target, jobs=self._options.get("jobs") or _spread.worker_count(executor))
+        courier = _spread.Courier(executor, run)
+        try:
+            return run.complete(Command.COPY, progress, courier.send)
+        finally:
+            courier.recall()
+
+    def _copy_to_parquet(self, path: Path, progress: ProgressHandler | None) -> Result:
+        mode = self._options.get("mode")
+        _parquet.check_target(path, mode)
+        checks = [text for name, text in settings(self._options) if name == "check"]
+        if mode and not self._options.get("allow_empty") and "empty" not in checks:
+            checks.append("empty")
+        with Stream(lambda: self._prepare(STREAM, mode=None, allow_empty=None, check=checks), progress) as stream:
+            try:
+                _parquet.write(stream, path)
+            except OSError as failure:
+                stream.close()
+                # pyarrow has wrapped the job's own failure, if it had one.
+                with contextlib.suppress(*(() if self._is_cancelled else (Cancelled,))):
+                    stream.result()
+                raise ServerError(f"cannot write {path}: {failure}") from failure
+            return stream.result()
+
+    def plan(self) -> Result:
+        if not _parquet.is_named(self._target):
+            return self._prepare(self._target).complete(Command.PLAN)
+        run = self._prepare(STREAM, mode=None, allow_empty=None)
+        _native.write_stream(run.job)
+        return run.complete(Command.PLAN)
+
+    def diff(self, *, progress: ProgressHandler | None = None) -> Result:
+        if _parquet.is_named(self._target):
+            raise UsageError("a Parquet file can be compared only as the source")
+        return self._prepare(self._target).complete(Command.DIFF, progress)
+
+    def inspect(self) -> Result:
+        return self._prepare(None).complete(Command.INSPECT)
+
+    def read(self, *, progress: ProgressHandler | None = None) -> Stream:
+        return Stream(lambda: self._prepare(STREAM), progress)
+
+
+def copy(
+    source: object, target: Address, *, progress: ProgressHandler | None = None, executor: Any = None, **options: object
+) -> Result:
+    """Moves the rows, checks them, and publishes them all at once.
+
+    The source is a URL, a path, a frame, anything with __arrow_c_stream__, or an iterable of tuples or dicts. With an
+    executor, which is a Dask client or a concurrent.futures.Executor, its workers load the slices.
+    """
+    return Job(source, target, **options).copy(progress=progress, executor=executor)
+
+
+def plan(source: object, target: Address, **options: object) -> Result:
+    """Says what copy would do, and changes nothing."""
+    return Job(source, target, **options).plan()
+
+
+def diff(source: object, target: Address, *, progress: ProgressHandler | None = None, **options: object) -> Result:
+    """Compares two tables by content. A difference is no error: see the result's `same`."""
+    return Job(source, target, **options).diff(progress=progress)
+
+
+def inspect(source: object, **options: object) -> Result:
+    """Lists the tables, or describes those that are named."""
+    return Job(source, **options).inspect()
+
+
+def read(source: object, *, progress: ProgressHandler | None = None, **options: object) -> Stream:
+    """The rows of a table or a query, as an Arrow stream."""
+    return Job(source, **options).read(progress=progress)

@@ -1,0 +1,95 @@
+"""What a job gives back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Progress:
+    phase: str
+    """loading, finishing, comparing or publishing"""
+    rows: int
+    bytes: int
+    expected_rows: int
+    """An estimate; 0 when there is none."""
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """The fields of the command's --json."""
+
+    status: str
+    rows_read: int
+    rows_written: int
+    rows_rejected: int
+    bytes_read: int
+    seconds: float
+    report: dict[str, Any] = field(repr=False)
+    """All of them, as plain data."""
+    text: str = field(repr=False)
+    """What the command would print."""
+
+    @classmethod
+    def of(cls, report: dict[str, Any], text: str) -> "Result":
+        counts = (report[name] for name in ("rows_read", "rows_written", "rows_rejected", "bytes_read"))
+        read, written, rejected, size = counts
+        return cls(report["status"], read, written, rejected, size, report["seconds"], report, text)
+
+    @property
+    def tables(self) -> list[dict[str, Any]]:
+        return list(self.report.get("tables", ()))
+
+    @property
+    def checks(self) -> list[dict[str, Any]]:
+        return list(self.report.get("checks", ()))
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.report.get("warnings", ()))
+
+    @property
+    def same(self) -> bool:
+        """Of a diff."""
+        return bool(self.report.get("same"))
+
+    def __str__(self) -> str:
+        return self.text.rstrip("\n")
+
+
+class Error(Exception):
+    """`result` is None if the job never ran. `transient` says that the same job may succeed later."""
+
+    def __init__(self, message: str, result: Result | None = None, transient: bool = False) -> None:
+        super().__init__(message)
+        self.result = result
+        self.transient = transient
+
+
+class ServerError(Error):
+    """A server or the system failed."""
+
+
+class UsageError(Error, ValueError):
+    """The job is wrong: an option, an address, a name."""
+
+
+class DataError(Error, ValueError):
+    """A value or a type does not fit the target."""
+
+
+class CheckError(Error):
+    """A check failed, so nothing was published."""
+
+
+class Cancelled(Error):
+    """The job was cancelled."""
+
+
+ERRORS: dict[str, type[Error]] = {
+    "server_error": ServerError,
+    "usage_error": UsageError,
+    "refused": DataError,
+    "check_failed": CheckError,
+    "interrupted": Cancelled,
+}

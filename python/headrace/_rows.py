@@ -1,0 +1,129 @@
+"""An iterable of tuples or dicts, a batch at a time. Each value goes as its text, to be read as its column's type."""
+
+import json
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any
+
+from headrace import _native
+from headrace._results import DataError
+from headrace._run import Run
+
+# The first batch is also what a new table's types come from.
+BATCH_ROWS = 10_000
+
+Column = tuple[object, ...]
+BYTES = (bytes, bytearray, memoryview)
+# The first that a class belongs to gives its type. Any other is text.
+TYPES: dict[Any, str] = {
+    bool: "boolean",
+    Integral: "bigint",
+    Decimal: "numeric",
+    Real: "double precision",
+    BYTES: "bytea",
+    datetime: "timestamp",
+    date: "date",
+    time: "time",
+    timedelta: "interval",
+    uuid.UUID: "uuid",
+    (list, tuple, dict): "jsonb",
+}
+COMMON_TYPES = {
+    frozenset({"bigint", "double precision"}): "double precision",
+    frozenset({"bigint", "numeric"}): "numeric",
+    frozenset({"double precision", "numeric"}): "numeric",
+    frozenset({"bigint", "double precision", "numeric"}): "numeric",
+    frozenset({"date", "timestamp"}): "timestamp",
+}
+# None, and pandas' two.
+MISSING = ("NoneType", "NAType", "NaTType")
+
+
+def spell(value: Any) -> str | bytes | None:
+    if type(value).__name__ in MISSING:
+        return None
+    if isinstance(value, Enum):
+        return spell(value.value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, BYTES):
+        return bytes(value)
+    if isinstance(value, timedelta):
+        sign, size = "-" if value < timedelta() else "", abs(value)
+        return f"{sign}{size.days} days {sign}{(datetime.min + (size - timedelta(size.days))).time()}"
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=_spell_within)
+    if type(value).__str__ is object.__str__:
+        raise TypeError(f"a value of the class {type(value).__name__} has no text; convert it first")
+    return str(value)
+
+
+def _spell_within(value: object) -> str | None:
+    text = spell(value)
+    return f"\\x{text.hex()}" if isinstance(text, bytes) else text
+
+
+def _types_among(column: Column) -> frozenset[str]:
+    classes = (kind for kind in set(map(type, column)) if kind.__name__ not in MISSING)
+    return frozenset(next((name for base, name in TYPES.items() if issubclass(kind, base)), "text") for kind in classes)
+
+
+def _type_of(column: Column) -> str:
+    found = _types_among(column)
+    name = next(iter(found)) if len(found) == 1 else COMMON_TYPES.get(found, "text")
+    if name == "bigint" and any(isinstance(value, int) and not -(2**63) <= value < 2**63 for value in column):
+        return "numeric"
+    has_zone = name in ("timestamp", "time") and any(getattr(value, "tzinfo", None) for value in column)
+    return f"{name}tz" if has_zone else name
+
+
+class Rows:
+    def __init__(self, rows: Iterable[Any]) -> None:
+        self.rows = iter(rows)
+        self.count = 0
+        batch = list(islice(self.rows, BATCH_ROWS))
+        self.are_dicts = bool(batch) and isinstance(batch[0], Mapping)
+        if self.are_dicts:
+            self.names = list(dict.fromkeys(key for row in batch if isinstance(row, Mapping) for key in row))
+        else:
+            self.names = list(getattr(batch[0], "_fields", ())) if batch else []
+        self.width = len(self.names) or (len(self._values(batch[0])) if batch else 0)
+        self.waiting = self._transpose(batch)
+        self.types = [_type_of(column) for column in self.waiting]
+
+    def _values(self, row: Any) -> Column:
+        if self.are_dicts != isinstance(row, Mapping) or isinstance(row, str | bytes) or not isinstance(row, Iterable):
+            raise DataError(f"rows must be all tuples or all dicts, and one is of the class {type(row).__name__}")
+        if not self.are_dicts:
+            return tuple(row)
+        if len(row) > sum(name in row for name in self.names):  # type: ignore[arg-type]
+            new = next(key for key in row if key not in self.names)
+            raise DataError(f"the key {new!r} is in none of the first {BATCH_ROWS:,} rows; give those a None for it")
+        return tuple(map(row.get, self.names))  # type: ignore[attr-defined]
+
+    def _transpose(self, batch: list[Any]) -> list[Column]:
+        rows = batch if not self.are_dicts and set(map(type, batch)) == {tuple} else list(map(self._values, batch))
+        for number, row in enumerate(rows, self.count + 1):
+            if len(row) != self.width or not row:
+                raise DataError(f"row {number:,} has {len(row)} values, and the first has {self.width or 'none'}")
+        self.count += len(rows)
+        return list(zip(*rows, strict=True))
+
+    def next_columns(self) -> list[Column] | None:
+        columns, self.waiting = self.waiting or self._transpose(list(islice(self.rows, BATCH_ROWS))), []
+        for number, (column, name) in enumerate(zip(columns, self.types, strict=False), 1):
+            # "007" would become 7.
+            if name != "text" and "text" in _types_among(column):
+                label = repr(self.names[number - 1]) if self.names else number
+                raise DataError(f"column {label} has text after values of another kind; give it values of one kind")
+        return columns or None
+
+    def stream(self, run: Run) -> object:
+        names = list(map(str, self.names)) or [""] * self.width
+        fetch: Callable[[], list[Column] | None] = lambda: run.ask_caller(self.next_columns)  # noqa: E731
+        return _native.row_stream(list(zip(names, self.types, strict=True)), bool(self.names), fetch, spell)

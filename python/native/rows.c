@@ -1,0 +1,138 @@
+/* Python's values as a stream of their texts, which the library reads as the target's types. */
+#include "native.h"
+
+#include "core/bounds.h"
+
+typedef struct rows {
+    PyObject *next_columns, *spell;
+    struct ArrowSchema schema;
+    hr_arena arena;
+    hr_type *row;
+    hr_error failure;
+} rows;
+
+static bool append_value(const rows *self, PyObject *value, hr_column *column)
+{
+    HR_AUTO(PyObject) *text = value == Py_None || PyUnicode_CheckExact(value) || PyBytes_CheckExact(value)
+                                  ? Py_NewRef(value)
+                              : PyLong_CheckExact(value) || PyFloat_CheckExact(value)
+                                  ? PyObject_Repr(value)
+                                  : PyObject_CallFunctionObjArgs(self->spell, value, NULL);
+    Py_ssize_t size = 0;
+    char *data = NULL;
+    if (text == Py_None) {
+        hr_column_append_null(column, hr_type_child(self->row, 0));
+        return true;
+    }
+    if (text && PyBytes_Check(text))
+        PyBytes_AsStringAndSize(text, &data, &size);
+    else if (text)
+        data = (char *)PyUnicode_AsUTF8AndSize(text, &size);
+    if (!data)
+        return false;
+    if (column->values.size + (size_t)size > HR_MAX_BATCH_BYTES) {
+        PyErr_SetString(PyExc_ValueError, "a few rows are past the limit of 1 GiB");
+        return false;
+    }
+    hr_column_append_bytes(column, (hr_span){(const uint8_t *)data, (size_t)size});
+    return true;
+}
+
+/* Leaves the table without rows at the end of the stream. */
+static bool fill(const rows *self, hr_column *table)
+{
+    HR_AUTO(PyObject) *columns = PyObject_CallNoArgs(self->next_columns);
+    hr_column_reset(table, self->row);
+    for (size_t i = 0; columns && columns != Py_None && i < self->row->members.count; i++) {
+        PyObject *values = PyList_GetItem(columns, (Py_ssize_t)i);
+        Py_ssize_t count = values ? PyTuple_Size(values) : -1;
+        for (Py_ssize_t row = 0; row < count; row++)
+            if (!append_value(self, PyTuple_GetItem(values, row), &table->children[i]))
+                return false;
+        table->length = table->children[i].length;
+    }
+    return !PyErr_Occurred();
+}
+
+static void note_exception(rows *self)
+{
+    HR_AUTO(PyObject) *type, *exception, *traceback;
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    HR_AUTO(PyObject) *words = PyObject_Str(exception);
+    const char *text = words ? PyUnicode_AsUTF8AndSize(words, NULL) : NULL;
+    hr_error_set(&self->failure, HR_ERR_DATA, "%s", text ? text : "");
+    PyErr_Clear();
+}
+
+static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch)
+{
+    rows *self = stream->private_data;
+    HR_AUTO(hr_column) table = {0};
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool is_filled = fill(self, &table);
+    if (!is_filled)
+        note_exception(self);
+    PyGILState_Release(state);
+    batch->release = NULL;
+    if (is_filled && table.length)
+        hr_arrow_export_column(self->row, &table, batch);
+    return is_filled ? 0 : EINVAL;
+}
+
+static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema)
+{
+    hr_arrow_copy_schema(&((rows *)stream->private_data)->schema, schema);
+    return 0;
+}
+
+static const char *get_last_error(struct ArrowArrayStream *stream)
+{
+    return ((rows *)stream->private_data)->failure.message;
+}
+
+static void release(struct ArrowArrayStream *stream)
+{
+    rows *self = stream->private_data;
+    PyGILState_STATE state = PyGILState_Ensure();
+    Py_DECREF(self->next_columns);
+    Py_DECREF(self->spell);
+    PyGILState_Release(state);
+    HR_ARROW_RELEASE(&self->schema);
+    hr_arena_cleanup(&self->arena);
+    free(self);
+    stream->release = NULL;
+}
+
+static bool describe(rows *self, PyObject *columns, bool has_names)
+{
+    hr_arena *arena = &self->arena;
+    const hr_type *bytes = hr_type_with_nulls(arena, hr_type_new(arena, HR_BINARY), true);
+    hr_texts types = {0};
+    self->row = hr_type_new(arena, HR_STRUCT);
+    for (Py_ssize_t i = 0; i < PyList_Size(columns); i++) {
+        const char *name;
+        if (!PyArg_ParseTuple(PyList_GetItem(columns, i), "ss", &name, HR_PUSH(arena, &types)))
+            return false;
+        *HR_PUSH(arena, &self->row->members) = (hr_member){hr_text_copy(arena, name), bytes};
+    }
+    hr_arrow_export_schema("", self->row, &self->schema);
+    for (size_t i = 0; i < types.count; i++)
+        hr_arrow_set_metadata(self->schema.children[i], HR_ARROW_SPELLED, types.items[i]);
+    if (!has_names)
+        hr_arrow_set_metadata(&self->schema, HR_ARROW_NAMELESS, "");
+    return true;
+}
+
+PyObject *row_stream(PyObject *module, PyObject *arguments)
+{
+    PyObject *columns, *next_columns, *spell;
+    int has_names;
+    if (!PyArg_ParseTuple(arguments, "O!pOO", &PyList_Type, &columns, &has_names, &next_columns, &spell))
+        return NULL;
+    rows *self = hr_alloc(sizeof *self);
+    *self = (rows){Py_NewRef(next_columns), Py_NewRef(spell)};
+    HR_AUTO(PyObject) *capsule =
+        wrap_stream((struct ArrowArrayStream){get_schema, get_next, get_last_error, release, self});
+    return capsule && describe(self, columns, has_names) ? Py_NewRef(capsule) : NULL;
+}

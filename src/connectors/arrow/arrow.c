@@ -1,0 +1,15 @@
+#include "connectors/arrow/arrow.h"
+
+static bool takes_path(const char *address)
+{
+    return hr_text_equal(address, HR_ARROW_ADDRESS);
+}
+
+const hr_connector hr_arrow_connector = {
+    .schemes = (const char *const[]){NULL},
+    .name = "stream",
+    .takes_path = takes_path,
+    .capabilities = HR_IS_ONE_TABLE | HR_KEEPS_ORDER | HR_DEALS_ROWS,
+    .source = &hr_arrow_source,
+    .sink = &hr_arrow_sink,
+};

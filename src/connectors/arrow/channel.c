@@ -1,0 +1,178 @@
+#include "connectors/arrow/channel.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { CAPACITY = 2 };
+
+struct hr_channel {
+    atomic_uint references;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct ArrowSchema schema;
+    struct ArrowArray batches[CAPACITY];
+    size_t given, taken;
+    bool has_ended, is_abandoned;
+    hr_error outcome;
+};
+
+hr_channel *hr_channel_new(void)
+{
+    hr_channel *channel = hr_alloc(sizeof *channel);
+    *channel = (hr_channel){1, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    return channel;
+}
+
+hr_channel *hr_channel_share(hr_channel *channel)
+{
+    channel->references++;
+    return channel;
+}
+
+void hr_channel_free(hr_channel *channel)
+{
+    if (!channel || --channel->references)
+        return;
+    HR_ARROW_RELEASE(&channel->schema);
+    for (; channel->taken < channel->given; channel->taken++)
+        HR_ARROW_RELEASE(&channel->batches[channel->taken % CAPACITY]);
+    free(channel);
+}
+
+static void wait_a_tick(hr_channel *channel)
+{
+    struct timespec deadline = hr_next_tick();
+    pthread_cond_timedwait(&channel->changed, &channel->lock, &deadline);
+}
+
+static void announce_and_unlock(hr_channel *channel)
+{
+    pthread_cond_broadcast(&channel->changed);
+    pthread_mutex_unlock(&channel->lock);
+}
+
+void hr_channel_set_schema(hr_channel *channel, struct ArrowSchema *schema)
+{
+    pthread_mutex_lock(&channel->lock);
+    channel->schema = *schema;
+    announce_and_unlock(channel);
+}
+
+hr_status hr_channel_put(hr_channel *channel, struct ArrowArray *batch, const hr_context *context, hr_error *err)
+{
+    hr_status status = HR_OK;
+    pthread_mutex_lock(&channel->lock);
+    while (status == HR_OK && !channel->is_abandoned && channel->given - channel->taken == CAPACITY) {
+        wait_a_tick(channel);
+        status = hr_context_check(context, err);
+    }
+    if (channel->is_abandoned)
+        status = hr_fail(err, HR_ERR_CANCELLED, "the stream was closed before its end");
+    if (status == HR_OK)
+        channel->batches[channel->given++ % CAPACITY] = *batch;
+    announce_and_unlock(channel);
+    if (status != HR_OK)
+        HR_ARROW_RELEASE(batch);
+    return status;
+}
+
+void hr_channel_end(hr_channel *channel, const hr_error *failure)
+{
+    pthread_mutex_lock(&channel->lock);
+    channel->has_ended = true;
+    channel->outcome = failure ? *failure : channel->outcome;
+    announce_and_unlock(channel);
+}
+
+void hr_channel_abandon(hr_channel *channel)
+{
+    pthread_mutex_lock(&channel->lock);
+    channel->is_abandoned = true;
+    announce_and_unlock(channel);
+}
+
+/* The lock is held, and is let go. */
+static hr_status conclude(hr_channel *channel, bool has_got, hr_read_result *result, hr_error *err)
+{
+    *result = has_got ? HR_READ_BATCH : channel->has_ended ? HR_READ_END : HR_READ_IDLE;
+    hr_status status = has_got ? HR_OK : channel->outcome.status;
+    if (status != HR_OK)
+        *err = channel->outcome;
+    announce_and_unlock(channel);
+    return status;
+}
+
+hr_status hr_channel_get_schema(hr_channel *channel, struct ArrowSchema *schema, hr_read_result *result, hr_error *err)
+{
+    pthread_mutex_lock(&channel->lock);
+    if (!channel->schema.release && !channel->has_ended)
+        wait_a_tick(channel);
+    if (channel->schema.release)
+        hr_arrow_copy_schema(&channel->schema, schema);
+    return conclude(channel, channel->schema.release != NULL, result, err);
+}
+
+hr_status hr_channel_take(hr_channel *channel, struct ArrowArray *batch, hr_read_result *result, hr_error *err)
+{
+    pthread_mutex_lock(&channel->lock);
+    if (channel->taken == channel->given && !channel->has_ended)
+        wait_a_tick(channel);
+    bool has_batch = channel->taken < channel->given;
+    *batch = has_batch ? channel->batches[channel->taken++ % CAPACITY] : (struct ArrowArray){0};
+    return conclude(channel, has_batch, result, err);
+}
+
+typedef struct taker {
+    hr_channel *channel;
+    hr_wait_handler *keep_waiting;
+    void *user;
+    hr_error failure;
+} taker;
+
+/* With no batch to fill, it waits for the schema. */
+static int await(taker *self, struct ArrowSchema *schema, struct ArrowArray *batch)
+{
+    hr_error *err = &self->failure;
+    for (hr_read_result result = HR_READ_IDLE; result == HR_READ_IDLE;) {
+        if (self->keep_waiting && !self->keep_waiting(self->user)) {
+            hr_error_set(err, HR_ERR_CANCELLED, "interrupted");
+            hr_channel_abandon(self->channel);
+        }
+        if (err->status != HR_OK || (batch ? hr_channel_take(self->channel, batch, &result, err)
+                                           : hr_channel_get_schema(self->channel, schema, &result, err)) != HR_OK)
+            return EIO;
+    }
+    return 0;
+}
+
+static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema)
+{
+    return await(stream->private_data, schema, NULL);
+}
+
+static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch)
+{
+    return await(stream->private_data, NULL, batch);
+}
+
+static const char *get_last_error(struct ArrowArrayStream *stream)
+{
+    return ((taker *)stream->private_data)->failure.message;
+}
+
+static void release(struct ArrowArrayStream *stream)
+{
+    taker *self = stream->private_data;
+    hr_channel_abandon(self->channel);
+    hr_channel_free(self->channel);
+    free(self);
+    stream->release = NULL;
+}
+
+void hr_channel_open_stream(hr_channel *channel, hr_wait_handler *keep_waiting, void *user,
+                            struct ArrowArrayStream *stream)
+{
+    taker *self = hr_alloc(sizeof *self);
+    *self = (taker){hr_channel_share(channel), keep_waiting, user};
+    *stream = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, self};
+}

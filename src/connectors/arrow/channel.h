@@ -1,0 +1,28 @@
+/* A short queue of batches between threads. Whoever holds a reference may use it. */
+#pragma once
+
+#include "connectors/connector.h"
+#include "formats/arrow.h"
+
+typedef struct hr_channel hr_channel;
+
+hr_channel *hr_channel_new(void);
+hr_channel *hr_channel_share(hr_channel *channel);
+void hr_channel_free(hr_channel *channel); /* accepts NULL */
+
+/* The giver's calls. The first two take what they are given, even after a failure. */
+void hr_channel_set_schema(hr_channel *channel, struct ArrowSchema *schema);
+hr_status hr_channel_put(hr_channel *channel, struct ArrowArray *batch, const hr_context *context, hr_error *err)
+    HR_MUST_CHECK;
+void hr_channel_end(hr_channel *channel, const hr_error *failure); /* which is NULL if there is none */
+
+/* The taker's calls. The first two wait for a tick at most, and fail as the giver has. */
+hr_status hr_channel_get_schema(hr_channel *channel, struct ArrowSchema *schema, hr_read_result *result, hr_error *err)
+    HR_MUST_CHECK;
+hr_status hr_channel_take(hr_channel *channel, struct ArrowArray *batch, hr_read_result *result, hr_error *err)
+    HR_MUST_CHECK;
+void hr_channel_abandon(hr_channel *channel);
+
+/* Makes a stream that is the taker, with a reference of its own. */
+void hr_channel_open_stream(hr_channel *channel, hr_wait_handler *keep_waiting, void *user,
+                            struct ArrowArrayStream *stream);

@@ -1,0 +1,154 @@
+/* Hands each batch to the stream's reader as it comes. Only the end of the stream says that the rows are all there. */
+#include <stdlib.h>
+
+#include "connectors/arrow/arrow.h"
+#include "connectors/declared.h"
+
+typedef struct writer {
+    hr_channel *channel;
+    const hr_context *context;
+    const hr_type *row;
+    hr_column rows;
+} writer;
+
+static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
+{
+    *handle = hr_arena_copy(endpoint->arena, endpoint, sizeof *endpoint);
+    return endpoint->streams->output ? HR_OK : hr_fail(err, HR_ERR_USAGE, "the job has no stream to write to");
+}
+
+static void sink_close(void *handle)
+{
+    (void)handle;
+}
+
+static hr_status sink_describe(void *handle, const char *into, const char *name, hr_writing *writing, hr_error *err)
+{
+    (void)handle;
+    (void)into;
+    (void)name;
+    writing->table = (hr_table){.label = "the stream", .relation = HR_ARROW_ADDRESS, .kind = "Arrow"};
+    return writing->number ? hr_fail(err, HR_ERR_USAGE, "a stream holds one table; read them one by one") : HR_OK;
+}
+
+static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks,
+                                    hr_error *err)
+{
+    (void)remarks;
+    hr_arena *arena = ((hr_endpoint *)handle)->arena;
+    const hr_type *type = wish->source->type;
+    if (wish->declared) {
+        hr_field declared;
+        HR_TRY(hr_declared_field(arena, "--type", wish->name, wish->declared, &declared, err));
+        type = declared.type;
+    }
+    if (type->kind == HR_OPAQUE)
+        return hr_fail(err, HR_ERR_DATA, "column \"%s\": only ClickHouse can read a %s from a dump", wish->name,
+                       wish->source->declared);
+    type =
+        hr_arrow_nearest_type(arena, hr_type_with_nulls(arena, type, wish->source->type->nullable || wish->nullable));
+    *field = (hr_field){wish->name, hr_format(arena, "Arrow's %s", hr_pg_declare(arena, type)), type};
+    return HR_OK;
+}
+
+static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
+{
+    hr_arena *arena = ((hr_endpoint *)handle)->arena;
+    if (writing->mode != HR_MODE_APPEND || hr_writing_needs_database(writing))
+        return hr_fail(err, HR_ERR_USAGE, "--mode and the options of a stage or a publish do not apply to a stream");
+    hr_type *row = writing->detail = hr_type_new(arena, HR_STRUCT);
+    HR_EACH (field, &writing->fields)
+        *HR_PUSH(arena, &row->members) = (hr_member){field->name, field->type};
+    writing->has_one_writer = writing->keeps_order;
+    return HR_OK;
+}
+
+static hr_status sink_create_stage(void *handle, hr_writing *writing, hr_error *err)
+{
+    (void)err;
+    struct ArrowSchema schema;
+    hr_arrow_export_schema("", writing->detail, &schema);
+    hr_channel_set_schema(((hr_endpoint *)handle)->streams->output, &schema);
+    return HR_OK;
+}
+
+static hr_status sink_seal_stage(void *handle, hr_writing *writing, hr_error *err)
+{
+    (void)handle;
+    (void)writing;
+    (void)err;
+    return HR_OK;
+}
+
+static hr_status sink_open_stage(void *handle, const hr_writing *writing, void **source, hr_error *err)
+{
+    (void)handle;
+    (void)writing;
+    (void)source;
+    return hr_fail(err, HR_ERR_USAGE, "--verify cannot read back a stream");
+}
+
+static hr_status sink_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err)
+{
+    (void)count;
+    return sink_seal_stage(handle, *writings, err);
+}
+
+static hr_status writer_open(void *sink, const hr_context *context, void **handle, hr_error *err)
+{
+    (void)err;
+    writer *self = *handle = hr_alloc(sizeof *self);
+    *self = (writer){((hr_endpoint *)sink)->streams->output, context};
+    return HR_OK;
+}
+
+static void writer_close(void *handle)
+{
+    writer *self = handle;
+    if (self)
+        hr_column_cleanup(&self->rows);
+    free(self);
+}
+
+static hr_status writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err)
+{
+    (void)slice;
+    (void)attempt;
+    (void)err;
+    ((writer *)handle)->row = writing->detail;
+    return HR_OK;
+}
+
+/* The batch's buffers are reused and larger than their content, so the reader gets a copy to keep. */
+static hr_status writer_write(void *handle, const hr_batch *batch, hr_error *err)
+{
+    writer *self = handle;
+    struct ArrowArray array;
+    hr_column_copy(&self->rows, self->row, &(hr_column){batch->rows, .children = batch->columns});
+    hr_arrow_export_column(self->row, &self->rows, &array);
+    return hr_channel_put(self->channel, &array, self->context, err);
+}
+
+static hr_status writer_commit(void *handle, hr_error *err)
+{
+    (void)handle;
+    (void)err;
+    return HR_OK;
+}
+
+const hr_sink_ops hr_arrow_sink = {
+    .open = sink_open,
+    .describe = sink_describe,
+    .design_column = sink_design_column,
+    .prepare = sink_prepare,
+    .create_stage = sink_create_stage,
+    .seal_stage = sink_seal_stage,
+    .open_stage = sink_open_stage,
+    .publish = sink_publish,
+    .close = sink_close,
+    .open_writer = writer_open,
+    .begin = writer_begin,
+    .write = writer_write,
+    .commit = writer_commit,
+    .close_writer = writer_close,
+};

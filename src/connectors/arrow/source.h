@@ -1,0 +1,40 @@
+/* A thread of the source's own waits for the stream, which may be silent for long. The readers share out its batches.
+ */
+#pragma once
+
+#include "connectors/arrow/arrow.h"
+
+/* The detail of a field. */
+typedef struct hr_stream_column {
+    size_t place;
+    const hr_arrow_type *type;
+    bool is_spelled, is_guessed;
+} hr_stream_column;
+
+typedef struct hr_stream_batch hr_stream_batch;
+
+typedef struct hr_stream_source {
+    hr_endpoint endpoint;
+    struct ArrowArrayStream stream;
+    size_t width;
+    bool was_sliced;
+
+    pthread_mutex_t lock; /* over what follows */
+    hr_channel *channel;  /* NULL until a reader starts */
+    pthread_t feeder;
+    hr_stream_batch *batch; /* that is being shared out */
+    size_t dealt;           /* of its rows */
+    uint64_t rows;          /* of all that were dealt */
+} hr_stream_source;
+
+/* For a call of the stream that has returned this error. */
+hr_status hr_stream_fail(hr_stream_source *source, int number, hr_error *err);
+
+/* Waits for the feeder, and lets go of the batches. */
+void hr_stream_stop(hr_stream_source *source);
+
+/* Functions of hr_source_ops. */
+hr_status hr_stream_reader_open(void *source, size_t worker, const hr_context *context, void **reader, hr_error *err);
+hr_status hr_stream_reader_start(void *handle, const hr_reading *reading, size_t slice, hr_error *err);
+hr_status hr_stream_reader_read(void *handle, hr_batch *batch, hr_read_result *result, hr_error *err);
+void hr_stream_reader_close(void *handle);
