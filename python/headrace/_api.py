@@ -124,9 +124,9 @@ def diff(source: object, target: Address, *, progress: ProgressHandler | None = 
 
 def inspect(source: object, **options: object) -> Result:
     """Lists the tables, or describes those that are named."""
-    return Job(source, **options).inspect()
+    return Job(source, None, **options).inspect()
 
 
 def read(source: object, *, progress: ProgressHandler | None = None, **options: object) -> Stream:
     """The rows of a table or a query, as an Arrow stream."""
-    return Job(source, **options).read(progress=progress)
+    return Job(source, None, **options).read(progress=progress)

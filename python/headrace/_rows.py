@@ -2,10 +2,11 @@
 
 import json
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any
@@ -58,7 +59,7 @@ def spell(value: Any) -> str | bytes | None:
         return f"{sign}{size.days} days {sign}{(datetime.min + (size - timedelta(size.days))).time()}"
     if isinstance(value, list | tuple | dict):
         return json.dumps(value, ensure_ascii=False, default=_spell_within)
-    if type(value).__str__ is object.__str__:
+    if not any("__str__" in vars(base) for base in type(value).__mro__[:-1]) and not isinstance(value, Real):
         raise TypeError(f"a value of the class {type(value).__name__} has no text; convert it first")
     return str(value)
 
@@ -125,5 +126,5 @@ class Rows:
 
     def stream(self, run: Run) -> object:
         names = list(map(str, self.names)) or [""] * self.width
-        fetch: Callable[[], list[Column] | None] = lambda: run.ask_caller(self.next_columns)  # noqa: E731
+        fetch = partial(run.ask_caller, self.next_columns)
         return _native.row_stream(list(zip(names, self.types, strict=True)), bool(self.names), fetch, spell)

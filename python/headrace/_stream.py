@@ -55,7 +55,7 @@ class Stream:
         self._unread = None
         self._run.wait()
 
-    def __enter__(self) -> "Stream":
+    def __enter__(self) -> "Stream":  # noqa: PYI034
         return self
 
     def __exit__(self, *exception: object) -> None:

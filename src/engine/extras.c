@@ -30,7 +30,8 @@ hr_status hr_extra_from_word(hr_arena *arena, const char *word, hr_passage *pass
 {
     hr_texts parts = hr_split(arena, word, ':'), known = {0};
     for (hr_extra extra = 0; extra < HR_COUNT(meta_names); extra++) {
-        if (hr_text_equal(parts.items[0], meta_names[extra]) && parts.count <= 2 && *parts.items[parts.count - 1]) {
+        if (hr_text_equal(hr_unquote(arena, parts.items[0]), meta_names[extra]) && parts.count <= 2 &&
+            *parts.items[parts.count - 1]) {
             *passage = make_extra(arena, extra, hr_unquote(arena, parts.items[parts.count - 1]));
             return HR_OK;
         }

@@ -94,7 +94,7 @@ hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_
     static const hr_consumer consumer = {loader_open,  loader_begin, loader_take,
                                          loader_pause, loader_end,   loader_close};
     load whole = {run, sink, plan, rejects, .lock = PTHREAD_MUTEX_INITIALIZER};
-    bool retries = sink->connector->capabilities & HR_CAN_RETRY && !run->request->direct && !plan->is_lent;
+    bool retries = sink->connector->capabilities & HR_CAN_RETRY && !run->request->direct && !run->is_lent;
     HR_EACH (reading, &plan->readings)
         retries &= !(*reading)->table->is_read_once;
     hr_status status = hr_scan_run(

@@ -36,7 +36,7 @@ hr_status hr_choose_mode(hr_run *run, hr_writing *writing, size_t count, hr_erro
     writing->publish_sql = request->publish_sql;
     writing->pre_sql = writing->number == 0 || speaks_of_table(request->pre_sql) ? request->pre_sql : NULL;
     writing->post_sql = writing->number == count - 1 || speaks_of_table(request->post_sql) ? request->post_sql : NULL;
-    writing->stage_is_named = request->stage != NULL;
+    writing->stage_is_named = request->stage && !run->is_lent;
     writing->stage_name =
         request->stage ? hr_unquote(&run->arena, request->stage)
                        : hr_format(&run->arena, "%s%s_%zu", request->keep_stage ? HR_KEPT_PREFIX : HR_STAGE_PREFIX,

@@ -44,7 +44,6 @@ typedef struct hr_copy_plan {
     hr_remarks remarks;
 
     /* Of a plan that is one slice of another process's, which also decides on any retry. */
-    bool is_lent;
     size_t slice;
     unsigned attempt;
 } hr_copy_plan;

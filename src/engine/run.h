@@ -18,7 +18,8 @@ typedef struct hr_run {
 
     hr_streams *streams;
     struct hr_post *post;  /* where other processes are to load the slices; else NULL */
-    const char *shared[2]; /* where this one loads a slice of theirs: for each side, as in an endpoint */
+    bool is_lent;          /* this process loads a slice of another's run */
+    const char *shared[2]; /* by that run: for each side, as in an endpoint */
 
     hr_progress_handler *on_progress;
     void *progress_user;

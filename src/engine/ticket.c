@@ -95,6 +95,7 @@ static hr_status load_and_account(hr_run *run, const hr_source *source, const hr
 
 hr_status hr_run_slice(hr_run *run, hr_parcel *order, hr_error *err)
 {
+    run->is_lent = true;
     run->word = hr_parcel_take_text(order);
     hr_store64(run->uuid, hr_parcel_take(order));
     hr_store64(run->uuid + sizeof(uint64_t), hr_parcel_take(order));
@@ -105,7 +106,7 @@ hr_status hr_run_slice(hr_run *run, hr_parcel *order, hr_error *err)
     size_t table_count = hr_parcel_take(order);
     hr_transfer transfer = {.writing.number = hr_parcel_take(order)};
     hr_reading *reading = &transfer.reading;
-    hr_copy_plan plan = {{&transfer, 1}, {&reading, 1}, 1, .is_lent = true, .slice = hr_parcel_take(order)};
+    hr_copy_plan plan = {{&transfer, 1}, {&reading, 1}, 1, .slice = hr_parcel_take(order)};
     const char *slice = hr_parcel_take_text(order);
     if (!run->word || !slice)
         return hr_fail(err, HR_ERR_USAGE, "this is no ticket");

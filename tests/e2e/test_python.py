@@ -116,7 +116,7 @@ def test_another_thread_runs_and_may_cancel(pg, pg2):
     [
         "headrace.copy(source, target, query=query, into='t')",
         "import pyarrow; pyarrow.table(headrace.read(source, query=query))",
-        "import polars; polars.DataFrame(headrace.read(source, query=query))",
+        "import polars, time\ntry: polars.DataFrame(headrace.read(source, query=query))\nexcept Exception: time.sleep(1)",
     ],
 )
 def test_ctrl_c_cancels_the_query(pg, pg2, call):

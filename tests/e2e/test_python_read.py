@@ -20,7 +20,7 @@ POSTGRES = [
     ("1::int2", pa.int16(), 1),
     ("9223372036854775807", pa.int64(), 2**63 - 1),
     ("0.5::real", pa.float32(), 0.5),
-    ("-1.25::numeric(5,2)", pa.decimal128(5, 2), Decimal("-1.25")),
+    ("(-1.25)::numeric(5,2)", pa.decimal128(5, 2), Decimal("-1.25")),
     ("1e50::numeric(60,1)", pa.decimal256(60, 1), Decimal("1e50")),
     ("1.10::numeric", pa.string(), "1.10"),
     ("'я'::varchar(3)", pa.string(), "я"),
@@ -74,7 +74,7 @@ def test_the_types_of_clickhouse(ch):
 def test_what_arrow_cannot_hold_is_refused_or_converted_on_request(pg):
     query = "SELECT 'infinity'::date AS d, 1.5::numeric AS n"
     stream = headrace.read(pg.url, query=query)
-    with pytest.raises(OSError, match='"d".*infinity'):
+    with pytest.raises(OSError, match=r'"d".*infinity'):
         pa.table(stream)
     with pytest.raises(headrace.DataError):
         stream.result()
@@ -91,7 +91,7 @@ def test_each_library_takes_the_stream(pg):
     frame = pl.DataFrame(stream)
     assert (len(frame), frame["id"].cast(pl.Int64).sum(), frame["b"].sum(), frame["s"].count()) == expected
     assert stream.result().rows_read == 200_000
-    assert duckdb.sql("SELECT count(*), sum(id), sum(b::int), count(s) FROM stream").fetchone() == expected
+    assert duckdb.sql("SELECT count(*), sum(id), sum(b::int), count(s) FROM stream").fetchall() == [expected]
     assert len(pa.table(stream).to_pandas()) == 200_000
 
 

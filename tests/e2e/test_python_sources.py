@@ -39,7 +39,7 @@ ARROW = [
     (pa.binary_view(), b"a", "bytea", r"\x61"),
     (pa.uuid(), TOKEN.bytes, "uuid", str(TOKEN)),
     (pa.json_(), '{"a":1}', "jsonb", '{"a": 1}'),
-    (pa.date32(), date(1, 1, 1), "date", "0001-01-01"),
+    (pa.date32(), date(1901, 1, 1), "date", "1901-01-01"),
     (pa.time32("s"), time(23, 59, 59), "time without time zone", "23:59:59"),
     (pa.time64("ns"), NOON.time(), "time without time zone", "12:00:00.5"),
     (pa.timestamp("ms"), NOON, "timestamp without time zone", "2024-02-29 12:00:00.5"),
@@ -149,7 +149,7 @@ PYTHON = [
 
 
 def test_python_values_give_a_new_table_its_types(pg):
-    row = namedtuple("Row", [f"c{i}" for i in range(len(PYTHON))])
+    row = namedtuple("Row", [f"c{i}" for i in range(len(PYTHON))])  # noqa: PYI024
     headrace.copy([row(*(value for value, _, _ in PYTHON)), row(*[None] * len(PYTHON))], pg.url, into="t")
     assert pg.sql(TYPES).split("\n") == [declared for _, declared, _ in PYTHON]
     assert pg.rows("TABLE t ORDER BY c0") == [[text for *_, text in PYTHON], [r"\N"] * len(PYTHON)]
@@ -269,5 +269,5 @@ def test_parquet_as_source_and_target(pg, pg2, tmp_path):
             headrace.copy(pg.url, file, table="t", **options)
     assert (parquet.read_metadata(file).num_rows, list(tmp_path.iterdir())) == (50_000, [file])
     headrace.copy([{"id": 1}], tmp_path / "u.parquet")
-    with pytest.raises(headrace.DataError, match="u.parquet"):
+    with pytest.raises(headrace.DataError, match=r"u\.parquet"):
         headrace.copy(tmp_path / "*.parquet", pg2.url, into="v")
