@@ -56,10 +56,11 @@ static origins find_origins(hr_arena *arena, const hr_writing *writing)
 {
     const hr_texts *stored = &((const hr_ch_load *)writing->detail)->stored;
     hr_texts loaded_ephemeral = {0}, other_ephemeral = {0};
-    HR_EACH (field, &writing->table.fields)
+    HR_EACH (field, &writing->table.fields) {
+        hr_texts *ephemeral = hr_texts_contain(&writing->columns, field->name) ? &loaded_ephemeral : &other_ephemeral;
         if (field->implicit && !field->computed)
-            *HR_PUSH(arena, hr_texts_contain(&writing->columns, field->name) ? &loaded_ephemeral : &other_ephemeral) =
-                field->name;
+            *HR_PUSH(arena, ephemeral) = field->name;
+    }
     hr_texts fed = with_derived(arena, writing, &loaded_ephemeral);
     hr_texts unfed = with_derived(arena, writing, &other_ephemeral);
     hr_texts changing = unfed.count ? with_derived(arena, writing, &writing->columns) : (hr_texts){0};
