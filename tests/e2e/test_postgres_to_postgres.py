@@ -200,8 +200,18 @@ def test_old_servers_as_source_and_target(pg, version):
             types = {name: values for name, values in SINCE_9_4.items() if (name, version) != ("xml", "9.6")}
             check_every_type(first, second, types, WITHOUT_ARRAYS)
             pg.sql(USER_TYPES)
-            copy(first, pg, "--table", "t", "--verify")
-            copy(pg, second, "--table", "t", "--into", "back", "--verify")
+            # These can be compared only as text, in which 9.6 gives their floats more digits.
+            columns = first.rows(
+                "SELECT attname, atttypid::regtype FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0"
+            )
+            comparable = ",".join(
+                name for name, kind in columns if version != "9.6" or kind not in ("pair[]", "span[]")
+            )
+            copy(first, pg, "--table", "t")
+            headrace("diff", first, pg, "--table", "t", "--columns", comparable)
+            copy(pg, second, "--table", "t", "--into", "back")
+            amounts = headrace("copy", first, "-", "--query", "SELECT '92233720368547758.07'::money AS m").stdout
+            assert amounts == "m\n92233720368547758.07\n"
             whole = "SELECT r::text FROM {} AS r ORDER BY id"
             assert second.sql(whole.format("back")) == first.sql(whole.format("t"))
 

@@ -80,6 +80,11 @@ void fuzz_one(hr_span input)
         return;
     FUZZ_REQUIRE(hr_span_compare(hr_buffer_span(&whole), hr_buffer_span(&pieces)) == 0);
 
-    /* What the decoder lets through, a sink may be given. */
+    /* What the decoder and a cast let through, a sink may be given. */
+    HR_AUTO(hr_arena) arena = {0};
+    HR_AUTO(hr_caster) caster = {0};
+    for (size_t i = 0; i < COLUMNS; i++)
+        hr_cast_column(&caster, hr_cast_choose(&arena, columns[i].type, columns[i].type, &caster.rules),
+                       &batch.columns[i]);
     encode(&layout, &batch, &encoded);
 }

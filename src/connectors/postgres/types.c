@@ -17,17 +17,18 @@ static hr_status resolve_enum(hr_pg *pg, hr_pg_type *type, hr_error *err)
     return HR_OK;
 }
 
-/* It counts the smallest coins in 64 bits. Which those are depends on lc_monetary, which the server applies in a cast.
- */
+/* It counts the smallest coins in 64 bits, and lc_monetary says which those are. Old servers lose the coins of a large
+ * amount in a cast to numeric, so only the scale comes from that. */
 static hr_status resolve_money(hr_pg *pg, hr_pg_type *type, hr_error *err)
 {
     const char *const *scale;
     HR_TRY(hr_pg_query_row(pg, "SELECT length(split_part('0'::money::numeric::text, '.', 2))", &scale, err));
     hr_type *core = hr_type_decimal(pg->arena, 19, (int)hr_cell_integer(scale[0]));
+    core->width = sizeof(int64_t);
     core->min = INT64_MIN;
     core->max = INT64_MAX;
     type->core = core;
-    type->as_numeric = true;
+    type->is_money = true;
     return HR_OK;
 }
 
@@ -36,7 +37,7 @@ static hr_status resolve_array(hr_pg_catalog *catalog, hr_pg_type *type, hr_erro
     hr_arena *arena = catalog->pg.arena;
     const hr_pg_type *element;
     HR_TRY(hr_pg_find_type(catalog, type->element_oid, type->modifier, &element, err));
-    if (element->core && element->core->kind != HR_LIST && !element->as_numeric) {
+    if (element->core && element->core->kind != HR_LIST && !element->is_money) {
         hr_type *core = hr_type_list(arena, hr_type_with_nulls(arena, element->core, !element->not_null));
         core->is_matrix = true;
         type->core = core;
@@ -47,7 +48,7 @@ static hr_status resolve_array(hr_pg_catalog *catalog, hr_pg_type *type, hr_erro
     type->has_binary_form = element->has_binary_form;
     type->embeds_user_oids = user_element || element->embeds_user_oids;
     type->rounds_input = element->rounds_input;
-    type->rounds_within = element->rounds_within || element->as_numeric;
+    type->rounds_within = element->rounds_within || element->is_money;
     return HR_OK;
 }
 
@@ -64,7 +65,7 @@ static hr_status resolve_parts(hr_pg_catalog *catalog, hr_pg_type *type, const c
         hr_texts_add(catalog->pg.arena, &signatures, "%s%s", part->oid >= FIRST_USER_OID ? "user " : "",
                      part->signature);
         type->has_binary_form &= part->has_binary_form;
-        type->rounds_within |= part->rounds_input || part->rounds_within || part->as_numeric;
+        type->rounds_within |= part->rounds_input || part->rounds_within || part->is_money;
         type->embeds_user_oids |= part->oid >= FIRST_USER_OID || part->embeds_user_oids;
     }
     type->signature = hr_format(catalog->pg.arena, "%s(%s)", kind, hr_join(catalog->pg.arena, &signatures, ", "));
@@ -198,8 +199,7 @@ hr_field hr_pg_make_field(hr_pg *pg, const char *name, const hr_pg_type *type, b
 
 const char *hr_pg_carrier(const hr_field *field)
 {
-    const hr_pg_type *type = field->detail;
-    return field->form == HR_FORM_TEXT ? "text" : field->form == HR_FORM_TYPED && type->as_numeric ? "numeric" : NULL;
+    return field->form == HR_FORM_TEXT ? "text" : NULL;
 }
 
 hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields, bool whole_rows)
@@ -207,7 +207,11 @@ hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields, bool who
     hr_pgcopy_column *columns = HR_NEW(arena, hr_pgcopy_column, fields->count);
     for (size_t i = 0; i < fields->count; i++) {
         const hr_field *field = &fields->items[i];
-        columns[i] = (hr_pgcopy_column){field->name, field->type, ((const hr_pg_type *)field->detail)->element_oid};
+        const hr_pg_type *type = field->detail;
+        columns[i] = (hr_pgcopy_column){field->name, field->type, type->element_oid};
+        if (type->is_money && field->form == HR_FORM_TYPED)
+            columns[i].type =
+                hr_type_with_nulls(arena, hr_type_integer(arena, sizeof(int64_t), false), field->type->nullable);
     }
     return (hr_pgcopy_layout){columns, fields->count, whole_rows};
 }

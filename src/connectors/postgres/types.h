@@ -13,7 +13,7 @@ typedef struct hr_pg_type {
     const char *unmodified; /* without */
 
     const hr_type *core; /* NULL where there is no counterpart */
-    bool as_numeric;     /* the core type is that of a cast to numeric */
+    bool is_money;       /* a decimal whose wire form is its integer */
     Oid element_oid;
 
     /* Domains are seen through, and user types go by their structure: their names and OIDs differ between databases. */
