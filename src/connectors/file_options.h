@@ -41,6 +41,6 @@ typedef struct hr_file_options {
     hr_amount skip_lines;
     hr_decimal_mark decimal;
     hr_date_order date_order;
-    bool keep_blank_rows, escape_formulas;
+    bool ignore_quotes, keep_blank_rows, escape_formulas;
     hr_dump_version dump_version;
 } hr_file_options;

@@ -120,6 +120,9 @@ static void convert(hr_cells *cells, hr_batch *batch, size_t index, const hr_cas
         hr_losses_add(&cells->losses[index], &caster->losses);
     } else if (column->is_guessed) {
         doubt_guess(cells, batch, index, original);
+    } else if (hr_type_is_moment(column->type) && hr_has_short_year(original)) {
+        hr_cells_refuse(cells, batch, index, original,
+                        "does not say its century; save the years with four digits, or load the column as text");
     } else {
         hr_refusal refusal = caster->refusals.items[0];
         refusal.value = shown(cells, &text_type, original);

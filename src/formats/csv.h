@@ -22,6 +22,14 @@ void hr_csv_records_cleanup(hr_csv_records *records);
 size_t hr_csv_width(const hr_csv_records *records, size_t record);
 hr_span hr_csv_record(const hr_csv_records *records, size_t record); /* without its line end */
 
+/* Of what stands before a line feed. Windows makes two of a carriage return that a program has written itself. */
+static inline hr_span hr_csv_without_returns(hr_span text)
+{
+    while (text.size && text.data[text.size - 1] == '\r')
+        text.size--;
+    return text;
+}
+
 /* How many of its fields have more than spaces. */
 size_t hr_csv_filled(const hr_csv_records *records, size_t record);
 
@@ -33,12 +41,15 @@ hr_csv_quoting hr_csv_field(hr_csv_records *records, size_t record, size_t field
 /* What stands at the top of a file. */
 typedef struct hr_csv_head {
     hr_csv_dialect dialect;
-    size_t title_lines;   /* those above the first record that are not blank */
-    size_t start;         /* of the first record, which may be the header */
-    size_t size;          /* of that record, with its line end */
-    size_t width;         /* of that record; 0 if there is none */
-    hr_texts names;       /* its fields, trimmed, unless they are past the limit on columns */
-    bool last_has_values; /* some record has more than spaces in that record's last field */
+    bool ignores_quotes;
+
+    size_t title_lines; /* those above the first record that are not blank */
+    size_t start;       /* of the first record, which may be the header */
+    size_t size;        /* of that record, with its line end */
+    size_t width;       /* of that record; 0 if there is none */
+    hr_texts names;     /* its fields, trimmed, unless they are past the limit on columns */
+    size_t used_width;  /* up to the last of its fields that some later record does not leave empty */
+    bool is_spaced;     /* it and the next record have a space after each delimiter */
 } hr_csv_head;
 
 /* `text` is the start of the file or all of it, after any byte order mark. What the head's dialect leaves 0 is found

@@ -148,7 +148,8 @@ static void read_with_care(const pass *self, size_t column, uint32_t record, sho
         hr_column_append_null(out, described->type);
     else if (quoting == HR_CSV_BADLY_QUOTED)
         hr_cells_refuse(self->cells, self->batch, column, text,
-                        "has text after its closing quote; double a quote inside quotes");
+                        "has text after its closing quote; double a quote inside quotes, or make all quotes text with "
+                        "--ignore-quotes");
     else if (!text.size || !read(described, text, out))
         hr_cells_put_field(self->cells, self->batch, column, text, quoting == HR_CSV_BARE);
 }
@@ -169,7 +170,8 @@ static inline __attribute__((always_inline)) void read_column(const pass *self, 
         if (!(rows[row] & FAULTY)) {
             const uint32_t *before = ends + firsts[rows[row]];
             text = (hr_span){data + (uint32_t)(before[0] + 1), before[1] - before[0] - 1};
-            text.size -= is_last && text.size && data[before[1] - 1] == '\r' && data[before[1]] == '\n';
+            if (is_last && data[before[1]] == '\n')
+                text = hr_csv_without_returns(text);
         }
         if (!text.size || text.size == null_size || text.data[0] == quote || !read(&described, text, out))
             read_with_care(self, column, rows[row], read);

@@ -39,22 +39,45 @@ static shape measure(hr_csv_records *records)
     return is_a_table ? best : (shape){1, 0, best.voters};
 }
 
+static size_t count_quoted(hr_csv_records *records)
+{
+    size_t count = 0;
+    hr_span text;
+    for (size_t record = 0; record < HR_MIN(records->count, RECORDS_LOOKED_AT); record++)
+        for (size_t field = 0; field < hr_csv_width(records, record); field++)
+            count += hr_csv_field(records, record, field, &text) == HR_CSV_QUOTED;
+    return count;
+}
+
 /* The comma comes last, since a file with another delimiter may well have as many commas on each line. */
 static uint8_t find_delimiter(hr_csv_records *records, hr_span text)
 {
     static const uint8_t candidates[] = {'\t', ';', '|', ','};
     uint8_t best = ',';
-    size_t most_votes = 0;
+    size_t most_votes = 0, most_quoted = 0;
     for (size_t i = 0; i < HR_COUNT(candidates); i++) {
         records->dialect.delimiter = candidates[i];
         hr_csv_split(records, text);
-        size_t votes = measure(records).votes;
-        if (votes > most_votes) {
+        size_t votes = measure(records).votes, quoted = count_quoted(records);
+        if (votes > most_votes || (votes && votes == most_votes && quoted > most_quoted)) {
+            most_quoted = quoted;
             most_votes = votes;
             best = candidates[i];
         }
     }
     return best;
+}
+
+/* It is narrower than the table, as are the lines under it, down to a blank one. */
+static bool is_set_apart(const hr_csv_records *records, size_t record, size_t width)
+{
+    for (; record < HR_MIN(records->count, MOST_TITLE_LINES); record++) {
+        if (!hr_csv_filled(records, record))
+            return record + 1 < records->count;
+        if (hr_csv_width(records, record) >= width)
+            break;
+    }
+    return false;
 }
 
 /* Text in the first field and in few others, where a later line has more. */
@@ -83,17 +106,37 @@ static size_t read_sep_line(hr_span text, hr_csv_dialect *dialect)
 }
 
 /* An old Macintosh ends its lines in a carriage return alone, and then the first line does. */
-static uint8_t find_line_end(hr_span text)
+static uint8_t find_line_end(hr_span text, uint8_t quote)
 {
     bool in_quotes = false;
     for (size_t at = 0; at < text.size; at++) {
-        in_quotes ^= text.data[at] == '"';
+        in_quotes ^= quote && text.data[at] == quote;
         if (!in_quotes && text.data[at] == '\n')
             break;
-        if (!in_quotes && text.data[at] == '\r')
-            return at + 1 < text.size && text.data[at + 1] != '\n' ? '\r' : '\n';
+        if (!in_quotes && text.data[at] == '\r' && at + 1 < text.size && !strchr("\r\n", text.data[at + 1]))
+            return '\r';
     }
     return '\n';
+}
+
+static size_t find_used_width(hr_csv_records *records, size_t first, size_t width)
+{
+    size_t used = 0;
+    hr_span text;
+    for (size_t record = first; record < records->count; record++)
+        for (size_t field = used; field < HR_MIN(width, hr_csv_width(records, record)); field++)
+            if (hr_csv_field(records, record, field, &text) != HR_CSV_BARE || text.size)
+                used = field + 1;
+    return used;
+}
+
+static bool is_spaced(hr_csv_records *records, size_t record)
+{
+    hr_span text;
+    for (size_t field = 1; field < hr_csv_width(records, record); field++)
+        if (hr_csv_field(records, record, field, &text) != HR_CSV_BARE || !text.size || text.data[0] != ' ')
+            return false;
+    return hr_csv_width(records, record) > 1;
 }
 
 void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_all, bool is_exact, hr_csv_head *head)
@@ -101,8 +144,8 @@ void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_all, bool is_exact,
     hr_csv_dialect *dialect = &head->dialect;
     size_t skipped = is_exact ? 0 : read_sep_line(text, dialect);
     text = (hr_span){text.data + skipped, text.size - skipped};
-    dialect->quote = dialect->quote ? dialect->quote : '"';
-    dialect->line_end = dialect->line_end ? dialect->line_end : find_line_end(text);
+    dialect->quote = dialect->quote || head->ignores_quotes ? dialect->quote : '"';
+    dialect->line_end = dialect->line_end ? dialect->line_end : find_line_end(text, dialect->quote);
     HR_AUTO(hr_buffer) ended = {0};
     if (is_all && text.size && text.data[text.size - 1] != dialect->line_end) {
         hr_buffer_append(&ended, text.data, text.size);
@@ -117,7 +160,7 @@ void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_all, bool is_exact,
     size_t width = measure(&records).width, first = 0;
     for (; !is_exact && first < records.count; first++) {
         bool is_blank = !hr_csv_filled(&records, first);
-        if (!is_blank && !is_title(&records, first, width))
+        if (!is_blank && !is_title(&records, first, width) && !is_set_apart(&records, first, width))
             break;
         head->title_lines += !is_blank;
     }
@@ -129,12 +172,8 @@ void hr_csv_read_head(hr_arena *arena, hr_span text, bool is_all, bool is_exact,
         first + 1 < records.count ? (size_t)(hr_csv_record(&records, first + 1).data - text.data) : records.text.size;
     head->size = skipped + end - head->start;
     head->width = hr_csv_width(&records, first);
-    for (size_t record = first + 1; record < records.count; record++) {
-        hr_span last = {0};
-        if (hr_csv_width(&records, record) >= head->width)
-            hr_csv_field(&records, record, head->width - 1, &last);
-        head->last_has_values |= last.size > 0;
-    }
+    head->used_width = find_used_width(&records, first + 1, head->width);
+    head->is_spaced = first + 1 < records.count && is_spaced(&records, first) && is_spaced(&records, first + 1);
     for (size_t field = 0; head->width <= HR_MAX_COLUMNS && field < head->width; field++) {
         hr_span name;
         hr_csv_field(&records, first, field, &name);

@@ -40,8 +40,8 @@ static hr_span between(const hr_csv_records *records, size_t before, size_t last
 {
     const uint8_t *data = records->text.data;
     size_t start = (uint32_t)(numbers(&records->ends)[before] + 1), end = numbers(&records->ends)[last];
-    end -= end > start && data[end] == '\n' && data[end - 1] == '\r';
-    return (hr_span){data + start, end - start};
+    hr_span text = {data + start, end - start};
+    return data[end] == '\n' ? hr_csv_without_returns(text) : text;
 }
 
 hr_span hr_csv_record(const hr_csv_records *records, size_t record)
@@ -62,7 +62,7 @@ hr_csv_quoting hr_csv_field(hr_csv_records *records, size_t record, size_t field
     uint8_t quote = records->dialect.quote;
     size_t before = numbers(&records->firsts)[record] + field;
     *text = between(records, before, before + 1);
-    if (!text->size || text->data[0] != quote)
+    if (!text->size || !quote || text->data[0] != quote)
         return HR_CSV_BARE;
     hr_span whole = hr_trimmed(*text);
     if (whole.size < 2 || whole.data[whole.size - 1] != quote)

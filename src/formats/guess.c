@@ -74,7 +74,10 @@ static bool guess_number(hr_guesser *guesser, hr_guess *guess, hr_span text)
         under->is_refuted |= !reads[i];
         if (!reads[i])
             continue;
-        bool has_fraction = memchr(number.data, '.', number.size);
+        const uint8_t *point = memchr(number.data, '.', number.size);
+        bool has_fraction = point != NULL;
+        under->defies_list |= has_fraction && !reads[!i] &&
+                              (text.size > number.size || (point + 2 < number.data + number.size && point[1] == '0'));
         under->is_proven |= has_fraction && !reads[!i];
         /* 555 123 456 and 192.168.100.200 are numbers only among others that have a fraction. */
         under->has_odd_groups |= !has_fraction && (text.size > number.size + 2 || memchr(text.data, ' ', text.size));
@@ -106,6 +109,9 @@ static unsigned guess_moment(hr_guesser *guesser, hr_guess *guess, hr_span text)
         return 0;
     guess->order_is_proven[HR_DAY_FIRST] |= !month_first;
     guess->order_is_proven[HR_MONTH_FIRST] |= !day_first;
+    if (day_first && month_first &&
+        hr_span_compare(hr_buffer_span(&guesser->readings[0]), hr_buffer_span(&guesser->readings[1])) != 0)
+        *(memchr(text.data, '.', strlen("03.")) ? &guess->has_open_dots : &guess->has_open_slashes) = true;
     hr_buffer *moment = &guesser->readings[!day_first];
     if (moment->size == DATE_SIZE)
         return DATE;

@@ -10,6 +10,7 @@ typedef struct hr_number_guess {
     bool is_refuted; /* some value is no number, or is one that would not be written back alike, such as 007 */
     bool is_proven;  /* some value has a fraction, and no reading under the other mark */
     bool has_numbers, has_long_integer, has_odd_groups;
+    bool defies_list; /* 1.234,5 and 3,05 are no pairs of integers, as 1,5 may be */
     bool needs_float, defies_float;
     int whole_digits, scale;
 } hr_number_guess;
@@ -19,6 +20,7 @@ typedef struct hr_guess {
     unsigned kinds;
     hr_number_guess by_mark[HR_MARK_COMMA + 1];
     bool order_is_proven[HR_MONTH_FIRST + 1];
+    bool has_open_dots, has_open_slashes; /* dates that either order reads: 3.4.2024, and 3/4/2024 or 3-4-2024 */
     int time_scale;
     bool has_brackets; /* some value starts like a JSON array */
 } hr_guess;

@@ -66,6 +66,24 @@ bool hr_json_next_row(hr_json_framing *framing, hr_span *input, hr_span *row)
     return true;
 }
 
+const char *hr_json_likely_cause(hr_span row)
+{
+    if (!hr_utf8_valid(row.data, row.size))
+        return ": it is not UTF-8; name the file's character set with --encoding";
+    bool in_string = false;
+    for (size_t at = 0; at < row.size; at++) {
+        uint8_t byte = row.data[at];
+        hr_span start = {row.data + at, HR_MIN(row.size - at, strlen("NaN"))};
+        in_string ^= byte == '"';
+        at += in_string && byte == '\\';
+        if (!in_string && (hr_span_is(start, "NaN") || hr_span_is(start, "Inf")))
+            return ": JSON has no bare NaN or Infinity; put them in quotes, or write null";
+        if (!in_string && byte == '\'')
+            return ": JSON's strings are in double quotes";
+    }
+    return "";
+}
+
 static bool is_unread(const hr_json_decoder *decoder, hr_span key)
 {
     HR_EACH (name, decoder->unread_keys)
@@ -109,10 +127,9 @@ void hr_json_decode_row(hr_json_decoder *decoder, hr_span row, hr_cells *cells, 
     const hr_token **values = (const hr_token **)decoder->values.data;
     const hr_token *object = hr_parser_read_json(&decoder->parser, row);
     const char *fault = object && object->kind == HR_TOKEN_OBJECT ? sort_members(decoder, object, cells, values)
-                        : object                                  ? "the row is not a JSON object"
-                        : hr_utf8_valid(row.data, row.size)
-                            ? "the row is not valid JSON"
-                            : "the row is not UTF-8; name the file's character set with --encoding";
+                        : object
+                            ? "the row is not a JSON object"
+                            : hr_format(&cells->batch_arena, "the row is not valid JSON%s", hr_json_likely_cause(row));
     if (fault)
         hr_cells_fault(cells, batch->rows, fault);
     for (size_t i = 0; i < cells->count; i++) {

@@ -18,6 +18,9 @@ typedef enum hr_json_framing {
  * stands there cannot. The framing moves on with it. */
 bool hr_json_next_row(hr_json_framing *framing, hr_span *input, hr_span *row);
 
+/* For a row that is not valid: a colon and the usual mistake that it shows, or "". */
+const char *hr_json_likely_cause(hr_span row);
+
 /* Starts zeroed but for the first two fields. */
 typedef struct hr_json_decoder {
     const hr_texts *unread_keys; /* that are known, but in no column */

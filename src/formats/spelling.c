@@ -145,8 +145,7 @@ static bool take_date(hr_span *text, hr_date_order order, int *year, int *month,
         return false;
     if (year_is_first)
         return take_number(text, 1, 2, day);
-    /* Those who write dots write the day first. */
-    if (!month_is_named && separator != '.' && order == HR_MONTH_FIRST) {
+    if (!month_is_named && order == HR_MONTH_FIRST) {
         int first = *day;
         *day = *month;
         *month = first;
@@ -199,6 +198,14 @@ bool hr_respell_moment(hr_span text, hr_date_order order, hr_buffer *out)
         text = hr_span_of("Z");
     put(out, text);
     return !text.size || (text.data[0] && strchr("Z+-", text.data[0]));
+}
+
+bool hr_has_short_year(hr_span text)
+{
+    int number;
+    return take_number(&text, 1, 2, &number) && take_separator(&text) &&
+           (take_month(&text, &number) || take_number(&text, 1, 2, &number)) && take_separator(&text) &&
+           take_number(&text, 2, 2, &number);
 }
 
 bool hr_respell_time(hr_span text, hr_buffer *out)

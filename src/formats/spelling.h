@@ -26,8 +26,11 @@ bool hr_span_is_word(hr_span text, const char *word); /* in any case */
 /* 1,234.5, 1.234,5, 1 234,5 and 1'234.5, by the mark, which is the point or the comma. */
 bool hr_respell_number(hr_span text, hr_decimal_mark mark, hr_buffer *out);
 
-/* 2024/4/3, 03/04/2024 by the order, 3.4.2024, 3 Apr 2024 and April 3, 2024, each with or without a time. */
+/* 2024/4/3, 03/04/2024 and 3.4.2024 by the order, 3 Apr 2024 and April 3, 2024, each with or without a time. */
 bool hr_respell_moment(hr_span text, hr_date_order order, hr_buffer *out);
+
+/* 03/04/24 and 3-Apr-24. */
+bool hr_has_short_year(hr_span text);
 
 /* 1:05 PM, and 13:05:00,5. */
 bool hr_respell_time(hr_span text, hr_buffer *out);

@@ -105,6 +105,8 @@ static const hr_option_spec options[] = {
            "the character set of a file that is read; by default UTF-8"),
     OPTION("delimiter", "CHAR", ALL, hr_read_delimiter, files.delimiter,
            "between the fields of CSV; by default the one that the file has, and a comma in one that is written"),
+    OPTION("ignore-quotes", NULL, ALL, hr_read_switch, files.ignore_quotes,
+           "read the quotes of CSV or TSV as plain text"),
     CHOICE("header", "yes|no", ALL, headers, files.header,
            "whether CSV starts with the names of its columns; by default it does"),
     OPTION("skip-lines", "N", ALL, hr_read_count, files.skip_lines,

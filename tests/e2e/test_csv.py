@@ -1,9 +1,12 @@
 """CSV as people save it."""
 
+import bz2
 import csv
 import io
 import json
+import lzma
 import random
+import zipfile
 
 import pytest
 from files import pipe, records, save, types
@@ -41,6 +44,7 @@ SPELLINGS = {
     "clean": CLEAN,
     "byte order mark": "\ufeff" + CLEAN,
     "CRLF": spelled(end="\r\n"),
+    "CR CR LF, as Python writes on Windows": spelled(end="\r\r\n"),
     "CR": spelled(end="\r"),
     "no last line end": CLEAN.rstrip(),
     "semicolons": spelled(";"),
@@ -49,15 +53,18 @@ SPELLINGS = {
     "Excel's sep line": "sep=;\r\n" + spelled(";", "\r\n"),
     "decimal commas": spelled(";", prices=("1234,50", "-0,25")),
     "thousands": spelled(prices=('"1,234.50"', "-0.25")),
+    "decimal commas between commas": spelled(prices=('"1.234,50"', '"-0,25"')),
     "German": spelled(";", prices=("1.234,50", "-0,25"), days=("13.04.2024", "4.3.2024")),
     "French": spelled(";", prices=("1\u202f234,50", "-0,25"), days=("13/04/2024", "04/03/2024")),
     "American dates": spelled(days=("4/13/2024", "3/4/2024")),
+    "American dates with dots": spelled(days=("04.13.2024", "03.04.2024")),
     "named months": spelled(days=("13 Apr 2024", '"March 4, 2024"')),
     "yes and no": spelled(paid=("Yes", "NO")),
     "capitals": spelled(paid=("TRUE", "FALSE")),
     "spaces around numbers": spelled(prices=(" 1234.50 ", " -0.25")),
     "blank rows": "\n" + CLEAN.replace("\n3,", "\n\n,,,,\n  \n3,") + "\n\n",
     "a title": "Orders of April\n\n" + CLEAN,
+    "a title of several fields": "Orders,April,2024\nmade by hand\n\n" + CLEAN,
     "a title from a spreadsheet": "Orders of April,,,,\n,,,,\n" + CLEAN,
     "a delimiter at the end of each line": spelled(end=",\n"),
     "spaces around the names": CLEAN.replace("id,name,", " id , name,"),
@@ -84,6 +91,7 @@ def test_a_header_matches_in_any_case_and_order(pg, tmp_path):
     [
         ("d\n03/04/2024\n", "--date-order", {"dmy": "2024-04-03", "mdy": "2024-03-04"}),
         ("d;x\n1,234;a\n", "--decimal", {"comma": "1.234", "point": "1234"}),
+        ('d,x\n1.234,"2,5"\n', "--decimal", {"comma": "1234", "point": "1.234"}),
         ("d;x\n1.234;a\n", "--decimal", {"comma": "1234", "point": "1.234"}),
     ],
 )
@@ -93,6 +101,50 @@ def test_an_ambiguous_value_names_the_option_that_settles_it(tmp_path, text, opt
     assert all(part in message for part in ("t.csv, line 2", '"d"', option))
     assert not (tmp_path / "out.jsonl").exists()
     assert {value: str(records(file, option, value)[0]["d"]) for value in settings} == settings
+
+
+def test_dots_put_the_day_first_unless_the_column_or_the_option_says_otherwise(tmp_path):
+    file = save(tmp_path / "t.csv", "d,other\n03.04.2024,12/25/2024\n")
+    assert records(file) == [{"d": "2024-04-03", "other": "2024-12-25"}]
+    assert records(file, "--date-order", "mdy")[0]["d"] == "2024-03-04"
+
+
+def test_one_column_of_decimal_commas_speaks_for_the_others(tmp_path):
+    assert records(save(tmp_path / "t.csv", 'a,b,c\n"3,05","1,5",1.234\n')) == [{"a": "3.05", "b": "1.5", "c": 1234}]
+    assert records(save(tmp_path / "t.csv", 'a,b\n"3,5",1.25\n')) == [{"a": "3,5", "b": "1.25"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ('id,"a;b"\n1,x;y\n', {"id": 1, "a;b": "x;y"}),
+        ('"a","b",""\n"x","y",""\n', {"a": "x", "b": "y", "column3": ""}),
+        ("a,b,c,,\nv,w,x,y,\n", {"a": "v", "b": "w", "c": "x", "column4": "y"}),
+    ],
+)
+def test_an_odd_header_loses_no_column(tmp_path, text, row):
+    assert records(save(tmp_path / "t.csv", text)) == [row]
+
+
+def test_a_header_with_few_names_is_not_dropped_as_a_title(lite, tmp_path):
+    file = save(tmp_path / "t.csv", "a,b,,\n1,2,,\n3,4,x,\n")
+    assert "--skip-lines" in refusal(file, lite)
+    copy(file, lite, "--skip-lines", 0)
+    assert lite.rows("SELECT * FROM t") == [["1", "2", r"\N"], ["3", "4", "x"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [("t.csv", 'a, b\n1, "x"\n', "a space after each delimiter"), ("t.tsv", "a,b\n1,x\n", "--delimiter")],
+)
+def test_a_doubtful_layout_is_read_as_it_stands_with_a_warning(tmp_path, name, text, words):
+    assert words in headrace("copy", save(tmp_path / name, text), "-").stderr
+
+
+def test_quotes_can_be_plain_text(lite, tmp_path):
+    file = save(tmp_path / "t.tsv", 'a\tb\n"Hi" she said\t"x"\n"5 inch\t\n')
+    assert "--ignore-quotes" in refusal(file, lite)
+    assert records(file, "--ignore-quotes") == [{"a": '"Hi" she said', "b": '"x"'}, {"a": '"5 inch', "b": None}]
 
 
 def test_a_late_row_settles_the_order_of_dates(lite, tmp_path):
@@ -148,6 +200,7 @@ def test_a_late_row_that_does_not_fit_is_never_misread(lite, tmp_path, late):
         ("x7,a,1,,", ['"id"', "x7"]),
         ("7,a,1.005,,", ['"price"', "1.005", "--round"]),
         ("7,a,1,2023-02-29,", ['"day"', "2023-02-29"]),
+        ("7,a,1,3/4/24,", ['"day"', "3/4/24", "century"]),
         ("7,a,1,,maybe", ['"paid"', "maybe"]),
         ("7,a\0b,1,,", ['"name"', "NUL"]),
         ("7,\udce9,1,,", ['"name"', "--encoding"]),
@@ -176,6 +229,7 @@ def test_an_error_gives_file_line_column_and_value(pg, tmp_path, row, words):
         ("1,2024-01-01\n2,2024-01-02\n", "--header no"),
         ("a,b,a\n1,2,3\n", '"a" twice'),
         (CLEAN.encode("utf-16"), "--encoding UTF-16"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding UTF-16LE"),
         (",".join(f"c{i}" for i in range(5000)) + "\n", "4096"),
     ],
     ids=lambda value: value if len(value) < 30 else "",
@@ -183,6 +237,14 @@ def test_an_error_gives_file_line_column_and_value(pg, tmp_path, row, words):
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(lite, tmp_path, text, words):
     assert words in refusal(save(tmp_path / "t.csv", text), lite)
     assert not lite.url.exists()
+
+
+def test_another_programs_format_is_named(lite, tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.xlsx", "w") as archive:
+        archive.writestr("t.csv", CLEAN)
+    assert "ZIP" in refusal(tmp_path / "t.xlsx", lite, status=2)
+    assert "bzip2 -dc" in refusal(save(tmp_path / "t.csv.bz2", bz2.compress(CLEAN.encode())), lite, status=2)
+    assert "xz -dc" in refusal(save(tmp_path / "t.csv.xz", lzma.compress(CLEAN.encode())), lite, status=2)
 
 
 def test_a_row_past_the_limit_is_refused(lite, tmp_path):

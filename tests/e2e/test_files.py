@@ -166,6 +166,28 @@ def test_modes_of_a_file(tmp_path):
     assert "SQLite" in refusal(first, tmp_path / "t.csv", "--mode", "upsert", "--key", "id", status=2)
 
 
+@pytest.mark.parametrize(
+    ("old", "words"),
+    [(b"id;v\n1;2,5\n", "decimal commas"), (b"id,v\n1,caf\xe9\n", "UTF-8"), (b'id,v\n1,"cut', "never closed")],
+)
+def test_no_rows_are_appended_where_they_would_be_misread(tmp_path, old, words):
+    file = save(tmp_path / "t.csv", old)
+    assert words in refusal(save(tmp_path / "new.csv", "id,v\n2,1.234\n"), file, "--mode", "append")
+    assert file.read_bytes() == old
+
+
+@pytest.mark.parametrize("old", ["id,v", "id,v\n", 'id,v\n1,"a\nb"', "id,v\n" + '1,"é\n"\n' * 100_000], ids=len)
+def test_appended_rows_start_on_a_line_of_their_own(tmp_path, old):
+    copy(save(tmp_path / "new.csv", "id,v\n2,x\n"), save(tmp_path / "t.csv", old), "--mode", "append")
+    assert (tmp_path / "t.csv").read_text() == old.removesuffix("\n") + "\n2,x\n"
+
+
+@pytest.mark.parametrize("option", [("--decimal", "comma"), ("--date-order", "dmy"), ("--null", "a,b")])
+def test_an_option_that_a_written_file_cannot_follow_is_refused(lite, tmp_path, option):
+    lite.sql("CREATE TABLE t (v REAL)")
+    assert option[0] in refusal(lite, tmp_path / "t.csv", "--table", "t", *option, status=2)
+
+
 def test_checks_guard_a_file(tmp_path):
     source, target = save(tmp_path / "in.csv", "id,v\n1,1.5\n2,\n"), save(tmp_path / "out.csv", "old\n")
     assert '"v"' in refusal(source, target, "--mode", "replace", "--check", "not_null", status=4)

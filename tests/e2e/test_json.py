@@ -14,6 +14,8 @@ FILES = {
     "indented.json": json.dumps(ROWS, indent=2),
     "lines.json": "\n".join(map(json.dumps, ROWS)),
     "one after another.json": "".join(json.dumps(row, indent=1) for row in ROWS),
+    "indented.jsonl": "\n".join(json.dumps(row, indent=1) for row in ROWS),
+    "carriage returns.jsonl": "\r".join(map(json.dumps, ROWS)),
     "unnamed": json.dumps(ROWS),
 }
 
@@ -68,6 +70,9 @@ def test_a_late_key_is_never_dropped(lite, tmp_path):
         ("t.jsonl", '{"a":1}\n{"a":1,"a":2}\n', 'line 2: the key "a" occurs twice'),
         ("t.json", '[{"a":1},\n{"a":2}', "cut short"),
         ("t.json", '[{"a":1},\n{"a":', "line 2: the JSON is cut short"),
+        ("t.jsonl", '{"a":1}\n{"a":NaN}\n', "line 2: the row is not valid JSON: JSON has no bare NaN"),
+        ("t.jsonl", "{'a':1}\n", "double quotes"),
+        ("t.json", "[[1,2],[3,4]]", "not an array of JSON objects"),
         ("t.json", '[{"a":1},\n2]', "line 2: the file is not an array of JSON objects"),
     ],
 )

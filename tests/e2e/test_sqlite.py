@@ -89,6 +89,7 @@ def test_values_come_back_exactly(pg, pg2, lite):
         ("INTEGER", "9223372036854775808"),
         ("DECIMAL(4,2)", "100"),
         ("STRING", "'007'::text"),
+        ("STRING", r"E'12\n'::text"),
         ("TEXT NOT NULL", "NULL::text"),
     ],
 )
@@ -109,6 +110,17 @@ def test_a_value_of_another_type_than_its_columns_is_exact_or_refused(pg, lite, 
         pg.sql("SELECT string_agg(concat_ws(' ', n, d, \"any\"), '|' ORDER BY id) FROM u")
         == "5 2024-01-02 1|five 2.5|1.5|6 45000 3"
     )
+
+
+def test_columns_without_a_type_keep_their_values_within_sqlite(lite, tmp_path):
+    lite.sql("""CREATE TABLE t (n, price MONEY, s STRING);
+                INSERT INTO t VALUES (9007199254740993, 1, 5), (0.1, 2.5, 'five')""")
+    other = type(lite)(tmp_path / "other.db")
+    assert 'column "s" has values of several types' in headrace("copy", lite, other, "--table", "t").stderr
+    assert other.rows("SELECT quote(n), quote(price), quote(s) FROM t") == [
+        ["9007199254740993", "1", "'5'"],
+        ["0.1", "2.5", "'five'"],
+    ]
 
 
 def test_tables_and_queries_as_a_source(old, tmp_path):

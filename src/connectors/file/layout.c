@@ -1,6 +1,7 @@
 /* What a file's columns will be, and how it is to be written. */
 #include "connectors/file/sink.h"
 #include "connectors/file/source.h"
+#include "core/utf8.h"
 
 /* The same, with only such text as a file in UTF-8 can hold. */
 static const hr_type *presentable(hr_arena *arena, const hr_type *type)
@@ -97,17 +98,46 @@ static void close_source(hr_file_source **source)
     hr_file_source_ops.close(*source);
 }
 
-/* It is read to its end, which also shows that it is whole. */
-static hr_status find_last_byte(hr_file_source *old, uint8_t *last, hr_error *err)
+static hr_status refuse_append(const hr_file *file, const char *reason, hr_error *err)
 {
+    return hr_fail(err, HR_ERR_DATA, "cannot append to %s: %s", file->label, reason);
+}
+
+/* To its end, which shows that it is whole, and that new rows after it will be read as they were meant. */
+static hr_status read_old_file(hr_file_source *old, bool *needs_line_end, hr_error *err)
+{
+    hr_file *file = old->files.items;
     HR_AUTO(hr_input) *input = NULL;
-    HR_TRY(hr_file_open(old, old->files.items, old->arena, old->endpoint.context, &input, err));
+    HR_TRY(hr_file_open(old, file, old->arena, old->endpoint.context, &input, err));
+    HR_TRY(hr_input_fill(input, file->start, 0, err));
+    size_t start = HR_MIN(file->start, hr_input_ready(input).size);
+    bool is_text = file->format != HR_FORMAT_NATIVE;
+    *needs_line_end = is_text && start && hr_input_ready(input).data[start - 1] != '\n';
+    input->taken += start;
     do {
-        HR_TRY(hr_input_fill(input, 1, 0, err));
-        *last = hr_input_ready(input).size ? input->bytes.data[input->bytes.size - 1] : *last;
-        input->taken = input->bytes.size;
-    } while (!input->ended);
-    return HR_OK;
+        HR_TRY(hr_input_fill(input, 2 * hr_input_ready(input).size + 1, 0, err));
+        hr_span text = hr_input_ready(input);
+        if (is_text && text.size) {
+            *needs_line_end = text.data[text.size - 1] != '\n';
+            hr_input_end_line(input, '\n');
+            text = hr_input_ready(input);
+            text.size = hr_csv_skim(&file->dialect, text, NULL);
+            if (!hr_utf8_valid(text.data, text.size))
+                return refuse_append(file, "it is not UTF-8, as the new rows would be", err);
+        }
+        input->taken += text.size;
+    } while (!input->ended && hr_input_ready(input).size <= old->endpoint.max_row_bytes);
+    return hr_input_ready(input).size ? refuse_append(file, "a quote is never closed; is it cut short?", err) : HR_OK;
+}
+
+/* Among its numbers, 1.234 would be read as a thousand and more. */
+static bool has_decimal_commas(const hr_file_source *old, const hr_fields *fields)
+{
+    HR_EACH (column, &old->columns)
+        if (hr_guess_testimony(&column->guess).mark == HR_MARK_COMMA &&
+            hr_type_is_numeric(hr_fields_find(fields, column->name)->type))
+            return true;
+    return false;
 }
 
 /* The new rows are written as the old ones were. */
@@ -116,11 +146,9 @@ static hr_status follow_old_file(hr_file_sink *sink, const hr_writing *writing, 
     hr_file_load *load = writing->detail;
     __attribute__((cleanup(close_source))) hr_file_source *old = NULL;
     hr_tables tables = {0};
-    uint8_t last = '\n';
     HR_TRY(hr_file_source_open(&sink->endpoint, &sink->options, load->output.path, &old, err));
     HR_TRY(hr_file_source_ops.find(old, NULL, &tables, err));
     HR_TRY(hr_file_source_ops.describe(old, &tables, err));
-    HR_TRY(find_last_byte(old, &last, err));
     const hr_file *file = old->files.items;
     const hr_fields *fields = &tables.items->fields;
     bool is_alike = file->format == sink->format && file->dialect.line_end != '\r' && file->framing == HR_JSON_LINES &&
@@ -135,8 +163,10 @@ static hr_status follow_old_file(hr_file_sink *sink, const hr_writing *writing, 
                        "the new rows are not like those of %s, which is %s with the columns %.500s; match them with "
                        "--columns and --type",
                        load->output.label, hr_format_names[file->format], hr_join(sink->arena, &names, ", "));
+    if (has_decimal_commas(old, fields))
+        return refuse_append(file, "it has decimal commas, and the new rows would have points", err);
+    HR_TRY(read_old_file(old, &load->needs_line_end, err));
     load->appends = true;
-    load->needs_line_end = sink->format != HR_FORMAT_NATIVE && last != '\n';
     load->style.delimiter = file->dialect.delimiter;
     if (load->compression.codec != file->codec)
         load->compression = (hr_compression){file->codec};
@@ -202,6 +232,9 @@ hr_status hr_file_prepare(void *handle, hr_writing *writing, hr_error *err)
                                                    options->null ? options->null : "", options->escape_formulas};
     if (writing->is_overwritten && writing->mode == HR_MODE_APPEND)
         HR_TRY(follow_old_file(sink, writing, err));
+    if (hr_format_is_csv(sink->format) &&
+        (strpbrk(load->style.null, "\"\r\n") || strchr(load->style.null, load->style.delimiter)))
+        return hr_fail(err, HR_ERR_USAGE, "--null stands bare, so it cannot have the delimiter, a quote or a line end");
 
     writing->stage = load->output.draft;
     writing->has_one_writer = sink->format == HR_FORMAT_JSON;

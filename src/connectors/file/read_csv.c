@@ -59,7 +59,7 @@ static hr_status read_head(hr_file_source *source, hr_file *file, hr_input *inpu
         HR_TRY(hr_input_fill(input, wanted, 0, err));
         hr_span text = hr_input_ready(input);
         bool is_all = input->ended && text.size <= wanted;
-        *head = (hr_csv_head){given};
+        *head = (hr_csv_head){given, options->ignore_quotes && !file->pack.kind};
         hr_csv_read_head(source->arena, (hr_span){text.data, HR_MIN(text.size, wanted)}, is_all, is_exact, head);
         hr_input_end_line(input, head->dialect.line_end);
         if (head->width || (is_all && head->start >= text.size))
@@ -137,6 +137,46 @@ static hr_status examine_pack(hr_file_source *source, hr_file *file, hr_error *e
     return HR_OK;
 }
 
+static bool has_a_value(const hr_texts *names)
+{
+    HR_AUTO(hr_buffer) spare = {0};
+    HR_EACH (name, names) {
+        hr_span text = hr_span_of(*name);
+        if (hr_respell_number(text, HR_MARK_POINT, &spare) || hr_respell_number(text, HR_MARK_COMMA, &spare) ||
+            hr_respell_moment(text, HR_DAY_FIRST, &spare) || hr_respell_moment(text, HR_MONTH_FIRST, &spare))
+            return true;
+    }
+    return false;
+}
+
+/* Says what may have been misjudged. A header with few names looks like a title, and a row would then take its place.
+ */
+static hr_status review_head(const hr_file_source *source, const hr_file *file, const hr_csv_head *head, hr_error *err)
+{
+    const hr_context *context = source->endpoint.context;
+    const char *names = hr_join(source->arena, &head->names, ", "),
+               *title = hr_format_counted(source->arena, head->title_lines, "line");
+    if (head->title_lines && has_a_value(&head->names))
+        return hr_fail(err, HR_ERR_DATA,
+                       "it seems to have a title of %s, but the row under that (%.200s) does not look like a header; "
+                       "say how many lines are above the header with --skip-lines, which may be 0",
+                       title, names);
+    if (head->title_lines)
+        hr_log(context, HR_LEVEL_WARNING,
+               "%s: took %s above the header (%.200s) for a title; --skip-lines says where the header is", file->label,
+               title, names);
+    if (file != source->files.items)
+        return HR_OK;
+    if (head->is_spaced)
+        hr_log(context, HR_LEVEL_WARNING,
+               "%s has a space after each delimiter; text keeps that space, and any quotes that follow it",
+               file->label);
+    if (head->width == 1 && file->format == HR_FORMAT_TSV && !source->options.delimiter && strpbrk(names, ",;|"))
+        hr_log(context, HR_LEVEL_WARNING, "%s has no tabs, and so one column; --delimiter names another delimiter",
+               file->label);
+    return HR_OK;
+}
+
 static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input, hr_error *err)
 {
     const hr_file_options *options = &source->options;
@@ -149,6 +189,9 @@ static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input,
     HR_TRY(read_head(source, file, input, &head, err));
     bool has_header = file->pack.kind ? file->pack.has_header : options->header != HR_HEADER_NO;
     size_t skipped = head.start + (has_header ? head.size : 0);
+    if (has_header && memchr(hr_input_ready(input).data, 0, skipped))
+        return hr_fail(err, HR_ERR_DATA,
+                       "its header has NUL bytes; if it is text, name its character set, as with --encoding UTF-16LE");
     file->dialect = head.dialect;
     file->first_line += hr_count_byte((hr_span){hr_input_ready(input).data, skipped}, head.dialect.line_end);
     file->start += skipped;
@@ -160,13 +203,10 @@ static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input,
         return hr_fail(err, HR_ERR_DATA, "it has %zu columns, past the limit of %d", head.width, HR_MAX_COLUMNS);
     if (!head.width)
         return HR_OK;
-    if (head.title_lines)
-        hr_log(source->endpoint.context, HR_LEVEL_WARNING,
-               "%s: took %s above the header for a title; --skip-lines says where the header is", file->label,
-               hr_format_counted(source->arena, head.title_lines, "line"));
+    HR_TRY(review_head(source, file, &head, err));
 
     /* A delimiter at the end of every line makes no column. */
-    while (has_header && head.names.count > 1 && !*head.names.items[head.names.count - 1] && !head.last_has_values)
+    while (has_header && head.names.count > HR_MAX(head.used_width, 1) && !*head.names.items[head.names.count - 1])
         head.names.count--;
     for (size_t i = 0; !has_header && i < head.names.count; i++)
         head.names.items[i] = "";
@@ -216,7 +256,9 @@ static hr_status end(hr_file_reader *reader, hr_error *err)
 {
     if (!reader->text.size)
         return HR_OK;
-    return hr_fail(err, HR_ERR_DATA, "%s: a quote of this row is never closed; is the file cut short?",
+    return hr_fail(err, HR_ERR_DATA,
+                   "%s: a quote of this row is never closed; if the file is whole, and its quotes are plain text, add "
+                   "--ignore-quotes",
                    hr_file_locate(reader, reader->text.data, &reader->arena));
 }
 

@@ -40,6 +40,22 @@ static hr_status sample(hr_file_source *source, hr_file *file, hr_span text, siz
     return HR_OK;
 }
 
+/* Whatever the file's name, its first object may be indented over lines, or be followed by a carriage return alone. */
+static bool has_one_on_each_line(hr_span text)
+{
+    HR_AUTO(hr_parser) parser = {0};
+    hr_span row;
+    if (!hr_json_next_row(&(hr_json_framing){HR_JSON_SEQUENCE}, &text, &row) || !row.data ||
+        !hr_parser_read_json(&parser, row))
+        return true;
+    return !memchr(row.data, '\n', row.size) && !(text.size > 1 && text.data[0] == '\r' && text.data[1] == '{');
+}
+
+static hr_status fail_framing(hr_error *err)
+{
+    return hr_fail(err, HR_ERR_DATA, "the file is not an array of JSON objects, nor one object after another");
+}
+
 static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input, hr_error *err)
 {
     HR_TRY(hr_file_skip_mark(file, input, err));
@@ -48,17 +64,21 @@ static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input,
     size_t first = 0;
     while (first < text.size && strchr(" \t\r\n", text.data[first]))
         first++;
-    hr_json_framing framing = first < text.size && text.data[first] == '[' ? HR_JSON_BEFORE_ARRAY
-                              : file->format == HR_FORMAT_JSONL            ? HR_JSON_LINES
-                                                                           : HR_JSON_SEQUENCE;
+    hr_json_framing framing = first < text.size && text.data[first] == '['                    ? HR_JSON_BEFORE_ARRAY
+                              : file->format == HR_FORMAT_JSONL && has_one_on_each_line(text) ? HR_JSON_LINES
+                                                                                              : HR_JSON_SEQUENCE;
     /* No string has a line break, so for the cutting there are no quotes. */
     file->dialect = (hr_csv_dialect){'\n', '\0', '\n'};
     file->can_be_cut = framing == HR_JSON_LINES;
+    hr_span row;
+    if (!hr_json_next_row(&(hr_json_framing){framing}, &text, &row))
+        return fail_framing(err);
+    const char *cause = row.data ? hr_json_likely_cause(row) : "";
     file->framing = framing;
     HR_TRY(hr_file_sample(source, file, input, sample, err));
     file->framing = framing;
     if (source->sampled_rows && !source->columns.count && !source->sample_is_partial && !source->options.declare)
-        return hr_fail(err, HR_ERR_DATA, "none of its rows is a valid JSON object with keys");
+        return hr_fail(err, HR_ERR_DATA, "none of its rows is a valid JSON object with keys%s", cause);
     return HR_OK;
 }
 
@@ -82,10 +102,10 @@ static hr_status decode(hr_file_reader *reader, hr_batch *batch, hr_error *err)
     hr_cells_begin_batch(&reader->cells, batch);
     reader->json_rows.size = 0;
     while (batch->rows * batch->column_count < HR_MOST_CELLS_A_BATCH) {
-        if (!hr_json_next_row(&reader->framing, &rest, &row))
-            return hr_fail(err, HR_ERR_DATA,
-                           "%s: the file is not an array of JSON objects, nor one object after another",
-                           hr_file_locate(reader, rest.data, &reader->arena));
+        if (!hr_json_next_row(&reader->framing, &rest, &row)) {
+            fail_framing(err);
+            return hr_error_prepend(err, "%s: ", hr_file_locate(reader, rest.data, &reader->arena));
+        }
         if (!row.data)
             break;
         hr_buffer_append(&reader->json_rows, &row, sizeof row);

@@ -13,6 +13,10 @@ static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error 
     if (endpoint->file_source)
         sink->options = (hr_file_options){sink->options.format, .escape_formulas = sink->options.escape_formulas,
                                           .dump_version = sink->options.dump_version};
+    if (sink->options.decimal == HR_MARK_COMMA || sink->options.date_order || sink->options.ignore_quotes)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--decimal comma, --date-order and --ignore-quotes are for a file that is read; files are "
+                       "written with decimal points, ISO dates and quotes");
     sink->format = sink->name.format ? sink->name.format : sink->options.format;
     if (!sink->format && hr_text_equal(endpoint->url, "-"))
         sink->format = HR_FORMAT_CSV;

@@ -132,6 +132,23 @@ static hr_status open_pack(hr_file *file, hr_arena *arena, hr_input **input, hr_
     return HR_OK;
 }
 
+static hr_status refuse_other_formats(hr_span start, hr_error *err)
+{
+    static const char *const others[][2] = {
+        {"SQLite format 3", "a database of SQLite; write sqlite: before its name"},
+        {"PK\3\4", "a ZIP archive or a spreadsheet; unpack it, or save it as CSV"},
+        {"\xD0\xCF\x11\xE0", "a spreadsheet; save it as CSV"},
+        {"PAR1\x15", "Parquet, which headrace does not read"},
+        {"PGDMP\1", "an archive of pg_dump; load it with pg_restore"},
+        {"BZh91AY&SY", "compressed with bzip2; pipe it through bzip2 -dc"},
+        {"\xFD\x37zXZ", "compressed with xz; pipe it through xz -dc"},
+    };
+    for (size_t i = 0; i < HR_COUNT(others); i++)
+        if (start.size >= strlen(others[i][0]) && memcmp(start.data, others[i][0], strlen(others[i][0])) == 0)
+            return hr_fail(err, HR_ERR_USAGE, "it is %s", others[i][1]);
+    return HR_OK;
+}
+
 hr_status hr_file_open(const hr_file_source *source, hr_file *file, hr_arena *arena, const hr_context *context,
                        hr_input **input, hr_error *err)
 {
@@ -142,8 +159,7 @@ hr_status hr_file_open(const hr_file_source *source, hr_file *file, hr_arena *ar
         hr_input_decompress(input, file->codec);
     HR_TRY(hr_input_fill(*input, SNIFFED_BYTES, 0, err));
     hr_span start = hr_input_ready(*input);
-    if (start.size > sizeof "SQLite format 3" && memcmp(start.data, "SQLite format 3", sizeof "SQLite format 3") == 0)
-        return hr_fail(err, HR_ERR_USAGE, "it is a database of SQLite; write sqlite: before its name");
+    HR_TRY(refuse_other_formats(start, err));
     if (hr_pack_sniff(start))
         HR_TRY(open_pack(file, arena, input, err));
     file->format = find_format(source, file, arena, start);

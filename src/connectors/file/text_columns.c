@@ -38,20 +38,30 @@ hr_status hr_file_sample(hr_file_source *source, hr_file *file, hr_input *input,
     return HR_OK;
 }
 
+/* Between commas, "1,2" is as likely a list as a number. */
+static bool may_be_lists(const hr_file_source *source, const hr_guess *guess)
+{
+    return source->files.items->dialect.delimiter == ',' && !guess->by_mark[HR_MARK_COMMA].defies_list;
+}
+
 /* What the columns that prove anything agree on. */
 static hr_spelling common_spelling(const hr_file_source *source)
 {
     unsigned marks = 0, orders = 0;
+    bool has_lists = false;
     HR_EACH (column, &source->columns) {
         hr_spelling testimony = hr_guess_testimony(&column->guess);
-        marks |= testimony.mark;
+        bool is_doubtful = testimony.mark == HR_MARK_COMMA && may_be_lists(source, &column->guess);
+        has_lists |= is_doubtful;
+        marks |= is_doubtful ? 0 : testimony.mark;
         orders |= testimony.order;
     }
     uint8_t delimiter = source->files.items->dialect.delimiter;
-    /* Between commas, "1,2" is as likely a list. Semicolons are what those use who have a decimal comma. */
-    hr_decimal_mark mark = marks == HR_MARK_POINT || (marks == HR_MARK_COMMA && delimiter != ',') ? marks
-                           : delimiter == ';' && !source->files.items->pack.kind                  ? HR_MARK_UNKNOWN
-                                                                                 : HR_MARK_PRESUMED_POINT;
+    /* Semicolons are what those use who have a decimal comma. */
+    bool suggests_comma = marks || has_lists || (delimiter == ';' && !source->files.items->pack.kind);
+    hr_decimal_mark mark = marks == HR_MARK_POINT || marks == HR_MARK_COMMA ? marks
+                           : suggests_comma                                 ? HR_MARK_UNKNOWN
+                                                                            : HR_MARK_PRESUMED_POINT;
     return (hr_spelling){mark, orders == HR_DAY_FIRST || orders == HR_MONTH_FIRST ? orders : HR_ORDER_UNKNOWN};
 }
 
@@ -59,17 +69,21 @@ static hr_field make_field(const hr_file_source *source, hr_file_column *column,
 {
     const hr_file_options *options = &source->options;
     hr_spelling own = hr_guess_spelling(&column->guess);
+    /* Those who write dots write the day first, whatever other columns do. */
+    if (!own.order && column->guess.has_open_dots && !column->guess.has_open_slashes &&
+        !column->guess.order_is_proven[HR_MONTH_FIRST])
+        own.order = HR_DAY_FIRST;
     column->spelling = (hr_spelling){options->decimal ? options->decimal
                                      : own.mark       ? own.mark
                                                       : common.mark,
                                      options->date_order ? options->date_order
                                      : own.order         ? own.order
                                                          : common.order};
-    bool may_be_lists =
-        column->spelling.mark == HR_MARK_COMMA && !options->decimal && source->files.items->dialect.delimiter == ',';
+    bool are_lists = column->spelling.mark == HR_MARK_COMMA && !options->decimal && common.mark != HR_MARK_COMMA &&
+                     may_be_lists(source, &column->guess);
     const hr_type *type = column->stated;
     if (!type)
-        type = hr_guess_type(source->arena, &column->guess, may_be_lists ? HR_MARK_POINT : column->spelling.mark);
+        type = hr_guess_type(source->arena, &column->guess, are_lists ? HR_MARK_POINT : column->spelling.mark);
     return (hr_field){column->name,
                       hr_pg_declare(source->arena, type),
                       type,

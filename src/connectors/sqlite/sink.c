@@ -97,10 +97,12 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
     hr_sqlite *db = handle;
     const hr_field *source = wish->source;
     const char *fitting = hr_sqlite_declare(db->arena, source->type);
-    const char *declared = wish->untyped                        ? wish->untyped->declared
-                           : wish->declared                     ? wish->declared
-                           : source->family == HR_SQLITE_FAMILY ? source->declared
-                                                                : fitting;
+    /* Words that name no type, such as STRING, have an affinity that would make numbers of text. */
+    bool keeps_words = source->family == HR_SQLITE_FAMILY && !(source->untyped && *source->declared);
+    const char *declared = wish->untyped    ? wish->untyped->declared
+                           : wish->declared ? wish->declared
+                           : keeps_words    ? source->declared
+                                            : fitting;
     if (wish->declared &&
         declared[strspn(declared, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ (),")])
         return hr_fail(err, HR_ERR_USAGE, "--type %s=%s: that is not the name of a type", wish->name, declared);

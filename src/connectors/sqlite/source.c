@@ -92,8 +92,8 @@ static hr_status find_types(hr_sqlite *db, hr_table *table, hr_error *err)
     static const char *const types[][2] = {{"integer", "INTEGER"},
                                            {"real", "REAL"},
                                            {"blob", "BLOB"},
-                                           {"integer,real", "DECIMAL_TEXT"},
-                                           {"real,integer", "DECIMAL_TEXT"}};
+                                           {"integer,real", "NUMERIC"},
+                                           {"real,integer", "NUMERIC"}};
     hr_texts questions = {0};
     hr_rows answers;
     HR_EACH (field, &table->fields)
@@ -112,6 +112,10 @@ static hr_status find_types(hr_sqlite *db, hr_table *table, hr_error *err)
         const char *declared = "TEXT";
         for (size_t i = 0; i < HR_COUNT(types); i++)
             declared = hr_text_equal(*classes, types[i][0]) ? types[i][1] : declared;
+        if (*classes && strchr(*classes, ',') && hr_text_equal(declared, "TEXT"))
+            hr_log(db->context, HR_LEVEL_WARNING,
+                   "%s: column \"%s\" has values of several types (%s), which all go by their text", table->label,
+                   field->name, *classes);
         classes++;
         field->type = hr_sqlite_make_field(db->arena, field->name, declared, field->type->nullable).type;
     }

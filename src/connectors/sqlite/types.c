@@ -100,6 +100,8 @@ static const char *declare_number(hr_arena *arena, const hr_type *type)
 {
     if (type->kind == HR_INTEGER && type->width + type->is_unsigned <= sizeof(int64_t))
         return "INTEGER";
+    if (type->is_machine_number)
+        return "NUMERIC";
     const char *postgres = hr_pg_declare(arena, type);
     bool fits_double = type->kind == HR_DECIMAL && type->precision <= DBL_DIG;
     return hr_format(arena, "%s%s", fits_double ? "DECIMAL" : "DECIMAL_TEXT", postgres + strcspn(postgres, "("));

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -7,7 +8,6 @@
 #include "core/digits.h"
 #include "core/float_text.h"
 #include "core/value_format.h"
-#include "formats/spelling.h"
 
 typedef struct writer {
     hr_sqlite *db;
@@ -84,12 +84,22 @@ static void bind_number(writer *self, int place)
     sqlite3_bind_double(self->insert, place, real);
 }
 
+/* SQLite looks past any white space around a number. */
+static hr_span without_white_space(hr_span text)
+{
+    while (text.size && isspace(text.data[0]))
+        text = (hr_span){text.data + 1, text.size - 1};
+    while (text.size && isspace(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
 static hr_status bind_text(writer *self, size_t index, hr_span text, hr_error *err)
 {
     const hr_field *field = &self->fields->items[index];
     hr_digits digits;
     if (self->affinities[index] != HR_AS_TEXT && self->affinities[index] != HR_AS_GIVEN &&
-        hr_digits_read(hr_trimmed(text), &digits) && digits.class == HR_FINITE)
+        hr_digits_read(without_white_space(text), &digits) && digits.class == HR_FINITE)
         return hr_fail(
             err, HR_ERR_DATA,
             "column \"%s\": SQLite would make a number of the text \"%.*s\" in a column of %s; use one of TEXT",
