@@ -58,6 +58,9 @@ void hr_field_adopt(hr_arena *arena, hr_field *field, const hr_field *target)
 {
     if (!field->is_loose || target->type->kind == HR_OPAQUE)
         return;
+    /* A union would take a document's text for a string. */
+    if (field->type->kind == HR_JSON && target->type->kind == HR_UNION)
+        return;
     /* A server reads its own spelling best: an array's bounds, or an interval in words. */
     bool stays_text = target->speaks_text && !(field->spells_lists_in_brackets && target->type->kind == HR_LIST);
     field->type = hr_type_with_nulls(arena, stays_text ? hr_type_new(arena, HR_TEXT) : target->type, true);

@@ -73,9 +73,11 @@ hr_status hr_comparison_add(hr_run *run, hr_comparison *comparison, const hr_fie
     else
         hr_field_adopt(arena, &from, &to);
     bool same_type = hr_fields_have_one_type(&from, &to);
-    /* Two servers may spell one float differently, but not its bytes. */
-    hr_agree_on_form(arena, &from, &to,
-                     from.pads_float_text != to.pads_float_text && (from.speaks_text || from.form == HR_FORM_TEXT));
+    /* Two servers may spell one float differently, but not its bytes. A dump has arrays that a server only spells. */
+    hr_agree_on_form(
+        arena, &from, &to,
+        (same_type && from.type->kind != to.type->kind) ||
+            (from.pads_float_text != to.pads_float_text && (from.speaks_text || from.form == HR_FORM_TEXT)));
     if ((from.type->kind == HR_OPAQUE && from.family == HR_CLICKHOUSE_FAMILY) ||
         (to.type->kind == HR_OPAQUE && to.family == HR_CLICKHOUSE_FAMILY))
         return hr_fail(err, HR_ERR_USAGE, "column \"%s\": a %s in a dump cannot be compared", from.name, from.declared);
@@ -83,6 +85,8 @@ hr_status hr_comparison_add(hr_run *run, hr_comparison *comparison, const hr_fie
     const hr_type *common = to.type;
     if (from.type->kind == HR_JSON && to.type->kind == HR_TEXT)
         common = hr_type_with_nulls(arena, hr_type_new(arena, HR_JSON), true);
+    /* A dump holds money in fewer bytes than a server hands out. */
+    same_type &= from.type->width == to.type->width;
     const hr_cast *cast = same_type ? NULL : hr_cast_choose(arena, from.type, common, &run->rules);
     if (!cast && !same_type)
         return hr_fail(err, HR_ERR_CHECK,

@@ -17,6 +17,16 @@ hr_cell_column *hr_cells_reset(hr_cells *cells, size_t count, const hr_cast_rule
     return cells->columns = HR_NEW(&cells->arena, hr_cell_column, count);
 }
 
+static void go_through_texts(hr_cells *cells, hr_cell_column *column)
+{
+    hr_arena *arena = &cells->arena;
+    const hr_type *texts = hr_type_with_nulls(arena, &text_type, true);
+    for (int depth = hr_type_depth(column->type); depth; depth--)
+        texts = hr_type_list(arena, texts);
+    column->to_texts = hr_arena_copy(arena, &(hr_cast){&json_type, texts, HR_CAST_VIA_JSON}, sizeof(hr_cast));
+    column->from_texts = hr_cast_choose(arena, texts, column->type, &cells->rules);
+}
+
 void hr_cells_start(hr_cells *cells)
 {
     for (hr_cell_column *column = cells->columns; column < cells->columns + cells->count; column++) {
@@ -25,6 +35,8 @@ void hr_cells_start(hr_cells *cells)
         hr_cast *from_json = HR_NEW(&cells->arena, hr_cast, 1);
         *from_json = (hr_cast){&json_type, column->type, HR_CAST_VIA_JSON};
         column->from_json = from_json;
+        if (column->type->kind == HR_LIST && hr_type_leaf(column->type)->kind == HR_JSON)
+            go_through_texts(cells, column);
     }
 }
 
@@ -115,6 +127,8 @@ static void convert(hr_cells *cells, hr_batch *batch, size_t index, const hr_cas
     caster->rules = column->is_guessed ? (hr_cast_rules){0} : cells->rules;
     hold(cells, cast->from, text);
     hr_cast_column(caster, cast, &cells->value);
+    if (cast == column->to_texts && !caster->refusals.count)
+        hr_cast_column(caster, column->from_texts, &cells->value);
     if (!caster->refusals.count) {
         hr_column_append_row(&batch->columns[index], column->type, &cells->value, 0);
         hr_losses_add(&cells->losses[index], &caster->losses);
@@ -184,7 +198,8 @@ static void put_nested(hr_cells *cells, hr_batch *batch, size_t index, hr_span t
     bool braces_are_lists = column->type->kind == HR_LIST && text.size && text.data[0] == '{';
     bool is_json = !braces_are_lists && hr_parser_read_json(&cells->guesser.parser, text);
     bool is_respelled = !is_json && hr_respell_literal(text, braces_are_lists, &cells->readings[0]);
-    convert(cells, batch, index, column->from_json, is_respelled ? hr_buffer_span(&cells->readings[0]) : text, text);
+    const hr_cast *cast = braces_are_lists && column->to_texts ? column->to_texts : column->from_json;
+    convert(cells, batch, index, cast, is_respelled ? hr_buffer_span(&cells->readings[0]) : text, text);
 }
 
 void hr_cells_put_exact(hr_cells *cells, hr_batch *batch, size_t index, hr_span text)

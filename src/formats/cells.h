@@ -13,6 +13,7 @@ typedef struct hr_cell_column {
 
     /* hr_cells_start fills in these. */
     const hr_cast *from_text, *from_json;
+    const hr_cast *to_texts, *from_texts; /* for an array of documents, which braces spell as one of texts */
 } hr_cell_column;
 
 /* One thread's. Starts zeroed. */

@@ -61,6 +61,43 @@ def test_a_clickhouse_table_comes_back_from_a_file(ch, tmp_path, form):
     assert ch.rows("SELECT * FROM u ORDER BY id") == ch.rows("SELECT * FROM t ORDER BY id")
 
 
+def test_money_in_a_dump_is_compared_by_its_value(pg, tmp_path):
+    pg.sql(
+        "CREATE TABLE t AS SELECT v::money, ARRAY[v::money] AS a, ARRAY[point(v, 1)] AS p FROM unnest(ARRAY[1.05, -2, 3]) AS v"
+    )
+    copy(pg, tmp_path / "t.pgpack", "--table", "t", "--verify")
+    assert records(tmp_path / "t.pgpack", "--columns", "v") == [{"v": "1.05"}, {"v": "-2.00"}, {"v": "3.00"}]
+    headrace("diff", tmp_path / "t.pgpack", pg)
+    pg.sql("UPDATE t SET a = '{0}'")
+    assert "differ in a" in headrace("diff", tmp_path / "t.pgpack", pg, status=4).stdout
+
+
+def test_a_json_column_keeps_its_text_or_a_warning_says_why_not(pg, tmp_path):
+    pg.sql("""CREATE TABLE t (v json); INSERT INTO t VALUES ('{"a" : 1,"a":2}'), ('null'), (NULL)""")
+    assert "cannot tell from NULL" in headrace("copy", pg, tmp_path / "t.jsonl", "--table", "t").stderr
+    copy(pg, tmp_path / "u.csvpack", "--table", "t", "--verify")
+    copy(tmp_path / "u.csvpack", pg, "--type", "v=json")
+    assert pg.rows("TABLE u") == [['{"a" : 1,"a":2}'], ["null"], [r"\N"]]
+
+
+def test_an_array_of_documents_comes_back_from_a_csvpack(pg, tmp_path):
+    pg.sql("""CREATE TABLE t AS SELECT ARRAY['1', '"1"', '{"a": [2]}', 'null', NULL]::jsonb[] AS v""")
+    copy(pg, tmp_path / "u.csvpack", "--table", "t", "--verify")
+    copy(tmp_path / "u.csvpack", pg)
+    assert pg.rows("TABLE u") == pg.rows("TABLE t")
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csvpack", "db"])
+def test_a_variant_comes_back_with_its_members_types(ch, tmp_path, form):
+    ch.sql(
+        "CREATE TABLE t (id Int8, v Variant(Int64, String)) ENGINE = MergeTree ORDER BY id",
+        "INSERT INTO t FORMAT TSV\n1\t5\n2\tx",
+    )
+    copy(ch, tmp_path / f"t.{form}", "--table", "t")
+    copy(tmp_path / f"t.{form}", ch, "--mode", "replace", *(["--table", "t"] if form == "db" else []))
+    assert ch.rows("SELECT v, variantType(v) FROM t ORDER BY id") == [["5", "Int64"], ["x", "String"]]
+
+
 def test_the_servers_read_what_we_write_and_we_what_they_write(edges, pg2, ch, tmp_path):
     for form, words in {"csv": "CSV HEADER", "pgcopy": "BINARY"}.items():
         pg2.sql(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({COLUMNS})")

@@ -24,7 +24,9 @@ static const hr_type *presentable(hr_arena *arena, const hr_type *type)
 static hr_field design_for_copy(hr_arena *arena, const hr_column_wish *wish, bool is_binary, hr_pg_spec spec)
 {
     const hr_field *source = wish->source;
-    if (!spec.base && is_binary && source->family == HR_POSTGRES_FAMILY && source->signature) {
+    /* Unlike jsonb, json keeps any document as it is. */
+    bool keeps_type = is_binary || hr_type_leaf(source->type)->kind == HR_JSON;
+    if (!spec.base && keeps_type && source->family == HR_POSTGRES_FAMILY && source->signature) {
         spec = hr_pg_spec_of_signature(source->signature);
         spec.dimensions = spec.dimensions ? HR_MAX(hr_type_depth(source->type), 1) : 0;
     }
