@@ -44,7 +44,10 @@ static inline bool read_counted(const hr_cell_column *column, hr_span text, hr_c
         return false;
     if (at < end) {
         const uint8_t *fraction = at + 1;
-        if (!*at || *at++ != marks[column->spelling.mark] || !take_digits(&at, end, &digits) || at < end)
+        if (!*at || *at != marks[column->spelling.mark])
+            return false;
+        at = fraction;
+        if (!take_digits(&at, end, &digits) || at < end)
             return false;
         missing -= at - fraction;
     }

@@ -16,7 +16,8 @@ static size_t take_quoted(hr_span text, size_t at, bool has_escapes, hr_buffer *
     for (uint8_t quote = text.data[at++]; at < text.size; at++) {
         if (text.data[at] == quote)
             return at + 1;
-        bool is_escaped = text.data[at] == '\\' && ++at < text.size;
+        bool is_escaped = text.data[at] == '\\';
+        at += is_escaped;
         if (at == text.size || (is_escaped && has_escapes && strchr("xuU", text.data[at])))
             return 0;
         hr_buffer_put(leaf, is_escaped && has_escapes ? unescaped(text.data[at]) : text.data[at]);
@@ -36,7 +37,8 @@ bool hr_respell_literal(hr_span text, bool braces_are_lists, hr_buffer *out)
             hr_buffer_put(out, mark ? (uint8_t)in_json[mark - punctuation] : ' ');
             at++;
         } else if (first == '"' || (first == '\'' && !braces_are_lists)) {
-            if (!(at = take_quoted(text, at, !braces_are_lists, &leaf)))
+            at = take_quoted(text, at, !braces_are_lists, &leaf);
+            if (!at)
                 return false;
             hr_json_quote(out, hr_buffer_span(&leaf));
         } else {

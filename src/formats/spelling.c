@@ -162,8 +162,11 @@ static bool take_clock(hr_span *text, hr_buffer *out)
     if (take(text, ":")) {
         if (!take_number(text, 2, 2, &seconds))
             return false;
-        if ((take(text, ".") || take(text, ",")) && !(fraction = take_digits(text)).size)
-            return false;
+        if (take(text, ".") || take(text, ",")) {
+            fraction = take_digits(text);
+            if (!fraction.size)
+                return false;
+        }
     }
     take_space(text);
     bool is_afternoon = take(text, "pm");

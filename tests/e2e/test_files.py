@@ -1,6 +1,5 @@
 """What holds for files of every format: round trips, compression, globs, streams, and all or nothing."""
 
-import os
 import resource
 import signal
 import subprocess
@@ -40,7 +39,7 @@ def test_a_table_comes_back_from_a_file(edges, pg2, tmp_path, name):
     pg2.sql(f"CREATE TABLE t ({COLUMNS})")
     copy(file, pg2)
     assert pg2.rows(CONTENT) == edges.rows(CONTENT)
-    assert os.listdir(tmp_path) == [file.name]
+    assert list(tmp_path.iterdir()) == [file]
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "native", "pgpack", "csvpack"])
@@ -265,7 +264,7 @@ def test_an_interrupted_run_leaves_the_old_file(tmp_path, how):
     assert target.read_text() == "old\n"
     assert (tmp_path / ".t.csv.headrace").exists() == (how == signal.SIGKILL)
     pipe(b"v\nnew\n", "copy", "-", target, "--mode", "replace")
-    assert (target.read_text(), os.listdir(tmp_path)) == ("v\nnew\n", ["t.csv"])
+    assert (target.read_text(), list(tmp_path.iterdir())) == ("v\nnew\n", [target])
 
 
 def test_a_full_disk_leaves_the_old_file(pg, tmp_path):
@@ -277,14 +276,14 @@ def test_a_full_disk_leaves_the_old_file(pg, tmp_path):
 
     job = ("copy", pg, target, "--query", "SELECT generate_series(1, 500000)", "--mode", "replace")
     assert "cannot write" in finish(start(*job, preexec_fn=limit_files, restore_signals=False), status=1).stderr
-    assert (target.read_text(), os.listdir(tmp_path)) == ("old\n", ["t.csv"])
+    assert (target.read_text(), list(tmp_path.iterdir())) == ("old\n", [target])
 
 
 def test_plan_writes_nothing(tmp_path):
     source = save(tmp_path / "t.csv", "id\n1\n")
     for target in ("out.pgpack", "out.db"):
         assert "id" in headrace("plan", source, tmp_path / target).stdout
-    assert os.listdir(tmp_path) == ["t.csv"]
+    assert list(tmp_path.iterdir()) == [source]
 
 
 def test_diff_compares_a_file_with_a_table(edges, tmp_path):
