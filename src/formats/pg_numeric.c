@@ -51,8 +51,12 @@ bool hr_pg_numeric_to_decimal(hr_span wire, const hr_type *type, hr_int128 *valu
     for (int i = 0; i < number.count || (places_left > 0 && magnitude); i++, places_left -= GROUP_DIGITS) {
         int kept = HR_MAX(HR_MIN(places_left, GROUP_DIGITS), 0), group = group_at(&number, i);
         int dropped = (int)hr_power_of_ten(GROUP_DIGITS - kept);
-        if (group % dropped || __builtin_mul_overflow(magnitude, HR_PG_NUMERIC_BASE / dropped, &magnitude) ||
-            magnitude > limit - group / dropped)
+        int factor = HR_PG_NUMERIC_BASE / dropped;
+        /* Only a magnitude of over 112 bits can overflow, so no other pays for the division. */
+        if (group % dropped || (magnitude >> 112 && magnitude > limit / factor))
+            return false;
+        magnitude *= factor;
+        if (magnitude > limit - group / dropped)
             return false;
         magnitude += group / dropped;
     }
