@@ -13,13 +13,14 @@ hr_rescale hr_rescale_between(const hr_type *from, const hr_type *to, const hr_z
     if (hr_type_is_numeric(from)) {
         rescale.multiplier = hr_power_of_ten(to->scale - from->scale);
         rescale.divisor = hr_power_of_ten(from->scale - to->scale);
-        return rescale;
+    } else {
+        rescale.zone = from->zoned != to->zoned ? zone : NULL;
+        hr_int128 old_tick = nanoseconds_a_tick(from), new_tick = nanoseconds_a_tick(to);
+        hr_int128 common = rescale.zone ? 1 : HR_MIN(old_tick, new_tick);
+        rescale.multiplier = old_tick / common;
+        rescale.divisor = new_tick / common;
     }
-    rescale.zone = from->zoned != to->zoned ? zone : NULL;
-    hr_int128 old_tick = nanoseconds_a_tick(from), new_tick = nanoseconds_a_tick(to);
-    hr_int128 common = rescale.zone ? 1 : HR_MIN(old_tick, new_tick);
-    rescale.multiplier = old_tick / common;
-    rescale.divisor = new_tick / common;
+    rescale.largest = hr_signed_max(sizeof(hr_int128)) / rescale.multiplier;
     return rescale;
 }
 
@@ -67,8 +68,9 @@ hr_misfit hr_rescale_value(const hr_rescale *rescale, hr_rounding *rounding, hr_
     if (from->has_specials && (*value < from->min || *value > from->max))
         return carry_special(from, to, value);
     hr_misfit beyond = *value < 0 ? HR_MISFIT_TOO_LOW : HR_MISFIT_TOO_HIGH;
-    if (__builtin_mul_overflow(*value, rescale->multiplier, value))
+    if (rescale->multiplier > 1 && (*value > rescale->largest || *value < -rescale->largest))
         return beyond;
+    *value *= rescale->multiplier;
     if (rescale->zone)
         HR_TRY_FIT(change_zone(rescale, value));
     hr_misfit lost_digits = rescale->divisor > 1 ? divide(rescale, rounding, value) : HR_FITS;

@@ -20,6 +20,7 @@ typedef struct hr_rescale {
     const hr_type *from, *to;
     const hr_zone *zone; /* where it applies, the multiplier leads to nanoseconds and the divisor on from there */
     hr_int128 multiplier, divisor;
+    hr_int128 largest; /* of the values that the multiplier does not overflow */
 } hr_rescale;
 
 /* zone is that of the times that have none, or NULL for UTC. */
