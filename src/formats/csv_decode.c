@@ -2,6 +2,7 @@
 #include "core/bounds.h"
 #include "core/utf8.h"
 #include "formats/csv.h"
+#include "formats/plain.h"
 
 typedef struct pass {
     hr_csv_decoder *decoder;
@@ -14,14 +15,6 @@ typedef struct pass {
 static const uint32_t FAULTY = UINT32_C(1) << 31;
 
 typedef bool short_way(const hr_cell_column *column, hr_span text, hr_column *out);
-
-static inline bool take_digits(const uint8_t **at, const uint8_t *end, uint64_t *value)
-{
-    const uint8_t *start = *at;
-    for (; *at < end && (uint8_t)(**at - '0') < 10; ++*at)
-        *value = *value * 10 + (uint8_t)(**at - '0');
-    return *at > start;
-}
 
 static inline bool append_in_range(const hr_type *type, int64_t value, hr_column *out)
 {
@@ -40,14 +33,14 @@ static inline bool read_counted(const hr_cell_column *column, hr_span text, hr_c
     uint64_t digits = 0;
     ptrdiff_t missing = column->type->scale;
     /* 007 may be a code, and -0 a float. */
-    if (!take_digits(&at, end, &digits) || (*whole == '0' && at > whole + 1) || at - whole + missing > MOST_DIGITS)
+    if (!hr_plain_digits(&at, end, &digits) || (*whole == '0' && at > whole + 1) || at - whole + missing > MOST_DIGITS)
         return false;
     if (at < end) {
         const uint8_t *fraction = at + 1;
         if (!*at || *at != marks[column->spelling.mark])
             return false;
         at = fraction;
-        if (!take_digits(&at, end, &digits) || at < end)
+        if (!hr_plain_digits(&at, end, &digits) || at < end)
             return false;
         missing -= at - fraction;
     }
@@ -57,66 +50,24 @@ static inline bool read_counted(const hr_cell_column *column, hr_span text, hr_c
     return append_in_range(column->type, whole > text.data ? -value : value, out);
 }
 
-/* Of exactly this many digits; or else a number above any that they could spell. */
-static inline unsigned fixed_number(const uint8_t *at, size_t count)
-{
-    unsigned value = 0, wrong = 0;
-    for (size_t i = 0; i < count; i++) {
-        wrong |= (uint8_t)(at[i] - '0') > 9;
-        value = value * 10 + (uint8_t)(at[i] - '0');
-    }
-    return wrong ? 10000 : value;
-}
-
-enum { DATE_SIZE = sizeof "2024-01-31" - 1, TIMESTAMP_SIZE = sizeof "2024-01-31 23:59:59" - 1 };
-
-/* The 29th of February takes the slow way. */
-static inline bool read_days(const uint8_t *at, int64_t *days)
-{
-    static const uint16_t days_before[] = {0, 0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
-    enum { DAYS_BEFORE_1970 = 719162 };
-    unsigned year = fixed_number(at, 4), month = fixed_number(at + 5, 2), day = fixed_number(at + 8, 2);
-    if (at[4] != '-' || at[7] != '-' || year - 1 >= 9999 || month - 1 >= 12 ||
-        day - 1 >= (unsigned)(days_before[month + 1] - days_before[month]))
-        return false;
-    unsigned leaping = year - (month <= 2);
-    *days = (int64_t)((year - 1) * 365 + leaping / 4 - leaping / 100 + leaping / 400 + days_before[month] + day - 1) -
-            DAYS_BEFORE_1970;
-    return true;
-}
-
 static inline bool read_date(const hr_cell_column *column, hr_span text, hr_column *out)
 {
     int64_t days;
-    return text.size == DATE_SIZE && read_days(text.data, &days) && append_in_range(column->type, days, out);
+    return text.size == HR_PLAIN_DATE_SIZE && hr_plain_date(text.data, &days) &&
+           append_in_range(column->type, days, out);
 }
 
 /* Under --timezone, this is not used. */
 static inline bool read_timestamp(const hr_cell_column *column, hr_span text, hr_column *out)
 {
     const hr_type *type = column->type;
-    const uint8_t *clock = text.data + DATE_SIZE + 1, *end = text.data + text.size, *at = text.data + TIMESTAMP_SIZE;
-    int64_t days;
-    if (text.size < TIMESTAMP_SIZE || !read_days(text.data, &days) || (clock[-1] != ' ' && clock[-1] != 'T') ||
-        clock[2] != ':' || clock[5] != ':')
+    hr_plain_moment moment;
+    if (!hr_plain_timestamp(text, &moment) || moment.scale > type->scale ||
+        (column->is_guessed && moment.is_utc != type->zoned))
         return false;
-    unsigned hours = fixed_number(clock, 2), minutes = fixed_number(clock + 3, 2), seconds = fixed_number(clock + 6, 2);
-    uint64_t ticks = (uint64_t)(days * HR_SECONDS_A_DAY + hours * 3600 + minutes * 60 + seconds);
-    ptrdiff_t missing = type->scale;
-    if (at < end && *at == '.') {
-        const uint8_t *fraction = ++at;
-        if (!take_digits(&at, end, &ticks))
-            return false;
-        missing -= at - fraction;
-    }
-    hr_span zone = {at, (size_t)(end - at)};
-    bool is_utc = hr_span_is(zone, "+00") || hr_span_is(zone, "Z") || hr_span_is(zone, "+00:00");
-    if (hours > 23 || minutes > 59 || seconds > 59 || missing < 0 || (zone.size && !is_utc) ||
-        (column->is_guessed && is_utc != type->zoned))
-        return false;
-    for (; missing > 0; missing--)
-        ticks *= 10;
-    return append_in_range(type, (int64_t)ticks, out);
+    for (; moment.scale < type->scale; moment.scale++)
+        moment.ticks *= 10;
+    return append_in_range(type, (int64_t)moment.ticks, out);
 }
 
 static inline bool read_text(const hr_cell_column *column, hr_span text, hr_column *out)

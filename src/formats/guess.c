@@ -5,6 +5,7 @@
 
 #include "core/digits.h"
 #include "formats/pg_types.h"
+#include "formats/plain.h"
 
 enum {
     EMPTY = 1 << 0,
@@ -96,7 +97,6 @@ static bool weigh_clock(hr_guess *guess, const char *clock)
 
 static unsigned guess_moment(hr_guesser *guesser, hr_guess *guess, hr_span text)
 {
-    enum { DATE_SIZE = sizeof "2024-01-31" - 1 };
     static const hr_type instant = {.min = -((hr_int128)1 << 100),
                                     .max = (hr_int128)1 << 100,
                                     .kind = HR_TIMESTAMP,
@@ -113,9 +113,9 @@ static unsigned guess_moment(hr_guesser *guesser, hr_guess *guess, hr_span text)
         hr_span_compare(hr_buffer_span(&guesser->readings[0]), hr_buffer_span(&guesser->readings[1])) != 0)
         *(memchr(text.data, '.', strlen("03.")) ? &guess->has_open_dots : &guess->has_open_slashes) = true;
     hr_buffer *moment = &guesser->readings[!day_first];
-    if (moment->size == DATE_SIZE)
+    if (moment->size == HR_PLAIN_DATE_SIZE)
         return DATE;
-    const char *clock = hr_buffer_text(moment) + DATE_SIZE + 1;
+    const char *clock = hr_buffer_text(moment) + HR_PLAIN_DATE_SIZE + 1;
     if (!weigh_clock(guess, clock) || !parses_as(guesser, &instant, hr_buffer_span(moment)))
         return TEXT;
     return strpbrk(clock, "Z+-") ? INSTANT : WALL_TIME;
@@ -163,8 +163,42 @@ bool hr_spells_null(hr_span text)
     return hr_span_is(text, "\\N") || hr_span_is_word(text, "null");
 }
 
+/* Notes the number's shape, which is all that a short one can teach. */
+static bool has_known_shape(hr_guess *guess, hr_span text)
+{
+    const uint8_t *end = text.data + text.size, *whole = text.data + (text.data[0] == '-'), *at = whole;
+    uint64_t digits = 0;
+    if (!hr_plain_digits(&at, end, &digits) || (*whole == '0' && at > whole + 1))
+        return false;
+    size_t length = (size_t)(at - whole) - (*whole == '0'), scale = at < end ? (size_t)(end - at) - 1 : 0;
+    if (at < end && (*at++ != '.' || !hr_plain_digits(&at, end, &digits) || at < end))
+        return false;
+    if (length >= HR_COUNT(guess->shapes) || scale >= 32 || (!digits && whole > text.data) ||
+        (length + scale >= DBL_DIG && !guess->by_mark[HR_MARK_POINT].defies_float))
+        return false;
+    bool is_known = guess->shapes[length] >> scale & 1;
+    guess->shapes[length] |= UINT32_C(1) << scale;
+    return is_known;
+}
+
+/* Most values are like an earlier one, and this is far quicker than weighing them. */
+static bool teaches_nothing(hr_guess *guess, hr_span text)
+{
+    hr_plain_moment moment;
+    int64_t days;
+    if (isalpha(text.data[0]))
+        return guess->kinds & TEXT;
+    if (text.size == HR_PLAIN_DATE_SIZE && hr_plain_date(text.data, &days))
+        return guess->kinds & DATE;
+    if (hr_plain_timestamp(text, &moment))
+        return guess->kinds & (moment.is_utc ? INSTANT : WALL_TIME) && moment.scale <= guess->time_scale;
+    return has_known_shape(guess, text);
+}
+
 void hr_guess_field(hr_guesser *guesser, hr_guess *guess, hr_span text, bool is_quoted)
 {
+    if (text.size && teaches_nothing(guess, text))
+        return;
     hr_span trimmed = hr_trimmed(text);
     guess->has_brackets |= trimmed.size && trimmed.data[0] == '[' && trimmed.data[trimmed.size - 1] == ']';
     if (!text.size)
@@ -178,11 +212,12 @@ void hr_guess_token(hr_guesser *guesser, hr_guess *guess, const hr_token *token)
     hr_span text = {token->text, token->size};
     guess->kinds |= IN_JSON;
     guess->has_brackets |= token->kind == HR_TOKEN_ARRAY;
-    if (token->kind == HR_TOKEN_NUMBER)
+    if (token->kind == HR_TOKEN_NUMBER && !has_known_shape(guess, text))
         weigh_number(guesser, &guess->by_mark[HR_MARK_POINT], text, true);
     if (token->kind == HR_TOKEN_STRING) {
         /* Only for the sake of a target that takes them for numbers or dates. */
-        guess_moment(guesser, guess, text);
+        if (text.size && !isalpha(text.data[0]))
+            guess_moment(guesser, guess, text);
         guess->kinds |= is_float_word(text) || hr_span_is(text, "-0") ? FLOAT_WORD : TEXT;
     } else if (token->kind != HR_TOKEN_NULL) {
         guess->kinds |= token->kind == HR_TOKEN_BOOL ? TRUTH : token->kind == HR_TOKEN_NUMBER ? NUMBER : DOCUMENT;

@@ -22,7 +22,8 @@ typedef struct hr_guess {
     bool order_is_proven[HR_MONTH_FIRST + 1];
     bool has_open_dots, has_open_slashes; /* dates that either order reads: 3.4.2024, and 3/4/2024 or 3-4-2024 */
     int time_scale;
-    bool has_brackets; /* some value starts like a JSON array */
+    uint32_t shapes[19]; /* of the plain numbers so far: for each count of whole digits, a bit for each scale */
+    bool has_brackets;   /* some value starts like a JSON array */
 } hr_guess;
 
 /* One thread's working memory. Starts zeroed. */

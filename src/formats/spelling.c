@@ -12,6 +12,9 @@ static hr_span after(hr_span text, size_t size)
 
 static bool take(hr_span *text, const char *word)
 {
+    /* Most differ at once, in either case. */
+    if (!text->size || (text->data[0] | ' ') != ((uint8_t)word[0] | ' '))
+        return false;
     size_t size = strlen(word);
     if (text->size < size || strncasecmp((const char *)text->data, word, size) != 0)
         return false;
