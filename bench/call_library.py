@@ -1,6 +1,6 @@
 """Times one transfer by a Python library, inside that library's own environment.
 
-call_library.py PEER TIMINGS_FILE ARGUMENT...
+call_library.py LIBRARY CALL TIMINGS_FILE ARGUMENT...
 """
 
 import atexit
@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 Transfer = Callable[..., object]
@@ -62,15 +63,98 @@ def import_duckdb() -> Transfer:
     return transfer
 
 
-IMPORTS = {"apitap": import_apitap, "quickhouse": import_quickhouse, "DBHose": import_dbhose, "DuckDB": import_duckdb}
+def import_our_dbhose() -> Transfer:
+    dbhose = import_module("headrace.dbhose")
+    # The command that it is compared with runs none.
+    no_checks = dbhose.DQConfig(disabled_checks=list(dbhose.DQCheck))
+    return lambda source, target, table, into: dbhose.DBHose(into, target, source, dq=no_checks).from_dbms(table=table)
+
+
+def import_our_reader() -> Transfer:
+    headrace, polars = import_module("headrace"), import_module("polars")
+    return lambda source, table, _key, _cores: polars.DataFrame(headrace.read(source, table=table))
+
+
+def import_connectorx() -> Transfer:
+    connectorx = import_module("connectorx")
+
+    def read(source: str, table: str, key: str, cores: str) -> object:
+        parallel = {"partition_on": key, "partition_num": int(cores)}
+        return connectorx.read_sql(source, f"SELECT * FROM {table}", return_type="polars", **parallel)
+
+    return read
+
+
+def import_adbc_reader() -> Transfer:
+    adbc = import_module("adbc_driver_postgresql.dbapi")
+
+    def read(source: str, table: str, _key: str, _cores: str) -> object:
+        with adbc.connect(source) as connection, connection.cursor() as cursor:
+            cursor.execute(f"SELECT * FROM {table}")
+            return cursor.fetch_polars()
+
+    return read
+
+
+def import_our_writer() -> Transfer:
+    headrace = import_module("headrace")
+    return lambda frame, target, into: headrace.copy(frame, target, into=into, mode="replace")
+
+
+def import_adbc_writer() -> Transfer:
+    adbc = import_module("adbc_driver_postgresql.dbapi")
+
+    def write(frame: Any, target: str, into: str) -> None:
+        schema, table = into.split(".")
+        with adbc.connect(target) as connection, connection.cursor() as cursor:
+            cursor.adbc_ingest(table, frame.to_arrow(), mode="append", db_schema_name=schema)
+            connection.commit()
+
+    return write
+
+
+def import_clickhouse_connect() -> Transfer:
+    clickhouse_connect = import_module("clickhouse_connect")
+    return lambda frame, target, into: clickhouse_connect.get_client(dsn=target).insert_df(into, frame)
+
+
+IMPORTS = {
+    ("apitap", "copy"): import_apitap,
+    ("quickhouse", "copy"): import_quickhouse,
+    ("DBHose", "copy"): import_dbhose,
+    ("DuckDB", "copy"): import_duckdb,
+    ("headrace", "copy"): import_our_dbhose,
+    ("headrace", "read"): import_our_reader,
+    ("ConnectorX", "read"): import_connectorx,
+    ("ADBC", "read"): import_adbc_reader,
+    ("headrace", "write"): import_our_writer,
+    ("ADBC", "write"): import_adbc_writer,
+    ("clickhouse-connect", "write"): import_clickhouse_connect,
+}
+
+
+def timed(timings_file: str, transfer: Transfer, *arguments: object) -> Any:
+    wall_before, cpu_before = time.perf_counter(), time.process_time()
+    result = transfer(*arguments)
+    Path(timings_file).write_text(json.dumps([time.perf_counter() - wall_before, time.process_time() - cpu_before]))
+    return result
 
 
 def main() -> None:
-    peer, timings_file, *arguments = sys.argv[1:]
-    transfer = IMPORTS[peer]()
-    wall_before, cpu_before = time.perf_counter(), time.process_time()
-    transfer(*arguments)
-    Path(timings_file).write_text(json.dumps([time.perf_counter() - wall_before, time.process_time() - cpu_before]))
+    library, call, timings_file, *arguments = sys.argv[1:]
+    transfer = IMPORTS[library, call]()
+    if call == "copy":
+        timed(timings_file, transfer, *arguments)
+        return
+    # Some import these at their first call, which is not to be timed.
+    for module in ("polars", "pyarrow"):
+        import_module(module)
+    parquet, *arguments = arguments
+    if call == "read":
+        timed(timings_file, transfer, *arguments).write_parquet(parquet)
+    else:
+        kind, *arguments = arguments
+        timed(timings_file, transfer, import_module(kind).read_parquet(parquet), *arguments)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 
 import file_movers
+import frame_movers
 import peers
 from floor import floor
 from measure import Measurement, measure
-from rig import FILE_ROUTES, Job, Rig
+from rig import FILE_ROUTES, FRAME_ROUTES, Job, Rig
 
 HEADRACE = "headrace"
 CSV = r"(FORMAT csv, NULL '\N')"
@@ -27,6 +28,8 @@ class Mover:
 
 def headrace(program: Path, name: str = HEADRACE, *options: str) -> Mover:
     def move(rig: Rig, job: Job) -> Measurement:
+        if job.route in FRAME_ROUTES:
+            return frame_movers.headrace(rig, job)
         if job.route in FILE_ROUTES:
             return file_movers.headrace(rig, job, program, list(options))
         copy = [str(program), "copy", rig.url(job.source), rig.url(job.target), "--table", job.source.name]
@@ -90,12 +93,16 @@ def apitap_with_key(rig: Rig, job: Job) -> Measurement:
 
 
 FLOOR = Mover("floor", floor, is_peer=False)
+FROM_DBMS = Mover(f"{HEADRACE} from_dbms", partial(peers.call_library, peers.OUR_PACKAGE), is_peer=False)
 FAST_PEERS = {
     "pg-ch": [library("apitap"), Mover("psql | curl (CSV)", psql_to_curl), Mover("postgresql()", table_function)],
     "pg-pg": [Mover("apitap", apitap_with_key), Mover("psql | psql (binary)", psql_to_psql)],
     "ch-pg": [Mover("curl | psql (CSV)", curl_to_psql)],
     "ch-ch": [Mover("curl | curl (Native)", curl_to_curl)],
-    **{route: [Mover(*peer) for peer in named.items()] for route, named in file_movers.PEERS.items()},
+    **{
+        route: [Mover(*peer) for peer in named.items()]
+        for route, named in (file_movers.PEERS | frame_movers.PEERS).items()
+    },
 }
 SLOW_PEERS = {
     "pg-ch": [library("quickhouse"), Mover("ingestr", peers.ingestr), Mover("Sling", peers.sling), library("DBHose")],

@@ -15,7 +15,14 @@ from rig import Job, Rig
 from testbed.clickhouse import PASSWORD, USER
 from testbed.process import HOST, cache_folder, run
 
+OUR_PACKAGE = "headrace"
+FRAMES = ["pandas==3.1.2", "polars==2.2.0", "pyarrow==27.0.0"]
 REQUIREMENTS = {
+    # The package itself comes from the checkout, where `make python` builds it.
+    OUR_PACKAGE: FRAMES,
+    "ConnectorX": ["connectorx==0.4.6", *FRAMES],
+    "ADBC": ["adbc-driver-postgresql==1.13.0", *FRAMES],
+    "clickhouse-connect": ["clickhouse-connect==1.14.0", *FRAMES],
     "apitap": ["apitap==0.63.0"],
     "DuckDB": ["duckdb==2.0.1"],
     "quickhouse": ["quickhouse==0.21.0"],
@@ -58,13 +65,18 @@ def leave_the_network() -> None:
 
 def run_program(rig: Rig, *command: str | Path) -> Measurement:
     # Some keep their settings and logs in the user's home.
-    return measure(rig, list(map(str, command)), environment={**NO_TELEMETRY, "HOME": str(rig.scratch)})
+    environment = {
+        **NO_TELEMETRY,
+        "HOME": str(rig.scratch),
+        "PYTHONPATH": str(Path(__file__).resolve().parents[1] / "python"),
+    }
+    return measure(rig, list(map(str, command)), environment=environment)
 
 
-def time_library(peer: str, rig: Rig, *arguments: str) -> Measurement:
+def time_library(peer: str, rig: Rig, *arguments: str, call: str = "copy") -> Measurement:
     """Wall and CPU time are those of the call, without Python's start and the imports. The peak is the process's."""
     timings, script = rig.scratch / "timings.json", Path(__file__).with_name("call_library.py")
-    whole = run_program(rig, home(peer) / "bin/python", script, peer, timings, *arguments)
+    whole = run_program(rig, home(peer) / "bin/python", script, peer, call, timings, *arguments)
     wall_seconds, cpu_seconds = json.loads(timings.read_text())
     return replace(whole, wall_seconds=wall_seconds, mover_cpu_seconds=cpu_seconds)
 

@@ -13,7 +13,15 @@ from movers import HEADRACE
 from race import Outcome
 from rig import CORES, POSTGRES_SETTINGS, Job, Rig
 
-END_NAMES = {"pg": "PostgreSQL", "ch": "ClickHouse", "csv": "CSV", "native": "a Native file", "dump": "a zstd dump"}
+END_NAMES = {
+    "pg": "PostgreSQL",
+    "ch": "ClickHouse",
+    "csv": "CSV",
+    "native": "a Native file",
+    "dump": "a zstd dump",
+    "polars": "a polars frame",
+    "pandas": "a pandas frame",
+}
 NO_FIGURE = "-"
 FAILURE_WIDTH = 170
 
@@ -23,6 +31,7 @@ The ratio is a mover's wall time ÷ headrace's; that of "headrace again" shows t
 The floor is the servers' CPU time for a bare export and a bare load, ÷ the cores.
 A pipe's CPU time and peak are the sums over its two processes.
 For Python libraries, wall and CPU time leave out the interpreter's start and the imports; the peak includes them.
+"headrace from_dbms" is headrace.dbhose with its checks off. On the routes of frames, "headrace" is the Python package.
 All other movers are timed from the start of their processes to the end."""
 
 

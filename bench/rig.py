@@ -20,12 +20,18 @@ ROUTES: dict[str, tuple[Engine, Engine]] = {
     "pg-pg": ("pg", "pg"),
     "ch-pg": ("ch", "pg"),
     "ch-ch": ("ch", "ch"),
-    # A file stands for the server that its rows come from, or into which they are loaded to be checked.
+    # A file or a frame stands for the server that its rows come from, or into which they are loaded to be checked.
     "csv-native": ("pg", "ch"),
     "csv-pg": ("pg", "pg"),
     "pg-dump": ("pg", "pg"),
+    "pg-polars": ("pg", "ch"),
+    "polars-pg": ("pg", "pg"),
+    "pandas-ch": ("pg", "ch"),
 }
 FILE_ROUTES = ("csv-native", "csv-pg", "pg-dump")
+FRAME_ROUTES = ("pg-polars", "polars-pg", "pandas-ch")
+# The routes that do not race every table. A frame has no type for the UUIDs and the JSON of events.
+TABLES_OF_ROUTES = {**dict.fromkeys(FILE_ROUTES, ("lineitem",)), **dict.fromkeys(FRAME_ROUTES, ("orders", "lineitem"))}
 # On both servers; clickhouse.sql fixes the name.
 TARGET_DATABASE = "bench"
 

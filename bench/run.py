@@ -12,9 +12,9 @@ import peers
 import report
 from content import PROOF_ROWS, ContentCheck, prove_that_the_check_can_fail
 from measure import MoverError
-from movers import FAST_PEERS, FLOOR, HEADRACE, SLOW_PEERS, VALUE_CHECKS, Mover, headrace
+from movers import FAST_PEERS, FLOOR, FROM_DBMS, HEADRACE, SLOW_PEERS, VALUE_CHECKS, Mover, headrace
 from race import progress, race, run_once
-from rig import FILE_ROUTES, POSTGRES_SETTINGS, ROUTES, TABLES, Job, Rig
+from rig import FILE_ROUTES, FRAME_ROUTES, POSTGRES_SETTINGS, ROUTES, TABLES, TABLES_OF_ROUTES, Job, Rig
 from testbed import ClickHouse, Postgres, ServerError
 from testbed.process import run
 
@@ -52,7 +52,7 @@ def parse_options() -> argparse.Namespace:
 
 def routes_and_tables(options: argparse.Namespace) -> list[tuple[str, str]]:
     pairs = product(options.routes, options.tables)
-    return [(route, table) for route, table in pairs if route not in FILE_ROUTES or table == "lineitem"]
+    return [(route, table) for route, table in pairs if table in TABLES_OF_ROUTES.get(route, TABLES)]
 
 
 def plan_races(options: argparse.Namespace) -> Races:
@@ -65,24 +65,27 @@ def plan_races(options: argparse.Namespace) -> Races:
     checking = headrace(options.headrace, f"{HEADRACE} with value checks", *VALUE_CHECKS)
     races: Races = []
     for route, table in routes_and_tables(options):
-        beside = [again] if route in FILE_ROUTES else [FLOOR, again, checking]
-        if fast := chosen(ours, *beside, *FAST_PEERS[route]):
+        beside = [again] if route in FILE_ROUTES + FRAME_ROUTES else [FLOOR, again, checking]
+        fronts = [ours, FROM_DBMS] if route == "pg-ch" else [ours]
+        if fast := chosen(*fronts, *beside, *FAST_PEERS[route]):
             races.append((Job(route, table, options.rows), fast))
         if options.peers == "all" and (slow := chosen(*SLOW_PEERS.get(route, []))):
-            races.append((Job(route, table, options.rows // 10), chosen(ours) + slow))
+            races.append((Job(route, table, options.rows // 10), chosen(*fronts) + slow))
     return races
 
 
 def prepare_movers(names: set[str], program: Path) -> list[str]:
     """Installs what is missing, and returns the versions."""
     versions = [run([program, "--version"])] if HEADRACE in names else []
-    for peer in filter(names.__contains__, peers.REQUIREMENTS):
-        peers.install(peer)
-        versions += [requirement.replace("==", " ") for requirement in peers.REQUIREMENTS[peer]]
+    # Each of our movers may be the package.
+    libraries = {peers.OUR_PACKAGE if name.startswith(HEADRACE) else name for name in names}
+    for library in filter(libraries.__contains__, peers.REQUIREMENTS):
+        peers.install(library)
+        versions += [requirement.replace("==", " ") for requirement in peers.REQUIREMENTS[library]]
     # Sling's switch covers its telemetry, but not its search for a newer release.
     if "Sling" in names:
         peers.leave_the_network()
-    return versions
+    return list(dict.fromkeys(versions))
 
 
 def benchmark(options: argparse.Namespace) -> None:
@@ -91,7 +94,9 @@ def benchmark(options: argparse.Namespace) -> None:
     if not names:
         sys.exit(f"bench: no mover on these routes matches --movers {options.movers}")
     versions = prepare_movers(names, options.headrace)
-    memory_sizes = [options.rows // 10, options.rows] if HEADRACE in names else []
+    # A frame grows with its rows, whoever moves it.
+    streamed = [(route, table) for route, table in routes_and_tables(options) if route not in FRAME_ROUTES]
+    memory_sizes = [options.rows // 10, options.rows] if HEADRACE in names and streamed else []
 
     with (
         Postgres(POSTGRES_SETTINGS) as postgres,
@@ -111,7 +116,7 @@ def benchmark(options: argparse.Namespace) -> None:
         if memory_sizes:
             two_workers = headrace(options.headrace, HEADRACE, "--jobs", "2")
             growth = {}
-            for route, table in routes_and_tables(options):
+            for route, table in streamed:
                 progress(f"{route} {table}: memory with two workers")
                 runs = (run_once(rig, check, Job(route, table, rows), two_workers) for rows in memory_sizes)
                 growth[route, table] = [measurement for measurement, _ in runs]
