@@ -1,0 +1,75 @@
+"""The tasks of test_airflow.py, beside those of the examples."""
+
+from datetime import datetime
+
+from airflow import DAG
+from airflow.decorators import task
+
+from headrace.airflow import HeadraceOperator
+from headrace.airflow.connections import connection_url
+from headrace.dbhose import DBHoseOperator, MoveMethod
+
+ENDLESS = "SELECT 1 AS id FROM pg_sleep(600) AS {}"
+
+
+@task
+def urls(conn_ids):
+    def outcome(conn_id):
+        try:
+            return connection_url(conn_id)
+        except (LookupError, TypeError) as error:
+            return f"{type(error).__name__}: {error}"
+
+    return {conn_id: outcome(conn_id) for conn_id in conn_ids.split()}
+
+
+@task
+def missing_sources():
+    errors = []
+    for source_type in ("file", "iterable", "frame", "ftp"):
+        operator = DBHoseOperator(task_id="x", destination_table="t", destination_conn="shop", source_type=source_type)
+        try:
+            operator.execute({})
+        except ValueError as error:
+            errors.append(f"{type(error).__name__}: {error}")
+    return errors
+
+
+def hose(task_id, **keywords):
+    keywords.setdefault("destination_table", task_id)
+    return DBHoseOperator(task_id=task_id, destination_conn="shop", **keywords)
+
+
+with DAG("cases", start_date=datetime(2024, 1, 1), schedule="@once", params={"name": "templated"}):
+    urls("{{ var.value.conn_ids }}")
+    missing_sources()
+
+    HeadraceOperator(task_id="plan", command="plan", source="shop", target="warehouse", options={"table": "orders", "into": "planned"})
+    HeadraceOperator(task_id="differs", command="diff", source="shop", target="shop", options={"query": "SELECT 5 AS id", "into": "untouched"})
+    HeadraceOperator(task_id="no_connection", source="orders.csv", target="shop")
+    HeadraceOperator(
+        task_id="failed_check",
+        source="shop",
+        target="shop",
+        options={"table": "orders", "columns": "id", "into": "untouched", "mode": "replace", "check": ["total"], "compare_with": "untouched", "compare_on": "shop"},
+    )
+    HeadraceOperator.partial(task_id="by_url", target="notes", options={"table": "orders", "columns": "id", "verbose": True}).expand(
+        source=["{{ var.value.reader_url }}"]
+    )
+
+    hose(
+        "templated",
+        destination_table="{{ params.name }}",
+        source_table="{{ var.value.orders }}",
+        move_method=MoveMethod.CUSTOM,
+        custom_move_sql="INSERT INTO {{ params.name }} SELECT * FROM templated_staging WHERE id <= {{ 1 + 2 }}",
+    )
+    hose("from_file", source_type="file", source_file="{{ var.value.export_folder }}/ids.csv")
+    hose("from_iterable", source_type="iterable", source_iterable=((n,) for n in range(4)))
+    hose("on_dask", source_table="orders", dask_scheduler="{{ var.value.dask_scheduler }}")
+
+    # One after the other, so that they do not take both of the executor's places.
+    killed = HeadraceOperator(
+        task_id="killed", source="shop", target="shop", options={"query": ENDLESS.format("killed"), "into": "killed", "mode": "replace"}
+    )
+    killed >> hose("killed_hose", source_query=ENDLESS.format("killed_hose"), trigger_rule="all_done")
