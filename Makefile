@@ -1,11 +1,13 @@
 PREFIX ?= /usr/local
+DIST ?= dist
 PEERS ?= fast
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 TOOLS := $(shell tools/setup cache)/venv/bin
+WHEEL_TOOLS := $(shell tools/setup cache)/wheel/bin
 C_FILES = $(shell find include src python tests examples -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all python sanitized demo test lint format fuzz bench install clean
+.PHONY: all python wheel sanitized demo test lint format fuzz bench install clean
 
 all:
 	@tools/setup build
@@ -16,6 +18,13 @@ all:
 python: all
 	@cmake --build build --target python_module
 	@ln -sf ../../build/_native.abi3.so python/headrace/
+
+# auditwheel copies the native libraries into the wheel, and calls patchelf.
+wheel:
+	@tools/setup build wheel
+	@rm -rf build/wheel
+	$(WHEEL_TOOLS)/pip wheel --disable-pip-version-check --no-build-isolation --wheel-dir build/wheel .
+	PATH="$(WHEEL_TOOLS):$$PATH" auditwheel repair --wheel-dir $(DIST) build/wheel/*.whl
 
 sanitized:
 	@tools/setup build dev
@@ -28,9 +37,9 @@ demo: all
 	@tools/demo
 
 test: python sanitized
-	@tools/setup servers test-servers
+	@tools/setup servers test-servers test-pythons wheel
 	ctest --test-dir build/sanitized --output-on-failure
-	$(TOOLS)/pytest -q --numprocesses $$(($$(nproc) + 1)) $(PYTEST_ARGS)
+	$(TOOLS)/pytest -q --dist loadgroup --numprocesses $$(($$(nproc) + 1)) $(PYTEST_ARGS)
 
 # The sanitized build is the one with -Werror, and it has every C file.
 lint: sanitized
@@ -52,7 +61,7 @@ fuzz:
 	@cmake --build build/fuzz --target $(FUZZ_TARGETS:%=fuzz_%)
 	@tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-bench: all
+bench: python
 	@tools/setup servers
 	PYTHONPATH=tools python3 bench/run.py --peers $(PEERS) $(BENCH_ARGS)
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .operators import DBHoseOperator, HeadraceOperator
+    from headrace.airflow.operators import DBHoseOperator, HeadraceOperator
 
 __all__ = ["DBHoseOperator", "HeadraceOperator"]
 

@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote, urlencode
 
 from airflow.exceptions import AirflowNotFoundException
 
-from ._compat import BaseHook, mask_secret
+from headrace.airflow._compat import BaseHook, mask_secret
 
 # Other extras are meant for other clients, and a server would refuse them.
 CLICKHOUSE_TLS_EXTRAS = ("sslmode", "sslrootcert")

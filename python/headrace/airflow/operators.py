@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
-from .. import Error, Job
-from ..dbhose import (
+from headrace import CheckError, Error, Job
+from headrace.dbhose import (
     ConnectionConfig,
     DBConnector,
     DBHose,
@@ -19,8 +20,8 @@ from ..dbhose import (
     MoveMethod,
     StagingConfig,
 )
-from ._compat import BaseOperator
-from .connections import connection_url, mask_passwords
+from headrace.airflow._compat import BaseOperator
+from headrace.airflow.connections import connection_url, mask_passwords
 
 Address = str | os.PathLike[str]
 DBHoseConnection = str | ConnectionConfig | DBConnector
@@ -120,8 +121,10 @@ class HeadraceOperator(_LoadOperator):
             options["compare_on"] = _resolved(options["compare_on"])
         job = Job(_resolved(self.source), _resolved(self.target), **options)
         self._cancel_when_killed(job)
-        result = job.copy(executor=executor) if self.command == "copy" else getattr(job, self.command)()
-        self.log.info("%s", result.text)
+        result = {"copy": partial(job.copy, executor=executor), "plan": job.plan, "diff": job.diff}[self.command]()
+        if self.command == "diff" and not result.same:
+            raise CheckError(str(result), result)
+        self.log.info("%s", result)
         return result.report
 
 
