@@ -79,7 +79,7 @@ class Site:
     def result(self, task, state="success"):
         """Waits for the task, requires this state, and returns its XCom."""
         wait_until(lambda: self.state(task) in ("success", "failed", "upstream_failed"), PATIENCE, pause=0.5)
-        assert self.state(task) == state, self.log(task)
+        assert self.state(task) == state, self.log(task)[-3000:]
         value = "convert_from(value, 'UTF8')" if self.airflow.version == 2 else "value"
         return json.loads(self.metadata.sql(f"SELECT {value} FROM xcom WHERE {self.where(task)} AND key = 'return_value'") or "null")
 
@@ -138,13 +138,17 @@ def test_killing_the_task_cancels_the_load(site, name):
         ours = "application_name = 'headrace' AND datname = current_database()"
         return site.shop.sql(f"SELECT pid FROM pg_stat_activity WHERE {ours} AND query ~ '^COPY.* AS {name}\\M'")
 
+    def has_stage():
+        return any(table.startswith(f"{name}_stag") for table in site.shop.tables())
+
     task = f"cases.{name}"
     wait_until(lambda: site.state(task) == "failed" or is_reading(), PATIENCE, pause=0.5)
-    assert is_reading(), site.log(task)
+    assert is_reading(), site.log(task)[-3000:]
+    assert has_stage()
     # What the button "mark as failed" does.
     site.metadata.sql(f"UPDATE task_instance SET state = 'failed' WHERE {site.where(task)}")
-    # A process that merely died would leave its query asleep.
-    wait_until(lambda: not is_reading(), 120)
+    # A process that merely died would leave its query asleep, and its stage.
+    wait_until(lambda: not is_reading() and not has_stage(), 120)
     assert site.shop.sql(f"SELECT id FROM {name}") == "-1"
 
 
@@ -161,7 +165,8 @@ def test_example_of_dbhose(site):
 
 def test_example_of_a_mirror(site):
     copy = site.result("mirror_orders.copy")
-    assert (copy["rows_written"], [check["result"] for check in copy["checks"]]) == (1000, ["passed", "passed"])
+    assert copy["rows_written"] == 1000
+    assert {(check["name"], check["result"]) for check in copy["checks"]} == {("total", "passed"), ("sum", "passed")}
     assert site.warehouse.sql("SELECT count(), sum(amount) FROM orders") == "1000\t500500"
     assert "public.orders" in site.log("mirror_orders.copy")
     assert site.result("mirror_orders.compare")["tables"][0]["same"]
@@ -228,8 +233,3 @@ def test_passwords_are_masked(site):
     for password in (READER_PASSWORD, LOGIN["password"], *(urlsplit(end.url).password for end in (site.shop, site.warehouse))):
         assert password not in shown + logs
         assert quote(password, safe="") not in shown + logs
-
-
-def test_no_stage_is_left(site):
-    wait_until(lambda: site.metadata.sql("SELECT count(*) FROM dag_run WHERE end_date IS NOT NULL") == "4", PATIENCE, pause=0.5)
-    wait_until(lambda: not [name for name in site.shop.tables() + site.warehouse.tables() if "stag" in name])

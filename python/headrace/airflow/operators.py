@@ -208,4 +208,5 @@ class DBHoseOperator(_LoadOperator):
         )
         self._cancel_when_killed(hose)
         getattr(hose, f"from_{self.source_type}")(*arguments)
+        assert hose.result
         return hose.result.report

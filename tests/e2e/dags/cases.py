@@ -53,7 +53,7 @@ with DAG("cases", start_date=datetime(2024, 1, 1), schedule="@once", params={"na
         target="shop",
         options={"table": "orders", "columns": "id", "into": "untouched", "mode": "replace", "check": ["total"], "compare_with": "untouched", "compare_on": "shop"},
     )
-    HeadraceOperator.partial(task_id="by_url", target="notes", options={"table": "orders", "columns": "id", "verbose": True}).expand(
+    HeadraceOperator.partial(task_id="by_url", target="notes", options={"table": "orders", "columns": "id"}).expand(
         source=["{{ var.value.reader_url }}"]
     )
 
@@ -70,6 +70,6 @@ with DAG("cases", start_date=datetime(2024, 1, 1), schedule="@once", params={"na
 
     # One after the other, so that they do not take both of the executor's places.
     killed = HeadraceOperator(
-        task_id="killed", source="shop", target="shop", options={"query": ENDLESS.format("killed"), "into": "killed", "mode": "replace"}
+        task_id="killed", source="shop", target="shop", options={"query": ENDLESS.format("killed"), "into": "killed", "mode": "replace", "stage": "killed_stage"}
     )
     killed >> hose("killed_hose", source_query=ENDLESS.format("killed_hose"), trigger_rule="all_done")
