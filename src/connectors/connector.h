@@ -38,10 +38,15 @@ typedef enum hr_read_result {
     HR_READ_END,  /* the server has confirmed that the slice is complete */
 } hr_read_result;
 
+/* Of a user's statement on a source. What a rehearsal did is undone, where the database can. */
+typedef enum hr_purpose { HR_BEFORE_READING, HR_REHEARSING, HR_AFTER_READING } hr_purpose;
+
 typedef struct hr_source_ops {
     hr_status (*open)(const hr_endpoint *endpoint, void **source, hr_error *err);
     /* Adds the tables that a user's name or pattern stands for, without their fields. NULL stands for all. */
     hr_status (*find)(void *source, const char *name, hr_tables *tables, hr_error *err);
+    /* Runs a user's statement, once, in a session that then serves all else and takes one reader. May be NULL. */
+    hr_status (*execute)(void *source, const char *sql, hr_purpose purpose, const hr_context *context, hr_error *err);
     /* Fixes the moment at which these tables and queries are read, where the database can, and fills in their fields.
      */
     hr_status (*describe)(void *source, hr_tables *tables, hr_error *err);
@@ -125,6 +130,7 @@ enum {
     HR_CAN_RETRY = 1 << 3,       /* the sink takes a slice again */
     HR_KEEPS_ORDER = 1 << 4,     /* the source has a last row: its slices, and the rows in each, come in order */
     HR_IS_ONE_TABLE = 1 << 5,    /* the address names the table, so it needs no --table and no --into */
+    HR_CAN_SPELL = 1 << 12,      /* the source gives a field of single values, bytes aside, in HR_FORM_TEXT */
     HR_OPAQUE_SHOWS_NULLS = 1 << 6,
     HR_HAS_ONE_READER = 1 << 7,
 };

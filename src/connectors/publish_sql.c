@@ -75,12 +75,24 @@ static const char *past_token(const hr_dialect *dialect, const char *at)
     return at;
 }
 
-static bool frames_transaction(const hr_dialect *dialect, const char *statement)
+bool hr_sql_starts_with(const char *statement, const char *phrase)
+{
+    for (; *phrase; phrase += *phrase == ' ') {
+        size_t length = strcspn(phrase, " ");
+        if (strncasecmp(statement, phrase, length) != 0 ||
+            (is_word_character(*phrase) && is_word_character(statement[length])))
+            return false;
+        statement = past_blanks(statement + length);
+        phrase += length;
+    }
+    return true;
+}
+
+static bool frames_transaction(const char *statement)
 {
     static const char *const words[] = {"BEGIN", "START", "COMMIT", "END"};
-    size_t length = (size_t)(past_token(dialect, statement) - statement);
     for (size_t i = 0; i < HR_COUNT(words); i++)
-        if (length == strlen(words[i]) && strncasecmp(statement, words[i], length) == 0)
+        if (hr_sql_starts_with(statement, words[i]))
             return true;
     return false;
 }
@@ -91,17 +103,26 @@ static bool ends_statement(hr_arena *arena, const hr_dialect *dialect, const cha
            (!dialect->is_complete || dialect->is_complete(hr_arena_copy(arena, start, (size_t)(at + 1 - start))));
 }
 
-void hr_sql_add_script(hr_arena *arena, const hr_dialect *dialect, const char *sql, const hr_writing *writing,
-                       hr_texts *statements)
+hr_texts hr_sql_split_script(hr_arena *arena, const hr_dialect *dialect, const char *sql)
 {
+    hr_texts statements = {0};
     for (const char *at = sql ? past_blanks(sql) : ""; *at; at = past_blanks(at + (*at == ';'))) {
         const char *start = at, *end = at;
         for (; *at && !ends_statement(arena, dialect, start, at); at = past_blanks(end))
             end = past_token(dialect, at);
         const char *statement = hr_arena_copy(arena, start, (size_t)(end - start));
-        if (*statement && !frames_transaction(dialect, statement))
-            *HR_PUSH(arena, statements) = hr_sql_fill_in(arena, statement, writing);
+        if (*statement && !frames_transaction(statement))
+            *HR_PUSH(arena, &statements) = statement;
     }
+    return statements;
+}
+
+void hr_sql_add_script(hr_arena *arena, const hr_dialect *dialect, const char *sql, const hr_writing *writing,
+                       hr_texts *statements)
+{
+    hr_texts written = hr_sql_split_script(arena, dialect, sql);
+    HR_EACH (statement, &written)
+        *HR_PUSH(arena, statements) = hr_sql_fill_in(arena, *statement, writing);
 }
 
 const char *hr_sql_new_rows(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)

@@ -6,8 +6,13 @@
 /* The user's SQL with {stage} and {target} filled in. Other braces are left alone. */
 const char *hr_sql_fill_in(hr_arena *arena, const char *sql, const hr_writing *writing);
 
-/* Adds its statements, filled in, one by one. BEGIN and COMMIT are left out, since they would end our own transaction.
- * sql may be NULL. */
+/* Its statements. BEGIN and COMMIT are left out, since they would end our own transaction. sql may be NULL. */
+hr_texts hr_sql_split_script(hr_arena *arena, const hr_dialect *dialect, const char *sql);
+
+/* Whether one of those starts with these words, in any case. */
+bool hr_sql_starts_with(const char *statement, const char *phrase);
+
+/* Adds its statements, filled in. */
 void hr_sql_add_script(hr_arena *arena, const hr_dialect *dialect, const char *sql, const hr_writing *writing,
                        hr_texts *statements);
 

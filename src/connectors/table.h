@@ -49,6 +49,7 @@ typedef struct hr_table {
     bool key_is_unique;
     bool lacks_columns; /* it names none, so it has none or only numbered ones until it borrows the target's */
     bool is_read_once;
+    bool may_repeat_names; /* its columns may go by position, so describe tells apart those that differ */
     const void *detail;
 } hr_table;
 
@@ -119,7 +120,7 @@ typedef struct hr_writing {
     const char *publish_sql, *pre_sql, *post_sql; /* as the user wrote them; the last two frame the publish */
     const char *stage_name;                       /* bare */
     bool stage_is_named;                          /* by the user, so its name does not show that it is ours */
-    bool keep_stage, in_place, may_round;
+    bool keep_stage, in_place, may_round, feeds_views;
     bool direct;      /* APPEND or REPLACE, with the target itself as the stage */
     bool whole_rows;  /* as in the reading */
     bool keeps_order; /* the source's slices have one */

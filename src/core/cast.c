@@ -236,7 +236,7 @@ void hr_cast_column(hr_caster *caster, const hr_cast *cast, hr_column *column)
     hr_arena_cleanup(&caster->arena);
     caster->refusals.count = 0;
     caster->losses = (hr_losses){0};
-    caster->parser.rounding.allowed = caster->rules.round;
+    caster->parser.rounding = hr_rounding_under(&caster->rules);
     caster->parser.zone = caster->rules.zone;
     cast_column(caster, cast, column);
 }

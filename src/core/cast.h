@@ -11,7 +11,13 @@ typedef struct hr_cast_rules {
     bool round;
     hr_unfit unfit;
     const hr_zone *zone; /* of times that have none; NULL for UTC */
+    bool round_times;
 } hr_cast_rules;
+
+static inline hr_rounding hr_rounding_under(const hr_cast_rules *rules)
+{
+    return (hr_rounding){.allowed = rules->round, .allowed_in_seconds = rules->round_times};
+}
 
 typedef enum hr_cast_method {
     HR_CAST_SAME,     /* at most the NULLs need a look */

@@ -102,7 +102,7 @@ static void choose_rescale(hr_cast *cast, const hr_cast_rules *rules)
     const hr_type *from = cast->from, *to = cast->to;
     cast->method = HR_CAST_RESCALE;
     cast->rescale = hr_rescale_between(from, to, rules->zone);
-    cast->may_refuse = !hr_rescale_always_fits(&cast->rescale, rules->round);
+    cast->may_refuse = !hr_rescale_always_fits(&cast->rescale, hr_rounding_under(rules));
     /* A database may hand out dates beyond its own range, so dates are always examined. */
     cast->keeps_every_value =
         !cast->may_refuse && hr_type_is_numeric(from) && from->width == to->width && from->scale == to->scale;

@@ -65,7 +65,7 @@ static hr_misfit map_key(hr_parser *parser, const hr_type *type, const hr_token 
     if (!hr_type_is_nested(type))
         return from_token(parser, type, key, out);
     /* Such a key is a document inside a string, and our reader is busy with the outer one. */
-    HR_AUTO(hr_parser) inner = {.rounding.allowed = parser->rounding.allowed, .zone = parser->zone};
+    HR_AUTO(hr_parser) inner = {.rounding = parser->rounding, .zone = parser->zone};
     return hr_parse_json(&inner, type, text_of(key), out);
 }
 
@@ -137,7 +137,7 @@ static hr_misfit union_from(hr_parser *parser, const hr_type *type, const hr_tok
             if (member_rank(member, token) != rank)
                 continue;
             hr_rounding before = parser->rounding;
-            parser->rounding.allowed = false;
+            parser->rounding.allowed = parser->rounding.allowed_in_seconds = false;
             hr_column_begin_member(out, i);
             hr_misfit misfit = from_token(parser, member, token, &out->children[i]);
             parser->rounding = before;

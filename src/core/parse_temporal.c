@@ -100,7 +100,7 @@ static bool take_time(scanner *in, int hour_digits, hr_int128 *nanoseconds)
 hr_misfit hr_append_interval(hr_rounding *rounding, const hr_type *type, hr_interval value, hr_column *out)
 {
     if (type->interval_tick && value.microseconds % type->interval_tick) {
-        HR_TRY_FIT(hr_round(rounding));
+        HR_TRY_FIT(hr_round_second(rounding));
         value.microseconds -= value.microseconds % type->interval_tick;
     }
     hr_interval unit = type->interval_unit;
@@ -145,7 +145,7 @@ static hr_misfit parse_interval(hr_parser *parser, scanner *in, const hr_type *t
     if (in->at != in->end || value.microseconds != nanoseconds / 1000 || value.days != days || value.months != months)
         return HR_MISFIT_MALFORMED;
     if (nanoseconds % 1000 || in->dropped_digits)
-        HR_TRY_FIT(hr_round(&parser->rounding));
+        HR_TRY_FIT(hr_round_second(&parser->rounding));
     return hr_append_interval(&parser->rounding, type, value, out);
 }
 
@@ -167,7 +167,7 @@ hr_misfit hr_parse_temporal(hr_parser *parser, const hr_type *type, hr_span text
     hr_rescale rescale = hr_rescale_between(&parsed, type, parser->zone);
     HR_TRY_FIT(hr_rescale_value(&rescale, &parser->rounding, &value));
     if (in.dropped_digits)
-        HR_TRY_FIT(hr_round(&parser->rounding));
+        HR_TRY_FIT(hr_round_second(&parser->rounding));
     hr_column_append_counted(out, type, value);
     return HR_FITS;
 }

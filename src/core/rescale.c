@@ -48,6 +48,11 @@ static hr_misfit change_zone(const hr_rescale *rescale, hr_int128 *nanoseconds)
     return HR_FITS;
 }
 
+static hr_misfit drop_digits(const hr_type *to, hr_rounding *rounding)
+{
+    return to->kind == HR_TIME || to->kind == HR_TIMESTAMP ? hr_round_second(rounding) : hr_round(rounding);
+}
+
 static hr_misfit divide(const hr_rescale *rescale, hr_rounding *rounding, hr_int128 *value)
 {
     hr_int128 divisor = rescale->divisor, quotient = *value / divisor, rest = *value - quotient * divisor;
@@ -58,7 +63,7 @@ static hr_misfit divide(const hr_rescale *rescale, hr_rounding *rounding, hr_int
         *value -= rest < 0;
     else if (rest >= divisor / 2 || rest <= -divisor / 2)
         *value += rest < 0 ? -1 : 1;
-    return hr_round(rounding);
+    return drop_digits(rescale->to, rounding);
 }
 
 hr_misfit hr_rescale_value(const hr_rescale *rescale, hr_rounding *rounding, hr_int128 *value)
@@ -76,12 +81,11 @@ hr_misfit hr_rescale_value(const hr_rescale *rescale, hr_rounding *rounding, hr_
     return *value < to->min ? HR_MISFIT_TOO_LOW : *value > to->max ? HR_MISFIT_TOO_HIGH : lost_digits;
 }
 
-bool hr_rescale_always_fits(const hr_rescale *rescale, bool may_round)
+bool hr_rescale_always_fits(const hr_rescale *rescale, hr_rounding rounding)
 {
     if (rescale->zone || (rescale->from->has_specials && !rescale->to->has_specials) ||
-        (rescale->divisor > 1 && !may_round))
+        (rescale->divisor > 1 && drop_digits(rescale->to, &rounding) != HR_FITS))
         return false;
-    hr_rounding rounding = {.allowed = true};
     hr_int128 min = rescale->from->min, max = rescale->from->max;
     return hr_rescale_value(rescale, &rounding, &min) == HR_FITS &&
            hr_rescale_value(rescale, &rounding, &max) == HR_FITS;

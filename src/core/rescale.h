@@ -8,12 +8,19 @@
 /* Whether digits may be dropped, and whether some were. */
 typedef struct hr_rounding {
     bool allowed, happened;
+    bool allowed_in_seconds; /* the fractions of a second may go, even if no other digits may */
 } hr_rounding;
 
 static inline hr_misfit hr_round(hr_rounding *rounding)
 {
     rounding->happened = true;
     return rounding->allowed ? HR_FITS : HR_MISFIT_INEXACT;
+}
+
+static inline hr_misfit hr_round_second(hr_rounding *rounding)
+{
+    rounding->happened = true;
+    return rounding->allowed || rounding->allowed_in_seconds ? HR_FITS : HR_MISFIT_INEXACT;
 }
 
 typedef struct hr_rescale {
@@ -28,7 +35,7 @@ hr_rescale hr_rescale_between(const hr_type *from, const hr_type *to, const hr_z
 /* Numbers round half away from zero. Times round down, so that they stay within their second and their day. */
 hr_misfit hr_rescale_value(const hr_rescale *rescale, hr_rounding *rounding, hr_int128 *value);
 
-bool hr_rescale_always_fits(const hr_rescale *rescale, bool may_round);
+bool hr_rescale_always_fits(const hr_rescale *rescale, hr_rounding rounding);
 
 static inline hr_int128 hr_floor_divide(hr_int128 dividend, hr_int128 divisor)
 {

@@ -28,12 +28,13 @@ static hr_status add_check(hr_run *run, hr_transfer *transfer, const hr_check_wi
     hr_check *check = HR_PUSH(&run->arena, &transfer->checks);
     check->wish = wish;
     hr_indexes named = {0};
-    HR_TRY(hr_transfer_find_columns(run, transfer, &wish->columns,
+    bool names_all = wish->columns.count == 1 && hr_text_equal(wish->columns.items[0], "*");
+    HR_TRY(hr_transfer_find_columns(run, transfer, names_all ? &(hr_texts){0} : &wish->columns,
                                     hr_format(&run->arena, "--check %s", hr_check_names[wish->kind]), &named, err));
     for (size_t i = 0; has_columns(wish->kind) && i < transfer->passages.count; i++) {
         const hr_passage *passage = &transfer->passages.items[i];
         if (named.count ? !hr_indexes_contain(&named, i)
-                        : i >= transfer->reading.fields.count || hr_indexes_contain(excluded, i))
+                        : i >= transfer->reading.fields.count || (!names_all && hr_indexes_contain(excluded, i)))
             continue;
         if (applies(wish->kind, passage))
             *HR_PUSH(&run->arena, &check->columns) = i;

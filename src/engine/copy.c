@@ -2,6 +2,7 @@
 #include "engine/copy_report.h"
 #include "engine/load.h"
 #include "engine/modes.h"
+#include "engine/script.h"
 #include "engine/set_checks.h"
 
 typedef struct copy {
@@ -14,9 +15,18 @@ typedef struct copy {
 
 typedef hr_status copy_step(copy *self, hr_transfer *transfer, hr_error *err);
 
+static hr_status let_source_go(copy *self, hr_error *err)
+{
+    hr_status status = hr_script_end(self->run, &self->source, err);
+    hr_source_cleanup(&self->source);
+    return status;
+}
+
 static void copy_cleanup(copy *self)
 {
-    hr_source_cleanup(&self->source);
+    hr_error later;
+    if (let_source_go(self, &later) != HR_OK)
+        hr_log(&self->run->context, HR_LEVEL_WARNING, "%s", later.message);
     hr_sink_cleanup(&self->sink);
 }
 
@@ -71,6 +81,7 @@ static hr_status claim_and_plan(copy *self, hr_error *err)
         *HR_PUSH(&run->arena, &names) = table->name;
     if (self->sink.connector->sink->claim)
         HR_TRY(self->sink.connector->sink->claim(self->sink.handle, run->request->into, &names, err));
+    HR_TRY(hr_script_begin(run, &self->source, err));
     HR_TRY(hr_plan_copy(run, &self->source, tables, &self->sink, &self->plan, err));
     hr_texts foreseen = hr_plan_warnings(&run->arena, &self->plan);
     HR_EACH (warning, &foreseen)
@@ -90,11 +101,11 @@ static hr_status stage_rows(copy *self, hr_error *err)
     HR_EACH (transfer, &self->plan.transfers)
         source_is_needed |= hr_set_checks_need_source(transfer);
     if (!source_is_needed)
-        hr_source_cleanup(&self->source);
+        HR_TRY(let_source_go(self, err));
 
     hr_run_show_progress(self->run, "finishing");
     HR_TRY(for_each_table(self, check_stage, err));
-    hr_source_cleanup(&self->source);
+    HR_TRY(let_source_go(self, err));
     return for_each_table(self, finish_stage, err);
 }
 

@@ -44,6 +44,7 @@ hr_status hr_choose_mode(hr_run *run, hr_writing *writing, size_t count, hr_erro
     writing->keep_stage = request->keep_stage;
     writing->in_place = request->in_place;
     writing->may_round = request->round;
+    writing->feeds_views = request->feed_views;
     writing->direct = request->direct;
     if (writing->stage_is_named && hr_text_equal(writing->stage_name, writing->table.name))
         return hr_fail(err, HR_ERR_USAGE, "--stage names the target itself; for a load with no stage, use --direct");
@@ -64,7 +65,7 @@ static bool key_is_known_unique(const hr_run *run, const hr_transfer *transfer, 
         held += *index < transfer->reading.fields.count && hr_texts_contain(&source->key, passage->source.name) &&
                 passage->source.type->kind == passage->target.type->kind && !passage->target.type->padded;
     }
-    return source->key_is_unique && held && held == source->key.count && !run->rules.round &&
+    return source->key_is_unique && held && held == source->key.count && !run->rules.round && !run->rules.round_times &&
            run->rules.unfit == HR_UNFIT_FAIL;
 }
 

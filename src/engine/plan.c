@@ -183,6 +183,18 @@ static bool reads_all_in_order(const hr_reading *reading)
     return same;
 }
 
+/* Text and bytes are their own spelling. No number reads "true", an array's text is its own database's, and an address
+ * would gain a prefix length. */
+static bool is_worth_spelling(const hr_field *from, const hr_field *to)
+{
+    hr_kind kind = from->type->kind;
+    if (hr_type_is_nested(from->type) || kind == HR_INTERVAL)
+        return from->speaks_text && to->speaks_text;
+    if (kind == HR_BOOL && to->type->kind != HR_BOOL && hr_type_is_numeric(to->type))
+        return false;
+    return kind < HR_TEXT && kind != HR_INET && to->type->kind != HR_JSON && !hr_type_is_nested(to->type);
+}
+
 static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *err)
 {
     hr_run *run = self->run;
@@ -198,8 +210,11 @@ static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *er
         hr_passage *passage = &transfer->passages.items[i];
         hr_field from = passage->source, to = passage->target;
         bool is_read = i < reading->fields.count;
+        bool is_spelled = run->request->as_text && is_read && is_worth_spelling(&from, &to);
+        if (is_spelled)
+            hr_field_set_form(&run->arena, &from, HR_FORM_TEXT);
         hr_agree_on_form(&run->arena, &from, &to,
-                         !shows_rows && !hr_checks_need_values(transfer, i, self->source->connector));
+                         !is_spelled && !shows_rows && !hr_checks_need_values(transfer, i, self->source->connector));
         passage->arriving = from.type;
         passage->cast = hr_cast_choose(&run->arena, from.type, to.type, &run->rules);
         if (!passage->cast)
@@ -229,7 +244,8 @@ static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *tran
                        table->label);
     HR_TRY(ops->describe(self->sink->handle, run->request->into, table->name, writing, err));
     HR_TRY(hr_lend_columns(run, self->source, table, &writing->table.fields, err));
-    HR_TRY(hr_select_columns(run, table, self->sink->connector, &transfer->reading, &names, err));
+    HR_TRY(hr_select_columns(run, table, self->sink->connector, writing->exists ? &writing->table : NULL,
+                             &transfer->reading, &names, err));
     writing->keeps_order = self->source->connector->capabilities & HR_KEEPS_ORDER;
     HR_TRY(hr_choose_mode(run, writing, self->table_count, err));
     if (writing->direct && writing->mode == HR_MODE_REPLACE &&

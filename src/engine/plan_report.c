@@ -2,6 +2,7 @@
 #include "core/json_writer.h"
 #include "engine/checks.h"
 #include "engine/layout.h"
+#include "engine/script.h"
 
 /* In the form in which it travels. */
 static const hr_field *source_field(const hr_transfer *transfer, size_t index)
@@ -150,7 +151,10 @@ hr_status hr_run_plan(hr_run *run, hr_error *err)
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
     HR_TRY(hr_sink_open(run, &sink, err));
     HR_TRY(hr_find_tables(run, &source, &tables, err));
-    HR_TRY(hr_plan_copy(run, &source, &tables, &sink, &plan, err));
+    HR_TRY(hr_script_rehearse(run, &source, &plan.remarks, err));
+    const char *left_out = plan.remarks.warnings.count ? plan.remarks.warnings.items[0] : NULL;
+    if (hr_plan_copy(run, &source, &tables, &sink, &plan, err) != HR_OK)
+        return left_out ? hr_error_append(err, "; %s", left_out) : err->status;
 
     hr_json_count(&run->json, "jobs", plan.workers);
     hr_json_open(&run->json, "tables", '[');

@@ -28,25 +28,34 @@ typedef struct hr_check_wish {
     hr_texts columns; /* the user's words; none for all that it applies to */
     hr_amount tolerance;
     const char *sql, *file;
+    bool has_verdicts; /* a column "result" of the query, if there is one, says which of its rows fail */
 } hr_check_wish;
 
 typedef HR_LIST(hr_check_wish) hr_check_wishes;
+
+typedef enum hr_side { HR_SOURCE_SIDE, HR_TARGET_SIDE, HR_COMPARED_SIDE } hr_side;
+
+/* What overrules the request's own for one side. */
+typedef struct hr_side_wish {
+    hr_compression compression;
+    hr_amount timeout;
+} hr_side_wish;
 
 typedef struct hr_request {
     const char *source, *target;
 
     hr_texts tables;
     const char *query, *where, *columns, *split_by;
-    bool final;
+    bool final, statements, as_text;
     hr_isolation isolation;
 
     const char *into, *meta;
     hr_texts types;
-    bool add_columns;
+    bool add_columns, by_position;
 
     hr_mode mode;
     const char *key, *scope, *publish_sql, *pre_sql, *post_sql, *stage;
-    bool allow_empty, in_place, direct, keep_stage;
+    bool allow_empty, in_place, direct, keep_stage, feed_views;
 
     hr_check_wishes checks;
     const char *check_exclude, *compare_with, *compare_on, *compare_columns, *compare_by;
@@ -54,7 +63,7 @@ typedef struct hr_request {
     const char *rejects;
     hr_amount max_rejects;
 
-    bool round;
+    bool round, round_times;
     hr_unfit unfit;
     const char *timezone;
 
@@ -63,4 +72,5 @@ typedef struct hr_request {
     size_t jobs, max_row_bytes;
     hr_compression compression;
     hr_amount timeout, retries;
+    hr_side_wish sides[HR_COMPARED_SIDE + 1];
 } hr_request;

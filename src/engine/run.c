@@ -8,7 +8,13 @@ void hr_run_start(hr_run *run)
 {
     /* Long enough for any index, and short enough that a hung server does not hold up the next night's load. */
     static const double DEFAULT_TIMEOUT_SECONDS = 2 * 3600, DEFAULT_RETRIES = 5;
-    run->context.timeout = hr_amount_or(run->request->timeout, DEFAULT_TIMEOUT_SECONDS);
+    for (size_t side = 0; side < HR_COUNT(run->sides); side++) {
+        run->sides[side] = run->context;
+        run->sides[side].timeout = hr_amount_or(run->request->sides[side].timeout,
+                                                hr_amount_or(run->request->timeout, DEFAULT_TIMEOUT_SECONDS));
+    }
+    run->context.timeout = run->sides[HR_TARGET_SIDE].timeout;
+    run->rules.round_times = run->request->round_times;
     run->retries = (unsigned)HR_MIN(hr_amount_or(run->request->retries, DEFAULT_RETRIES), UINT16_MAX);
     run->started = hr_now();
     run->started_at = hr_microseconds_now();
@@ -44,6 +50,15 @@ static const char *if_file(hr_run *run, const char *address)
                : NULL;
 }
 
+static hr_side resolve_side(const hr_request *request, hr_side side)
+{
+    if (side != HR_COMPARED_SIDE)
+        return side;
+    return !request->compare_on || hr_text_equal(request->compare_on, "source") ? HR_SOURCE_SIDE
+           : hr_text_equal(request->compare_on, "target")                       ? HR_TARGET_SIDE
+                                                                                : side;
+}
+
 static hr_endpoint endpoint_of(hr_run *run, hr_side side)
 {
     static const char *const roles[] = {"source", "target", "compared database"};
@@ -51,10 +66,8 @@ static hr_endpoint endpoint_of(hr_run *run, hr_side side)
                                             "HEADRACE_COMPARE_PASSWORD"};
     const hr_request *request = run->request;
     const char *const urls[] = {request->source, request->target, request->compare_on};
-    if (side == HR_COMPARED_SIDE && (!request->compare_on || hr_text_equal(request->compare_on, "source")))
-        side = HR_SOURCE_SIDE;
-    else if (side == HR_COMPARED_SIDE && hr_text_equal(request->compare_on, "target"))
-        side = HR_TARGET_SIDE;
+    side = resolve_side(request, side);
+    hr_compression own = request->sides[side].compression;
     const char *variable = variables[side];
     const char *password = getenv(variable);
     return (hr_endpoint){
@@ -70,10 +83,10 @@ static hr_endpoint endpoint_of(hr_run *run, hr_side side)
         .file_source = side == HR_TARGET_SIDE ? if_file(run, request->source) : NULL,
         .file_target = side == HR_SOURCE_SIDE ? if_file(run, request->target) : NULL,
         .retries = run->retries,
-        .compression = request->compression,
+        .compression = own.codec == HR_CODEC_AUTO ? request->compression : own,
         .isolation = side == HR_SOURCE_SIDE ? request->isolation : HR_REPEATABLE_READ,
         .max_row_bytes = request->max_row_bytes ? request->max_row_bytes : HR_DEFAULT_MAX_ROW_BYTES,
-        .context = &run->context,
+        .context = &run->sides[side],
         .arena = &run->arena,
     };
 }
@@ -87,6 +100,9 @@ hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
     if (request->final && !(connector->capabilities & HR_CAN_FINAL))
         return hr_fail(err, HR_ERR_USAGE, "--final does not apply to a %s source, which has no collapsing engines",
                        connector->name);
+    if (request->as_text && !(connector->capabilities & HR_CAN_SPELL))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--as-text does not apply to a %s source, which has no server to spell values", connector->name);
     if (request->isolation == HR_SERIALIZABLE && !(connector->capabilities & HR_CAN_ISOLATE))
         return hr_fail(err, HR_ERR_USAGE,
                        "--isolation serializable does not apply to a %s source, which has no transactions",
@@ -113,6 +129,7 @@ hr_status hr_source_open(hr_run *run, hr_side side, hr_source *source, hr_error 
 {
     hr_endpoint endpoint = endpoint_of(run, side);
     HR_TRY(hr_connector_find(&endpoint, &source->connector, err));
+    source->context = endpoint.context;
     return source->connector->source->open(&endpoint, &source->handle, err);
 }
 

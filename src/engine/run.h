@@ -6,6 +6,7 @@
 typedef struct hr_run {
     const hr_request *request;
     hr_context context;
+    hr_context sides[HR_COMPARED_SIDE + 1]; /* the same, each with its side's timeout */
     hr_arena arena;
     hr_cast_rules rules;
     unsigned retries;
@@ -29,14 +30,15 @@ typedef struct hr_run {
 typedef struct hr_source {
     const hr_connector *connector;
     void *handle;
+    const hr_context *context;
+    bool has_session; /* statements have run in it, which no second reader would see */
+    hr_texts owed;    /* those that are to follow the reading */
 } hr_source;
 
 typedef struct hr_sink {
     const hr_connector *connector;
     void *handle;
 } hr_sink;
-
-typedef enum hr_side { HR_SOURCE_SIDE, HR_TARGET_SIDE, HR_COMPARED_SIDE } hr_side;
 
 /* Fills in the defaults, the clocks and the run's identity, once the request and the context are set. */
 void hr_run_start(hr_run *run);

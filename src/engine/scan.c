@@ -21,7 +21,7 @@ typedef struct worker {
     pool *pool;
     size_t number;
     pthread_t thread;
-    hr_context context;
+    hr_context context, reading; /* the second has the source's timeout */
     void *reader, *consumer;
     uint64_t rows, bytes; /* of the attempt under way */
     hr_error err;
@@ -31,7 +31,9 @@ static hr_status connect_worker(worker *self, hr_error *err)
 {
     const hr_scan *scan = self->pool->scan;
     HR_TRY(scan->consumer->open(scan->shared, &self->context, &self->consumer, err));
-    return scan->source->connector->source->open_reader(scan->source->handle, self->number, &self->context,
+    const hr_context *sources = scan->source->context ? scan->source->context : &self->context;
+    self->reading = (hr_context){&self->context, .messenger = sources->messenger, .timeout = sources->timeout};
+    return scan->source->connector->source->open_reader(scan->source->handle, self->number, &self->reading,
                                                         &self->reader, err);
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/bounds.h"
 #include "core/utf8.h"
+#include "engine/script.h"
 
 enum {
     MOST_DEFAULT_WORKERS = 8, /* each takes a connection on both servers */
@@ -21,12 +22,15 @@ static int compare_sizes(const void *a, const void *b)
 
 hr_status hr_find_tables(hr_run *run, const hr_source *source, hr_tables *tables, hr_error *err)
 {
-    const char *query = run->request->query;
+    const char *query;
+    HR_TRY(hr_script_find_query(run, source, &query, err));
     hr_tables found = {0};
     hr_texts relations = {0};
     if (query)
-        *HR_PUSH(&run->arena, &found) =
-            (hr_table){.label = "the query", .kind = "query", .relation = hr_sql_subquery(&run->arena, query)};
+        *HR_PUSH(&run->arena, &found) = (hr_table){.label = "the query",
+                                                   .kind = "query",
+                                                   .relation = hr_sql_subquery(&run->arena, query),
+                                                   .may_repeat_names = run->request->by_position};
     else if (!run->request->tables.count)
         HR_TRY(source->connector->source->find(source->handle, NULL, &found, err));
     HR_EACH (name, &run->request->tables)
@@ -48,7 +52,7 @@ hr_status hr_describe_tables(const hr_source *source, hr_tables *tables, hr_erro
             return hr_fail(err, HR_ERR_DATA, "%s has %zu columns, past the limit of %d", table->label,
                            table->fields.count, HR_MAX_COLUMNS);
         HR_EACH (field, &table->fields)
-            if (hr_fields_find(&table->fields, field->name) != field)
+            if (!table->may_repeat_names && hr_fields_find(&table->fields, field->name) != field)
                 return hr_fail(err, HR_ERR_USAGE, "%s has two columns named \"%s\"; give one another name with AS",
                                table->label, field->name);
     }
@@ -124,8 +128,39 @@ static hr_status shorten_names(hr_run *run, hr_reading *reading, size_t longest,
     return HR_OK;
 }
 
-hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connector *target, hr_reading *reading,
-                            hr_texts *names, hr_error *err)
+static bool has_each_once(const hr_fields *fields, const hr_texts *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (!hr_fields_match(fields, names->items[i]) ||
+            hr_texts_contain(&(hr_texts){names->items, i}, names->items[i]))
+            return false;
+    return true;
+}
+
+static hr_status name_by_position(hr_run *run, const hr_table *target, hr_reading *reading, hr_texts *names,
+                                  hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    hr_texts places = {0}, pairs = {0};
+    HR_EACH (field, &target->fields)
+        if (!(field->computed || field->implicit) || names->count == target->fields.count)
+            *HR_PUSH(arena, &places) = field->name;
+    if (places.count != names->count)
+        return hr_fail(
+            err, HR_ERR_USAGE, "the columns of %s (%.300s) match those of %s (%.300s) neither by name nor in number",
+            reading->table->label, hr_join(arena, names, ", "), target->label, hr_join(arena, &places, ", "));
+    for (size_t i = 0; i < names->count; i++)
+        if (!hr_text_equal(names->items[i], places.items[i]) && hr_fields_match(&target->fields, names->items[i]))
+            hr_texts_add(arena, &pairs, "\"%s\" goes into \"%s\"", names->items[i], places.items[i]);
+    if (pairs.count)
+        hr_texts_add(arena, &reading->remarks.warnings, "the columns match by position, so %s",
+                     hr_join(arena, &pairs, ", "));
+    *names = places;
+    return HR_OK;
+}
+
+hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connector *target, const hr_table *existing,
+                            hr_reading *reading, hr_texts *names, hr_error *err)
 {
     const hr_request *request = run->request;
     *reading = (hr_reading){.table = table,
@@ -149,6 +184,8 @@ hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connect
     }
     if (!reading->fields.count)
         return hr_fail(err, HR_ERR_USAGE, "%s has no columns", table->label);
+    if (request->by_position && existing && !has_each_once(&existing->fields, names))
+        HR_TRY(name_by_position(run, existing, reading, names, err));
     return shorten_names(run, reading, target->sink->longest_name, names, err);
 }
 
@@ -212,7 +249,7 @@ hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readi
 {
     /* A worker mostly waits for one server or the other, so there are more of them than processors. */
     size_t jobs = run->request->jobs ? run->request->jobs : HR_MIN(usable_processors() + 1, MOST_DEFAULT_WORKERS);
-    if (has_one_writer || source->connector->capabilities & HR_HAS_ONE_READER)
+    if (has_one_writer || source->has_session || source->connector->capabilities & HR_HAS_ONE_READER)
         jobs = 1;
     uint64_t total = 0;
     HR_EACH (reading, readings)

@@ -14,9 +14,9 @@ hr_status hr_lend_columns(hr_run *run, const hr_source *source, hr_table *table,
     HR_MUST_CHECK;
 
 /* Applies --columns, --where, --split-by and --final. `names` gets what each field is called in the target, cut to the
- * length that this connector's database keeps. */
-hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connector *target, hr_reading *reading,
-                            hr_texts *names, hr_error *err) HR_MUST_CHECK;
+ * length that this connector's database keeps. `existing` is the table for --by-position, or NULL. */
+hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connector *target, const hr_table *existing,
+                            hr_reading *reading, hr_texts *names, hr_error *err) HR_MUST_CHECK;
 
 /* The field that a user's word names. `option` is for the message. */
 hr_status hr_select_field(hr_run *run, const hr_fields *fields, const char *word, const char *option,

@@ -78,6 +78,15 @@ static hr_status check_uniq(const examiner *self, const hr_check *check, hr_erro
                    hr_join(arena, &samples, "; "));
 }
 
+/* No dialect tells a query's columns in SQL, but each refuses a name that is not among them. */
+static hr_status find_verdict_filter(const examiner *self, const char *statement, const char **filter, hr_error *err)
+{
+    const char *probe = hr_format(&self->run->arena, "SELECT found.result FROM (%s) AS found LIMIT 0", statement);
+    hr_status status = self->sink->connector->sink->query(self->sink->handle, probe, &(hr_rows){0}, err);
+    *filter = status == HR_OK ? " WHERE (found.result || '') = 'Fail'" : "";
+    return status == HR_ERR_USAGE ? HR_OK : status;
+}
+
 static hr_status check_sql(const examiner *self, const hr_check *check, hr_error *err)
 {
     hr_arena *arena = &self->run->arena;
@@ -88,11 +97,15 @@ static hr_status check_sql(const examiner *self, const hr_check *check, hr_error
         return hr_fail(err, HR_ERR_USAGE, "check sql: %s has no statement", name);
     HR_EACH (statement, &statements) {
         hr_rows found;
-        const char *sql = hr_format(arena, "SELECT * FROM (%s) AS found LIMIT %d", *statement, HR_SAMPLE_ROWS);
+        const char *filter = "";
+        if (check->wish->has_verdicts)
+            HR_TRY(find_verdict_filter(self, *statement, &filter, err));
+        const char *sql =
+            hr_format(arena, "SELECT * FROM (%s) AS found%s LIMIT %d", *statement, filter, HR_SAMPLE_ROWS);
         if (self->sink->connector->sink->query(self->sink->handle, sql, &found, err) != HR_OK)
             return hr_error_prepend(err, "check sql, %s: ", name);
         if (found.count)
-            return hr_fail(err, HR_ERR_CHECK, "expected no rows from %s, found %s", name,
+            return hr_fail(err, HR_ERR_CHECK, "expected no %s from %s, found %s", *filter ? "Fail" : "rows", name,
                            hr_sample_rows(arena, &(hr_texts){0}, &found));
     }
     return HR_OK;

@@ -222,3 +222,12 @@ hr_status hr_read_check_sql(hr_arena *arena, const hr_option_spec *spec, const c
     *HR_PUSH(arena, (hr_check_wishes *)field) = (hr_check_wish){HR_CHECK_SQL, .sql = hr_text_copy(arena, value)};
     return HR_OK;
 }
+
+hr_status hr_read_check_result(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field,
+                               hr_error *err)
+{
+    hr_check_wishes *wishes = field;
+    HR_TRY(hr_read_check_sql(arena, spec, value, field, err));
+    wishes->items[wishes->count - 1].has_verdicts = true;
+    return HR_OK;
+}

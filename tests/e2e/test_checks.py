@@ -503,3 +503,20 @@ def test_plan_lists_the_checks_and_their_columns(route: Route):
 def test_wrong_usage_is_refused_before_any_server_is_asked(options, words):
     nowhere = "postgres://127.0.0.1:1/none"
     assert words in refusal(nowhere, nowhere, "--table", "t", *options.split(), status=2)
+
+
+@pytest.mark.parametrize("target", ["pg2", "ch", "lite"])
+def test_check_result_goes_by_a_column_of_that_name(pg, target, request):
+    job = (pg, request.getfixturevalue(target), "--query", "SELECT 5 AS n", "--into", "t", "--mode", "append")
+    verdict = "SELECT n, CASE WHEN n > {} THEN 'Fail' ELSE 'Pass' END AS result FROM {{stage}};"
+    assert "expected no Fail" in refusal(*job, "--check-result", verdict.format(4), status=4)
+    assert "expected no rows" in refusal(*job, "--check-result", "SELECT n FROM {stage}", status=4)
+    assert "missing" in refusal(*job, "--check-result", "SELECT missing AS result FROM {stage}", status=2)
+    passing = ("--check-result", verdict.format(5), "--check-result", "SELECT n FROM {stage} WHERE n > 5")
+    assert copy(*job, *passing)["rows_written"] == 1
+
+
+def test_a_star_names_every_column(pg, pg2):
+    job = (pg, pg2, "--query", "VALUES (1, 1), (2, 1)", "--into", "t", "--check-exclude", "column1")
+    assert "uniq" in refusal(*job, "--check", "uniq", status=4)
+    assert copy(*job, "--check", "uniq=*")["checks"][0]["columns"] == ["column1", "column2"]

@@ -56,8 +56,8 @@ const char *hr_ch_relation(hr_ch_client *client, const char *database, const cha
 static const char *request_path(hr_ch_client *client, hr_arena *arena, const char *id_ending, const char *parameters)
 {
     client->queries_open++;
-    return hr_format(arena, "/?query_id=%s%u%s%s%s", client->query_prefix, client->queries_started++, id_ending,
-                     client->parameters, parameters);
+    return hr_format(arena, "/?query_id=%s%u%s%s%s%s", client->query_prefix, client->queries_started++, id_ending,
+                     client->parameters, parameters, client->session && !*id_ending ? client->session : "");
 }
 
 const char *hr_ch_new_query(hr_ch_client *client, hr_arena *arena, const char *parameters)

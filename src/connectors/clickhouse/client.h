@@ -24,6 +24,7 @@ typedef struct hr_ch_client {
     hr_http_server server;
     const char *database;
     const char *parameters; /* for every request */
+    const char *session;    /* more of them, for all but those that kill; NULL without one */
     hr_compression compression;
     hr_native_years years;
     bool has_time64, is_cloud;

@@ -26,6 +26,7 @@ static const cause causes[] = {
     {"ACCESS_DENIED", HR_ERR_SERVER,
      "; a load needs CREATE TABLE, DROP TABLE, TRUNCATE, INSERT, SELECT and ALTER in the target's database"},
     {"QUERY_WAS_CANCELLED", HR_ERR_SERVER, "", true},
+    {"SESSION_IS_LOCKED", HR_ERR_SERVER, "", true},
     {"SOCKET_TIMEOUT", HR_ERR_SERVER, "", true},
     {"NETWORK_ERROR", HR_ERR_SERVER, "", true},
     {"TOO_MANY_SIMULTANEOUS_QUERIES", HR_ERR_SERVER, "", true},

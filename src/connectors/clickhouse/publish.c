@@ -14,6 +14,13 @@ static bool swaps(const hr_writing *writing)
     return way_of(writing) == HR_CH_RENAME || way_of(writing) == HR_CH_EXCHANGE;
 }
 
+/* Views see only an INSERT. Where the old rows are to go, the new ones are inserted first and go with them. */
+static bool inserts_first(const hr_writing *writing)
+{
+    return writing->feeds_views && (way_of(writing) == HR_CH_EXCHANGE || way_of(writing) == HR_CH_PARTITIONS) &&
+           writing->mode != HR_MODE_REPLACE_PARTITIONS && *((const hr_ch_table *)writing->table.detail)->views;
+}
+
 /* The stage itself will not do: it may be wanted afterwards, and the target may have been altered since it was made. */
 static hr_ch_recipe successor_recipe(hr_ch_client *client, const hr_writing *writing)
 {
@@ -93,6 +100,13 @@ static void add_warnings(hr_arena *arena, hr_writing *writing)
     const hr_ch_table *target = writing->table.detail;
     const char *label = writing->table.label;
     hr_ch_way way = way_of(writing);
+    if (inserts_first(writing)) {
+        hr_texts_add(arena, &writing->remarks.warnings,
+                     "to feed the materialized view %s, %s has the old rows beside the new until they are replaced, "
+                     "and the view keeps both",
+                     target->views, label);
+        return;
+    }
     if (way == HR_CH_CUSTOM && !writing->publishes_at_once)
         hr_texts_add(arena, &writing->remarks.warnings,
                      "ClickHouse has no transactions, so the statements of --publish-sql are not one step");
@@ -120,6 +134,9 @@ void hr_ch_show_publish(hr_ch_sink *sink, hr_writing *writing)
     hr_texts *shown = &writing->publish, own = {0};
     hr_sql_add_script(arena, &hr_ch_dialect, writing->direct ? NULL : writing->pre_sql, writing, shown);
     hr_sql_add_script(arena, &hr_ch_dialect, writing->publish_sql, writing, &own);
+    if (inserts_first(writing))
+        hr_ch_add_transfer(client, writing->table.relation, writing->stage,
+                           &((const hr_ch_load *)writing->detail)->stored, shown);
     if (swaps(writing)) {
         hr_ch_recipe successor = successor_recipe(client, writing);
         hr_texts_extend(arena, sink->has_pre_sql ? shown : &writing->after_load, &successor.statements);
@@ -141,6 +158,7 @@ void hr_ch_show_publish(hr_ch_sink *sink, hr_writing *writing)
     writing->locks = "none: readers and writers go on, and only another run of headrace waits";
     writing->publishes_at_once = swaps(writing) || way == HR_CH_ATTACH || (way == HR_CH_CUSTOM && own.count == 1) ||
                                  (way == HR_CH_PARTITIONS && !writing->is_partitioned);
+    writing->publishes_at_once &= !inserts_first(writing);
     add_warnings(arena, writing);
 }
 
@@ -212,11 +230,22 @@ static hr_status adapt(hr_ch_sink *sink, hr_writing *writing, hr_error *err)
     return hr_ch_check_default_key(&sink->client, writing, err);
 }
 
-static hr_status change_target(hr_ch_change *change, hr_writing *writing, hr_error *err)
+static hr_status feed_views(hr_ch_sink *sink, const hr_writing *writing, bool *was_begun, hr_error *err)
+{
+    hr_ch_change insert = change_of(sink, writing);
+    insert.mode = HR_MODE_APPEND;
+    hr_status status = hr_ch_append(&insert, false, err);
+    *was_begun = insert.was_begun;
+    return status == HR_OK ? hr_ch_change_end(&insert, err) : status;
+}
+
+static hr_status change_target(hr_ch_change *change, hr_writing *writing, bool *has_inserted, hr_error *err)
 {
     hr_ch_client *client = &change->sink->client;
     HR_TRY(run_users_sql(client, "--pre-sql", writing->pre_sql, writing, err));
     HR_TRY(adapt(change->sink, writing, err));
+    if (inserts_first(writing) && writing->rows)
+        HR_TRY(feed_views(change->sink, writing, has_inserted, err));
     if (swaps(writing))
         return swap(change, writing, err);
     hr_ch_way way = way_of(writing);
@@ -250,8 +279,14 @@ static hr_status publish_table(hr_ch_sink *sink, hr_writing *writing, hr_error *
 {
     const char *label = writing->table.label;
     hr_ch_change change = {sink};
-    hr_status status = writing->direct ? HR_OK : change_target(&change, writing, err);
+    bool has_inserted = false;
+    hr_status status = writing->direct ? HR_OK : change_target(&change, writing, &has_inserted, err);
     writing->is_published = status == HR_OK || change.is_complete;
+    if (status != HR_OK && has_inserted) {
+        hr_error_append(err, "; %s may have new rows beside the old ones, which the same job replaces when run again",
+                        label);
+        return err->status = HR_ERR_SERVER;
+    }
     if (status != HR_OK)
         return hr_error_append(err, "; %s %s", label, explain_failure(sink->client.arena, &change));
     if (hr_ch_change_end(&change, err) != HR_OK)

@@ -34,6 +34,40 @@ static hr_status source_open(const hr_endpoint *endpoint, void **source, hr_erro
                                 err);
 }
 
+/* Nothing was done where the session is still busy with a query that has been killed. */
+static hr_status execute(hr_ch_client *client, const char *sql, hr_error *err)
+{
+    if (client->queries_open && hr_ch_kill_queries(client, client->query_prefix, err) == HR_OK)
+        client->queries_open = 0;
+    hr_log(&client->context, HR_LEVEL_DEBUG, "%s: %s", client->endpoint.role, sql);
+    for (unsigned tries = 0; hr_ch_query_on(client, client->http, sql, err) != HR_OK; tries++) {
+        if (!strstr(err->message, "(SESSION_IS_LOCKED)") || tries == client->endpoint.retries)
+            return err->status;
+        HR_TRY(hr_context_back_off(&client->context, tries, err));
+    }
+    return HR_OK;
+}
+
+static hr_status source_execute(void *source, const char *sql, hr_purpose purpose, const hr_context *context,
+                                hr_error *err)
+{
+    (void)purpose;
+    hr_ch_client *client = source;
+    /* The longest idleness that a server allows by default. */
+    client->session = hr_format(client->arena, "&session_id=%s&session_timeout=3600", client->query_prefix);
+    client->context = *context;
+    hr_status status = execute(client, sql, err);
+    client->context = *client->endpoint.context;
+    return status;
+}
+
+/* Its temporary tables would otherwise fill the server's memory for an hour. */
+static hr_status end_session(hr_ch_client *client, hr_error *err)
+{
+    client->session = hr_format(client->arena, "&session_id=%s&session_timeout=1", client->query_prefix);
+    return execute(client, "SELECT 1", err);
+}
+
 static void source_close(void *source)
 {
     hr_ch_client *client = source;
@@ -42,6 +76,8 @@ static void source_close(void *source)
         return;
     if (hr_ch_wind_down(client, &err) != HR_OK)
         hr_log(&client->context, HR_LEVEL_DEBUG, "cannot kill our queries: %s", err.message);
+    if (client->session && end_session(client, &err) != HR_OK)
+        hr_log(&client->context, HR_LEVEL_DEBUG, "cannot end our session: %s", err.message);
     hr_ch_close(client);
     free(client);
 }
@@ -101,6 +137,16 @@ static hr_status source_describe(void *source, hr_tables *tables, hr_error *err)
     return HR_OK;
 }
 
+/* An instant is spelled in UTC and says so, which toString does only under a setting. */
+static const char *spelling(hr_arena *arena, const hr_field *field, const char *name)
+{
+    if (has_no_fixed_layout(field))
+        return hr_format(arena, "toJSONString(%s)", name);
+    if (((const hr_native_parsed *)field->detail)->type->core->kind != HR_TIMESTAMP)
+        return hr_format(arena, "toString(%s)", name);
+    return hr_format(arena, "concat(translate(replaceOne(toString(%s, 'UTC'), 'Z', ''), 'T', ' '), '+00')", name);
+}
+
 /* Also gives the field the detail of what then arrives. The columns get no aliases, which WHERE would see. */
 static hr_status select_expression(hr_ch_client *client, hr_field *field, const char **expression, hr_error *err)
 {
@@ -110,12 +156,11 @@ static hr_status select_expression(hr_ch_client *client, hr_field *field, const 
         hr_field text;
         const char *declared = field->type->nullable ? "Nullable(String)" : "String";
         HR_TRY(hr_ch_make_field(client, field->name, declared, &text, err));
+        const char *spelled = spelling(client->arena, field, name);
         field->detail = text.detail;
-        *expression = hr_format(client->arena, "CAST(%s AS %s)",
-                                field->type->nullable
-                                    ? hr_format(client->arena, "if(%s IS NULL, NULL, toJSONString(%s))", name, name)
-                                    : hr_format(client->arena, "toJSONString(%s)", name),
-                                declared);
+        if (field->type->nullable)
+            spelled = hr_format(client->arena, "if(%s IS NULL, NULL, %s)", name, spelled);
+        *expression = hr_format(client->arena, "CAST(%s AS %s)", spelled, declared);
     } else if (!hr_text_equal(parsed->wire_name, field->declared)) {
         *expression = hr_format(client->arena, "CAST(%s, %s)", name, hr_ch_literal(client, parsed->wire_name));
     }
@@ -244,6 +289,7 @@ static hr_status source_find_read(void *source, const hr_table *table, hr_texts 
 const hr_source_ops hr_clickhouse_source = {
     .open = source_open,
     .find = source_find,
+    .execute = source_execute,
     .describe = source_describe,
     .slice = source_slice,
     .query = source_query,

@@ -9,6 +9,20 @@ static hr_status refuse_mode(const hr_writing *writing, const char *reason, hr_e
                    hr_mode_names[writing->mode], writing->table.label, writing->table.kind, reason);
 }
 
+/* The rows that are inserted for the views must all be among those that the mode then replaces. */
+static hr_status check_feeding(const hr_writing *writing, hr_error *err)
+{
+    const hr_ch_table *target = writing->table.detail;
+    bool is_whole_keys = !writing->scope;
+    HR_EACH (name, &writing->key)
+        is_whole_keys &= hr_texts_contain(&writing->table.key, *name);
+    if (writing->mode == HR_MODE_UPSERT || writing->added.count)
+        return hr_fail(err, HR_ERR_USAGE, "--feed-views does not go with --mode upsert or with new columns");
+    if (hr_ch_collapses(target) && !strstr(target->engine, "Replacing") && !is_whole_keys)
+        return refuse_mode(writing, "a row that is inserted for its views could merge into one that stays", err);
+    return HR_OK;
+}
+
 static hr_status choose_way(const hr_writing *writing, hr_ch_way *way, hr_error *err)
 {
     const hr_ch_table *target = writing->table.detail;
@@ -35,7 +49,8 @@ static hr_status choose_way(const hr_writing *writing, hr_ch_way *way, hr_error 
         *way = HR_CH_PARTITIONS;
     else
         return refuse_mode(writing, "it has no partitions that could be rebuilt; use a MergeTree table", err);
-    return HR_OK;
+    bool replaces = *way == HR_CH_EXCHANGE || *way == HR_CH_PARTITIONS;
+    return replaces && writing->feeds_views && *target->views ? check_feeding(writing, err) : HR_OK;
 }
 
 /* It is made under a name that shows whose it is, and gets another only when it is whole. */

@@ -102,6 +102,23 @@ hr_status hr_pg_describe_table(hr_pg_catalog *catalog, hr_table *table, hr_error
     return HR_OK;
 }
 
+/* A slice selects its columns by name. */
+static void rename_repeats(hr_pg *pg, hr_table *table)
+{
+    bool has_repeats = false;
+    HR_EACH (field, &table->fields) {
+        for (size_t tries = 1;
+             hr_fields_find(&(hr_fields){table->fields.items, (size_t)(field - table->fields.items)}, field->name);
+             tries++) {
+            field->name = hr_format(pg->arena, "column %zu", (size_t)(field - table->fields.items) + tries);
+            has_repeats = true;
+        }
+    }
+    if (has_repeats)
+        table->relation = hr_format(pg->arena, "(SELECT * FROM %s AS query (%s))", table->relation,
+                                    hr_sql_field_names(pg->arena, &hr_pg_dialect, &table->fields));
+}
+
 hr_status hr_pg_describe_query(hr_pg_catalog *catalog, hr_table *table, hr_error *err)
 {
     hr_pg *pg = &catalog->pg;
@@ -114,5 +131,7 @@ hr_status hr_pg_describe_query(hr_pg_catalog *catalog, hr_table *table, hr_error
         *HR_PUSH(pg->arena, &table->fields) =
             hr_pg_make_field(pg, hr_text_copy(pg->arena, PQfname(columns, i)), type, true, 0);
     }
+    if (table->may_repeat_names)
+        rename_repeats(pg, table);
     return HR_OK;
 }

@@ -281,6 +281,39 @@ static hr_status await_result(hr_pg *pg, PGresult **result, hr_error *err)
     return HR_OK;
 }
 
+static hr_status discard_answer(hr_pg *pg, hr_error *err)
+{
+    for (double since = hr_now(); pg->busy && PQstatus(pg->conn) == CONNECTION_OK;) {
+        HR_AUTO(PGresult) *result = NULL;
+        HR_TRY(await_result(pg, &result, err));
+        char ignored[8192];
+        for (int size = 0; size >= 0 && PQresultStatus(result) == PGRES_COPY_OUT;) {
+            size = PQgetlineAsync(pg->conn, ignored, sizeof ignored);
+            if (!size)
+                HR_TRY(hr_pg_wait(pg, POLLIN, HR_TICK_MILLISECONDS, since, err));
+            if (!size && !PQconsumeInput(pg->conn))
+                return hr_pg_fail_connection(pg, NULL, err);
+        }
+        if (PQresultStatus(result) == PGRES_COPY_IN)
+            break;
+    }
+    return HR_OK;
+}
+
+void hr_pg_come_to_rest(hr_pg *pg)
+{
+    const hr_context *context = pg->context;
+    hr_context brief = hr_context_for_cleanup(context);
+    hr_error ignored;
+    pg->context = &brief;
+    if (pg->busy)
+        cancel_statement(pg->conn);
+    if (discard_answer(pg, &ignored) != HR_OK)
+        hr_log(context, HR_LEVEL_DEBUG, "%s: %s", pg->endpoint.role, ignored.message);
+    pg->context = context;
+    hr_pg_roll_back(pg);
+}
+
 hr_status hr_pg_next_result(hr_pg *pg, PGresult **result, hr_error *err)
 {
     *result = NULL;

@@ -36,6 +36,7 @@ typedef struct hr_pg {
     bool shares_snapshots;
     bool checks_its_client; /* can notice during a statement that we are gone */
 
+    bool has_session;       /* a user's statements have run here, and may have left what outlasts a transaction */
     bool busy;              /* a statement may be running */
     const char *last_state; /* the SQLSTATE of the last error */
     uint64_t last_count;    /* the rows that the last statement reported */
@@ -63,6 +64,9 @@ static inline bool hr_pg_is_ready(const hr_pg *pg)
 
 /* Leaves the connection ready and outside a transaction, or else closed. */
 void hr_pg_roll_back(hr_pg *pg);
+
+/* The same, but a statement that runs through libpq is cancelled and its end awaited, so that the session survives. */
+void hr_pg_come_to_rest(hr_pg *pg);
 
 /* Cancels a statement that is still running. Closing twice does no harm. */
 void hr_pg_close(hr_pg *pg);

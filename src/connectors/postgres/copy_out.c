@@ -54,7 +54,7 @@ static hr_status send_query(hr_pg *pg, const char *sql, hr_error *err)
 hr_status hr_pg_copy_out_start(hr_pg_copy_out *copy, hr_pg *pg, const char *sql, hr_error *err)
 {
     /* Greenplum's coordinator passes on its segments' data in pieces of its own choosing. */
-    bool bypass = !PQsslInUse(pg->conn) && !PQgssEncInUse(pg->conn) && !pg->is_greenplum;
+    bool bypass = !PQsslInUse(pg->conn) && !PQgssEncInUse(pg->conn) && !pg->is_greenplum && !pg->has_session;
     *copy = (hr_pg_copy_out){pg, bypass, copy->input, .wake_bytes = 1, .last_heard = hr_now()};
     copy->input.size = 0;
     if (bypass)

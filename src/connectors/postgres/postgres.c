@@ -22,7 +22,7 @@ const hr_dialect hr_pg_dialect = {.name_quote = '"', .folds_names = true, .group
 const hr_connector hr_postgres_connector = {
     .schemes = (const char *const[]){"postgres", "postgresql", "greenplum", NULL},
     .name = "PostgreSQL",
-    .capabilities = HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL | HR_CAN_RETRY | HR_OPAQUE_SHOWS_NULLS,
+    .capabilities = HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL | HR_CAN_RETRY | HR_OPAQUE_SHOWS_NULLS | HR_CAN_SPELL,
     .dialect = &hr_pg_dialect,
     .source = &hr_postgres_source,
     .sink = &hr_postgres_sink,

@@ -42,7 +42,10 @@ hr_status hr_pg_reader_open(void *handle, size_t worker, const hr_context *conte
     hr_pg *leader = &source->catalog.pg;
     reader *self = *out = hr_alloc(sizeof *self);
     self->pg = &self->own;
-    if (worker || source->was_joined || leader->endpoint.isolation == HR_READ_COMMITTED)
+    if (leader->has_session && PQtransactionStatus(leader->conn) != PQTRANS_INTRANS)
+        return hr_fail(err, HR_ERR_SERVER, "the session of --statements on %s cannot read again; run the job again",
+                       leader->label);
+    if (!leader->has_session && (worker || source->was_joined || leader->endpoint.isolation == HR_READ_COMMITTED))
         return join(self, source, context, err);
     if (source->snapshot && leader->conn) {
         hr_context impatient = {context, .messenger = context->messenger, .timeout = JOIN_SECONDS};
@@ -68,7 +71,8 @@ void hr_pg_reader_close(void *handle)
         return;
     if (self->leaders_context)
         self->pg->context = self->leaders_context;
-    if (!self->leaders_context || self->pg->busy || PQstatus(self->pg->conn) != CONNECTION_OK)
+    if (!self->leaders_context || (self->pg->busy && !self->pg->has_session) ||
+        PQstatus(self->pg->conn) != CONNECTION_OK)
         hr_pg_close(self->pg);
     hr_pg_copy_out_cleanup(&self->copy);
     hr_pgcopy_decoder_cleanup(&self->decoder);

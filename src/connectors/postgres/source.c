@@ -54,6 +54,31 @@ static hr_status source_find(void *handle, const char *text, hr_tables *tables, 
     return hr_sql_fail_no_table(pg->arena, pg->endpoint.role, text, &name, &all, err);
 }
 
+static hr_status execute(hr_pg_source *source, const char *sql, hr_purpose purpose, hr_error *err)
+{
+    hr_pg *pg = &source->catalog.pg;
+    if (purpose == HR_AFTER_READING) {
+        hr_pg_come_to_rest(pg);
+        if (!pg->conn)
+            HR_TRY(hr_pg_reconnect(pg, err));
+    }
+    pg->has_session = true;
+    if (purpose == HR_REHEARSING && !source->is_rehearsing)
+        HR_TRY(hr_pg_begin(pg, "", NULL, err));
+    source->is_rehearsing = purpose == HR_REHEARSING;
+    return hr_pg_query(pg, sql, NULL, err);
+}
+
+static hr_status source_execute(void *handle, const char *sql, hr_purpose purpose, const hr_context *context,
+                                hr_error *err)
+{
+    hr_pg *pg = &((hr_pg_source *)handle)->catalog.pg;
+    pg->context = context;
+    hr_status status = execute(handle, sql, purpose, err);
+    pg->context = pg->endpoint.context;
+    return status;
+}
+
 const char *hr_pg_from(hr_pg *pg, const hr_table *table, const char *relation)
 {
     return hr_format(pg->arena, "%s AS %s", relation, hr_pg_name(pg, table->name ? table->name : "query"));
@@ -96,13 +121,15 @@ static hr_status take_snapshot(hr_pg_source *source, hr_error *err)
 {
     hr_pg *pg = &source->catalog.pg;
     const char *lock;
+    if (source->is_rehearsing)
+        return hr_pg_query(pg, source->setup, NULL, err);
     HR_TRY(find_lock_statement(source, &lock, err));
     const char *modes = hr_format(pg->arena, "%s%s", isolation_levels[pg->endpoint.isolation],
                                   pg->endpoint.isolation == HR_SERIALIZABLE ? " DEFERRABLE" : "");
     HR_TRY(hr_pg_begin(pg, modes, source->setup, err));
     if (lock)
         HR_TRY(hr_pg_query(pg, lock, NULL, err));
-    if (!pg->shares_snapshots || pg->endpoint.isolation == HR_READ_COMMITTED)
+    if (!pg->shares_snapshots || pg->has_session || pg->endpoint.isolation == HR_READ_COMMITTED)
         return HR_OK;
     const char *const *exported;
     HR_TRY(hr_pg_query_row(pg, "SELECT pg_export_snapshot()", &exported, err));
@@ -206,6 +233,7 @@ static hr_status source_find_read(void *handle, const hr_table *table, hr_texts 
 const hr_source_ops hr_postgres_source = {
     .open = source_open,
     .find = source_find,
+    .execute = source_execute,
     .describe = source_describe,
     .slice = hr_pg_slice,
     .query = source_query,

@@ -7,6 +7,7 @@ typedef struct hr_pg_source {
     hr_pg_catalog catalog;
     const char *snapshot; /* NULL where others cannot share it */
     bool was_joined;      /* by the first worker */
+    bool is_rehearsing;   /* within a transaction that must never commit */
     const char *setup;    /* what a transaction runs before it reads */
     hr_texts probes;      /* statements that lock all that the slices will read, and return nothing */
 } hr_pg_source;

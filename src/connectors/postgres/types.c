@@ -199,7 +199,9 @@ hr_field hr_pg_make_field(hr_pg *pg, const char *name, const hr_pg_type *type, b
 const char *hr_pg_carrier(const hr_field *field)
 {
     const hr_pg_type *type = field->detail;
-    return field->form == HR_FORM_TEXT ? "text" : field->form == HR_FORM_TYPED && type->as_numeric ? "numeric" : NULL;
+    if (field->form == HR_FORM_TEXT)
+        return type->as_numeric ? "numeric::text" : "text";
+    return field->form == HR_FORM_TYPED && type->as_numeric ? "numeric" : NULL;
 }
 
 hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields, bool whole_rows)
