@@ -13,6 +13,8 @@ typedef struct hr_dialect {
      */
     const char *(*groupable)(hr_arena *arena, const hr_field *field, const char *name); /* for GROUP BY, of any type */
     const char *(*summable)(hr_arena *arena, const hr_field *field, const char *name);  /* so wide that no sum wraps */
+    /* A timestamp as 2024-01-31 23:59:59.500000, in UTC if it has a zone. */
+    const char *(*spelled_moment)(hr_arena *arena, const hr_field *field, const char *name);
     const char *sum; /* the aggregate that adds exactly, where sum() does not */
 
     /* Whether a statement ends with this, its last semicolon. NULL where it ends with its first. */

@@ -94,9 +94,11 @@ static hr_status find_filter_columns(hr_run *run, const hr_transfer *transfer, c
         if (!other->fields[*index])
             return hr_fail(err, HR_ERR_USAGE, "--compare-by: %s has no column \"%s\"; map it with --compare-columns",
                            other->reading.table->label, ours->name);
-        if (!is_spelled_alike(ours->type))
+        bool are_moments = ours->type->kind == HR_TIMESTAMP && other->fields[*index]->type->kind == HR_TIMESTAMP;
+        if (!is_spelled_alike(ours->type) && (!are_moments || run->request->timezone))
             return hr_fail(err, HR_ERR_USAGE,
-                           "--compare-by needs columns of integers, decimals, dates, UUIDs or text, and \"%s\" is %s",
+                           "--compare-by needs columns of integers, decimals, dates, UUIDs or text, or of timestamps "
+                           "without --timezone, and \"%s\" is %s",
                            ours->name, ours->declared);
     }
     return HR_OK;
@@ -122,39 +124,84 @@ hr_status hr_totals_rehearse(hr_run *run, const hr_transfer *transfer, hr_error 
     return find_filter_columns(run, transfer, &other, &(hr_indexes){0}, err);
 }
 
+static const char *comparable(hr_arena *arena, const hr_dialect *dialect, const hr_field *field, const hr_field *ours)
+{
+    const char *name = hr_sql_name(arena, dialect, field->name);
+    return ours->type->kind == HR_TIMESTAMP && dialect->spelled_moment ? dialect->spelled_moment(arena, field, name)
+                                                                       : name;
+}
+
+/* Neighbours that differ only in their last value share one IN. */
+static hr_texts conditions_for(hr_arena *arena, const hr_dialect *dialect, const hr_texts *columns,
+                               const hr_rows *values)
+{
+    hr_texts conditions = {0}, list = {0};
+    size_t last = columns->count - 1;
+    for (size_t index = 0; index < values->count; index++) {
+        const char *const *row = hr_row(values, index), *const *next = hr_row(values, index + 1);
+        bool goes_on = index + 1 < values->count && row[last] && next[last];
+        for (size_t i = 0; goes_on && i < last; i++)
+            goes_on = hr_text_equal(row[i], next[i]);
+        if (row[last])
+            *HR_PUSH(arena, &list) = hr_sql_literal(arena, dialect, row[last]);
+        if (goes_on)
+            continue;
+        hr_texts tests = {0};
+        for (size_t i = 0; i <= last; i++) {
+            if (row[i])
+                hr_texts_add(arena, &tests, "%s IN (%s)", columns->items[i],
+                             i == last ? hr_join(arena, &list, ", ") : hr_sql_literal(arena, dialect, row[i]));
+            else
+                hr_texts_add(arena, &tests, "%s IS NULL", columns->items[i]);
+        }
+        *HR_PUSH(arena, &conditions) = hr_join(arena, &tests, " AND ");
+        list.count = 0;
+    }
+    return conditions;
+}
+
 /* Limits the other table to the rows whose values in the columns of --compare-by occur in the stage. */
-static hr_status choose_rows(hr_run *run, const hr_sink *sink, const hr_transfer *transfer, reference *other,
+static hr_status filter_rows(hr_run *run, const hr_sink *sink, const hr_transfer *transfer, reference *other,
                              hr_error *err)
 {
-    enum { MOST_VALUES = 2000 };
+    enum { MOST_VALUES = 100000, MOST_CONDITIONS = 2000 };
     hr_arena *arena = &run->arena;
     const hr_dialect *dialect = other->source->connector->dialect;
     hr_indexes columns = {0};
-    hr_texts names = {0}, alternatives = {0};
-    hr_rows values = {0};
+    hr_texts ours = {0}, theirs = {0};
     HR_TRY(find_filter_columns(run, transfer, other, &columns, err));
-    HR_EACH (index, &columns)
-        *HR_PUSH(arena, &names) = transfer->passages.items[*index].target.name;
-    if (columns.count && !sink->connector->sink->query)
+    if (!sink->connector->sink->query)
         return hr_fail(err, HR_ERR_USAGE, "--compare-by needs a target that runs SQL");
-    if (columns.count)
-        HR_TRY(sink->connector->sink->query(sink->handle,
-                                            hr_format(arena, "SELECT DISTINCT %s FROM %s LIMIT %d",
-                                                      hr_sql_names(arena, sink->connector->dialect, &names),
-                                                      transfer->writing.stage, MOST_VALUES + 1),
-                                            &values, err));
-    if (values.count > MOST_VALUES)
-        return hr_fail(err, HR_ERR_USAGE,
-                       "--compare-by: the loaded rows have more than %d values in %s; choose a coarser column",
-                       MOST_VALUES, hr_join(arena, &names, ", "));
-    HR_EACH_ROW (row, &values) {
-        hr_texts tests = {0};
-        for (size_t i = 0; i < columns.count; i++)
-            hr_texts_add(arena, &tests, "%s %s%s", hr_sql_name(arena, dialect, other->fields[columns.items[i]]->name),
-                         row[i] ? "= " : "IS NULL", row[i] ? hr_sql_literal(arena, dialect, row[i]) : "");
-        *HR_PUSH(arena, &alternatives) = hr_join(arena, &tests, " AND ");
+    HR_EACH (index, &columns) {
+        const hr_field *field = &transfer->passages.items[*index].target;
+        if (field->type->kind == HR_TIMESTAMP && !(dialect->spelled_moment && sink->connector->dialect->spelled_moment))
+            return hr_fail(err, HR_ERR_USAGE, "--compare-by: \"%s\" is a timestamp, which one side keeps as text",
+                           field->name);
+        *HR_PUSH(arena, &ours) = comparable(arena, sink->connector->dialect, field, field);
+        *HR_PUSH(arena, &theirs) = comparable(arena, dialect, other->fields[*index], field);
     }
-    other->reading.where = !columns.count ? NULL : values.count ? hr_join(arena, &alternatives, " OR ") : "1 = 0";
+    const char *list = hr_join(arena, &ours, ", ");
+    hr_rows values;
+    HR_TRY(sink->connector->sink->query(sink->handle,
+                                        hr_format(arena, "SELECT DISTINCT %s FROM %s ORDER BY %s LIMIT %d", list,
+                                                  transfer->writing.stage, list, MOST_VALUES + 1),
+                                        &values, err));
+    hr_texts conditions = conditions_for(arena, dialect, &theirs, &values);
+    if (values.count > MOST_VALUES || conditions.count > MOST_CONDITIONS)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--compare-by: the loaded rows have more than %d values in %s, or more than %d in the columns "
+                       "before the last; choose a coarser column",
+                       MOST_VALUES, run->request->compare_by, MOST_CONDITIONS);
+    other->reading.where = values.count ? hr_join(arena, &conditions, " OR ") : "1 = 0";
+    return HR_OK;
+}
+
+static hr_status choose_rows(hr_run *run, const hr_sink *sink, const hr_transfer *transfer, reference *other,
+                             hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    if (run->request->compare_by)
+        HR_TRY(filter_rows(run, sink, transfer, other, err));
     *HR_PUSH(arena, &other->reading.fields) = other->reading.table->fields.items[0];
     return other->source->connector->source->slice(other->source->handle, &other->reading, 1, err);
 }

@@ -458,6 +458,20 @@ def test_compare_by_leaves_out_the_rows_of_other_loads(route):
         route.fail(*compare, "--compare-by", "note")
 
 
+@pytest.mark.parametrize("columns", ["id", "at", "half,id"])
+def test_compare_by_takes_timestamps_and_many_values(pg, ch, columns):
+    pg.sql(
+        "CREATE TABLE books AS SELECT id, nullif(id % 2, 0) AS half, timestamptz '2024-01-01' + id * interval '0.5 s' AS at "
+        "FROM generate_series(1, 60000) AS id"
+    )
+    copy(pg, ch, "--table", "books")
+    for source, target in (pg, ch), (ch, pg):
+        job = (source, target, "--into", "t", "--mode=replace", "--compare-with=books", *checks("total", "sum=id"))
+        job += ("--query", "SELECT * FROM books WHERE id > 10")
+        assert {check["result"] for check in copy(*job, "--compare-by", columns)["checks"]} == {"passed"}
+        assert "expected 60,000 rows" in refusal(*job, "--compare-by", "half", status=4)
+
+
 @only_routes("pg-ch")
 @pytest.mark.parametrize(
     ("options", "words"),
@@ -467,7 +481,7 @@ def test_compare_by_leaves_out_the_rows_of_other_loads(route):
         ("--check sum --compare-with ledger --compare-columns amount", "not of the form"),
         ("--check sum --compare-with ledger --compare-columns amount:nope", 'no column "nope"'),
         ("--check total --compare-with ledger --compare-by amount", "map it with --compare-columns"),
-        ("--check total --compare-with ledger --compare-by at", "needs columns of integers"),
+        ("--check total --compare-with ledger --compare-by at --timezone Asia/Tokyo", "needs columns of integers"),
     ],
 )
 def test_a_wrong_comparison_fails_before_the_load(route, options, words):

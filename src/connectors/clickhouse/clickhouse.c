@@ -20,8 +20,18 @@ static const char *summable(hr_arena *arena, const hr_field *field, const char *
     return field->type->width < 32 ? hr_format(arena, "toInt256(%s)", name) : name;
 }
 
-const hr_dialect hr_ch_dialect = {
-    .name_quote = '`', .backslash_escapes = true, .groupable = groupable, .summable = summable};
+static const char *spelled_moment(hr_arena *arena, const hr_field *field, const char *name)
+{
+    (void)field;
+    return hr_format(arena, "formatDateTimeInJodaSyntax(toDateTime64(%s, 6), 'yyyy-MM-dd HH:mm:ss.SSSSSS', 'UTC')",
+                     name);
+}
+
+const hr_dialect hr_ch_dialect = {.name_quote = '`',
+                                  .backslash_escapes = true,
+                                  .groupable = groupable,
+                                  .summable = summable,
+                                  .spelled_moment = spelled_moment};
 
 const hr_connector hr_clickhouse_connector = {
     .schemes = (const char *const[]){"clickhouse", "clickhouses", NULL},

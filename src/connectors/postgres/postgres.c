@@ -17,7 +17,17 @@ static const char *summable(hr_arena *arena, const hr_field *field, const char *
     return hr_format(arena, "%s::%s", name, field->type->kind == HR_FLOAT ? "float8" : "numeric");
 }
 
-const hr_dialect hr_pg_dialect = {.name_quote = '"', .folds_names = true, .groupable = groupable, .summable = summable};
+static const char *spelled_moment(hr_arena *arena, const hr_field *field, const char *name)
+{
+    return hr_format(arena, "coalesce(to_char(%s%s, 'YYYY-MM-DD HH24:MI:SS.US'), %s::text)", name,
+                     field->type->zoned ? " AT TIME ZONE 'UTC'" : "", name);
+}
+
+const hr_dialect hr_pg_dialect = {.name_quote = '"',
+                                  .folds_names = true,
+                                  .groupable = groupable,
+                                  .summable = summable,
+                                  .spelled_moment = spelled_moment};
 
 const hr_connector hr_postgres_connector = {
     .schemes = (const char *const[]){"postgres", "postgresql", "greenplum", NULL},
