@@ -43,6 +43,7 @@ typedef struct hr_side_wish {
 
 typedef struct hr_request {
     const char *source, *target;
+    hr_texts settings; /* each option's name and value, as they were set */
 
     hr_texts tables;
     const char *query, *where, *columns, *split_by;

@@ -3,6 +3,7 @@
 import logging
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
@@ -229,7 +230,7 @@ def test_only_fractions_of_a_second_are_dropped(pg, target, dump_format):
     hose = DBHose("t", target.url, pg.url, dump_format=dump_format, move_method=MoveMethod.APPEND)
     hose.from_dbms("SELECT timestamp '2023-12-31 23:59:59.9', 1.25")
     hose.from_iterable([(datetime(2023, 12, 31, 23, 59, 59, 900000), 1.25)])
-    with pytest.raises(DBHoseValueError, match=r"1\.255 is more precise"):
+    with pytest.raises(DBHoseValueError, match=r'1\.255"? is more precise'):
         hose.from_dbms("SELECT now(), 1.255")
     assert target.rows("SELECT * FROM t") == [["2023-12-31 23:59:59", "1.25"]] * 2
 
@@ -255,6 +256,24 @@ def test_a_query_among_statements(source, target):
     create(target)
     DBHose("t", target.url, source.url).from_dbms(query=SCRIPT)
     assert (pairs(target), pairs(source)[-1]) == ([(1, 11)], (9, 11))
+
+
+def test_an_executor_loads_the_slices_unless_they_need_the_session(source, ch2):
+    class Counting(ThreadPoolExecutor):
+        tasks = 0
+
+        def submit(self, *arguments):
+            self.tasks += 1
+            return super().submit(*arguments)
+
+    create(source, OLD)
+    create(ch2)
+    with Counting() as executor:
+        hose = DBHose("t", ch2.url, source.url, executor=executor, dump_format=DumpFormat.CSV)
+        hose.from_dbms("SELECT k AS a, v AS b FROM t; -- by position")
+        assert (pairs(ch2), executor.tasks) == ([(1, 10), (2, 20)], 1)
+        hose.from_dbms(SCRIPT)
+        assert (pairs(ch2), executor.tasks) == ([(1, 11)], 1)
 
 
 def test_test_mode_changes_nothing(source, target, caplog):

@@ -3,6 +3,7 @@
 import subprocess
 
 from hoses import create
+from support import postgres_database
 
 from headrace.dbhose import ColumnMeta, DBHose, StagingConfig
 from testbed.greenplum import RELEASES, DressedPostgres
@@ -57,9 +58,9 @@ def test_a_partitioned_postgres_table(pg, pg2):
 
 
 def test_greenplums_distribution():
-    with DressedPostgres(RELEASES["greenplum6"]) as server:
-        server.sql("CREATE TABLE t (k int); INSERT INTO test_distribution VALUES ('t', 'DISTRIBUTED BY (k)')")
-        info = DBHose("t", server.url()).etl_info
+    with DressedPostgres(RELEASES["greenplum6"]) as server, postgres_database(server.url()) as database:
+        database.sql("CREATE TABLE t (k int); INSERT INTO test_distribution VALUES ('t', 'DISTRIBUTED BY (k)')")
+        info = DBHose("t", database.url).etl_info
     for ddl in info.ddl, info.staging_ddl, info.staging_ddl_simple, info.staging_ddl_temp:
         assert ddl.rstrip(";").endswith(") DISTRIBUTED BY (k)")
 

@@ -221,6 +221,7 @@ class DBHose:
 
 
 def _in_memory(rows: object, expectation: str) -> object:
-    if rows is None or isinstance(rows, (str, bytes, os.PathLike)):
+    has_rows = isinstance(rows, Iterable) or hasattr(rows, "__arrow_c_stream__") or hasattr(rows, "collect")
+    if not has_rows or isinstance(rows, (str, bytes)):
         raise DBHoseTypeError(f"{expectation}, not {type(rows).__name__}")
     return rows
