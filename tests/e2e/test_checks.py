@@ -458,6 +458,20 @@ def test_compare_by_leaves_out_the_rows_of_other_loads(route):
         route.fail(*compare, "--compare-by", "note")
 
 
+@pytest.mark.parametrize("columns", ["id", "at", "half,id"])
+def test_compare_by_takes_timestamps_and_many_values(pg, ch, columns):
+    pg.sql(
+        "CREATE TABLE books AS SELECT id, nullif(id % 2, 0) AS half, timestamptz '2024-01-01' + id * interval '0.5 s' AS at "
+        "FROM generate_series(1, 60000) AS id"
+    )
+    copy(pg, ch, "--table", "books")
+    for source, target in (pg, ch), (ch, pg):
+        job = (source, target, "--into", "t", "--mode=replace", "--compare-with=books", *checks("total", "sum=id"))
+        job += ("--query", "SELECT * FROM books WHERE id > 10")
+        assert {check["result"] for check in copy(*job, "--compare-by", columns)["checks"]} == {"passed"}
+        assert "expected 60,000 rows" in refusal(*job, "--compare-by", "half", status=4)
+
+
 @only_routes("pg-ch")
 @pytest.mark.parametrize(
     ("options", "words"),
@@ -467,7 +481,7 @@ def test_compare_by_leaves_out_the_rows_of_other_loads(route):
         ("--check sum --compare-with ledger --compare-columns amount", "not of the form"),
         ("--check sum --compare-with ledger --compare-columns amount:nope", 'no column "nope"'),
         ("--check total --compare-with ledger --compare-by amount", "map it with --compare-columns"),
-        ("--check total --compare-with ledger --compare-by at", "needs columns of integers"),
+        ("--check total --compare-with ledger --compare-by at --timezone Asia/Tokyo", "needs columns of integers"),
     ],
 )
 def test_a_wrong_comparison_fails_before_the_load(route, options, words):
@@ -503,3 +517,20 @@ def test_plan_lists_the_checks_and_their_columns(route: Route):
 def test_wrong_usage_is_refused_before_any_server_is_asked(options, words):
     nowhere = "postgres://127.0.0.1:1/none"
     assert words in refusal(nowhere, nowhere, "--table", "t", *options.split(), status=2)
+
+
+@pytest.mark.parametrize("target", ["pg2", "ch", "lite"])
+def test_check_result_goes_by_a_column_of_that_name(pg, target, request):
+    job = (pg, request.getfixturevalue(target), "--query", "SELECT 5 AS n", "--into", "t", "--mode", "append")
+    verdict = "SELECT n, CASE WHEN n > {} THEN 'Fail' ELSE 'Pass' END AS result FROM {{stage}};"
+    assert "expected no Fail" in refusal(*job, "--check-result", verdict.format(4), status=4)
+    assert "expected no rows" in refusal(*job, "--check-result", "SELECT n FROM {stage}", status=4)
+    assert "missing" in refusal(*job, "--check-result", "SELECT missing AS result FROM {stage}", status=2)
+    passing = ("--check-result", verdict.format(5), "--check-result", "SELECT n FROM {stage} WHERE n > 5")
+    assert copy(*job, *passing)["rows_written"] == 1
+
+
+def test_a_star_names_every_column(pg, pg2):
+    job = (pg, pg2, "--query", "VALUES (1, 1), (2, 1)", "--into", "t", "--check-exclude", "column1")
+    assert "uniq" in refusal(*job, "--check", "uniq", status=4)
+    assert copy(*job, "--check", "uniq=*")["checks"][0]["columns"] == ["column1", "column2"]
