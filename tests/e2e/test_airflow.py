@@ -20,7 +20,8 @@ SHOP = """
     ALTER TABLE orders ADD PRIMARY KEY (id);
     CREATE TABLE templated (LIKE orders); CREATE TABLE on_dask (LIKE orders);
     CREATE TABLE from_file (id int); CREATE TABLE from_iterable (id int);
-    CREATE TABLE untouched AS SELECT -1 AS id; CREATE TABLE killed AS SELECT -1 AS id; CREATE TABLE killed_hose AS SELECT -1 AS id;
+    CREATE TABLE untouched AS SELECT -1 AS id; CREATE TABLE timed_out AS TABLE untouched;
+    CREATE TABLE killed AS TABLE untouched; CREATE TABLE killed_hose AS TABLE untouched;
 """
 WAREHOUSE = (
     "CREATE TABLE daily_stats (day Date, orders Int64, revenue Decimal(18, 2)) ENGINE = MergeTree PARTITION BY toYYYYMM(day) ORDER BY day",
@@ -31,15 +32,25 @@ AT = "me:p%40ss%20w%2Frd%23@db"
 URLS = {
     "pg": ({**LOGIN, "conn_type": "postgres", "port": 9000}, f"postgres://{AT}:9000/my%20db"),
     "gp": (
-        {**LOGIN, "conn_type": "greenplum", "extra": {"sslmode": "require", "options": "-c a=b", "cursor": "dictcursor"}},
+        {
+            **LOGIN,
+            "conn_type": "greenplum",
+            "extra": {"sslmode": "require", "options": "-c a=b", "cursor": "dictcursor"},
+        },
         f"postgres://{AT}/my%20db?sslmode=require&options=-c%20a%3Db",
     ),
     "ipv6": ({"conn_type": "postgres", "host": "::1", "port": 5432}, "postgres://[::1]:5432/"),
     "socket": ({"conn_type": "postgres", "host": "/run/postgresql"}, "postgres://%2Frun%2Fpostgresql/"),
-    "native": ({**LOGIN, "conn_type": "clickhouse", "port": 9000, "extra": {"sslmode": "disable"}}, f"clickhouse://{AT}:8123/my%20db"),
+    "native": (
+        {**LOGIN, "conn_type": "clickhouse", "port": 9000, "extra": {"sslmode": "disable"}},
+        f"clickhouse://{AT}:8123/my%20db",
+    ),
     "native_tls": ({**LOGIN, "conn_type": "clickhouse", "port": 9440}, f"clickhouses://{AT}:8443/my%20db"),
     "secure": ({"conn_type": "clickhouse", "host": "db", "port": 1, "extra": {"secure": True}}, "clickhouses://db:1/"),
-    "http": ({**LOGIN, "conn_type": "http", "port": 443, "extra": {"sslmode": "require"}}, f"clickhouses://{AT}:443/my%20db?sslmode=require"),
+    "http": (
+        {**LOGIN, "conn_type": "http", "port": 443, "extra": {"sslmode": "require"}},
+        f"clickhouses://{AT}:443/my%20db?sslmode=require",
+    ),
     "https": ({"conn_type": "http", "host": "https://db", "port": 1}, "clickhouses://db:1/"),
     "ftp": ({**LOGIN, "conn_type": "ftp", "port": 8443}, f"clickhouses://{AT}:8443/my%20db"),
     "mysql": (
@@ -73,7 +84,9 @@ class Site:
 
     def state(self, task):
         assert self.metadata.sql("SELECT stacktrace FROM import_error") == ""
-        assert all(process.poll() is None for process in self.airflow.processes), (self.airflow.home / "services.log").read_text()
+        assert all(process.poll() is None for process in self.airflow.processes), (
+            self.airflow.home / "services.log"
+        ).read_text()
         return self.metadata.sql(f"SELECT state FROM task_instance WHERE {self.where(task)}")
 
     def result(self, task, state="success"):
@@ -81,7 +94,9 @@ class Site:
         wait_until(lambda: self.state(task) in ("success", "failed", "upstream_failed"), PATIENCE, pause=0.5)
         assert self.state(task) == state, self.log(task)[-3000:]
         value = "convert_from(value, 'UTF8')" if self.airflow.version == 2 else "value"
-        return json.loads(self.metadata.sql(f"SELECT {value} FROM xcom WHERE {self.where(task)} AND key = 'return_value'") or "null")
+        return json.loads(
+            self.metadata.sql(f"SELECT {value} FROM xcom WHERE {self.where(task)} AND key = 'return_value'") or "null"
+        )
 
 
 def start_dask(airflow, port):
@@ -132,24 +147,36 @@ def site(request, postgres, clickhouse, tmp_path_factory):
             yield Site(airflow, metadata, shop, warehouse, notes)
 
 
+def is_reading(shop, name):
+    ours = "application_name = 'headrace' AND datname = current_database()"
+    return bool(shop.sql(f"SELECT pid FROM pg_stat_activity WHERE {ours} AND query ~ '^COPY.* AS {name}\\M'"))
+
+
+def has_stage(shop, name):
+    return any(table.startswith(f"{name}_stag") for table in shop.tables())
+
+
+def require_cancelled(shop, name):
+    """A process that merely died would leave its query asleep, and its stage."""
+    wait_until(lambda: not is_reading(shop, name) and not has_stage(shop, name), 120)
+    assert shop.sql(f"SELECT id FROM {name}") == "-1"
+
+
 @pytest.mark.parametrize("name", ["killed", "killed_hose"])
 def test_killing_the_task_cancels_the_load(site, name):
-    def is_reading():
-        ours = "application_name = 'headrace' AND datname = current_database()"
-        return site.shop.sql(f"SELECT pid FROM pg_stat_activity WHERE {ours} AND query ~ '^COPY.* AS {name}\\M'")
-
-    def has_stage():
-        return any(table.startswith(f"{name}_stag") for table in site.shop.tables())
-
     task = f"cases.{name}"
-    wait_until(lambda: site.state(task) == "failed" or is_reading(), PATIENCE, pause=0.5)
-    assert is_reading(), site.log(task)[-3000:]
-    assert has_stage()
+    wait_until(lambda: site.state(task) == "failed" or is_reading(site.shop, name), PATIENCE, pause=0.5)
+    assert is_reading(site.shop, name), site.log(task)[-3000:]
+    assert has_stage(site.shop, name)
     # What the button "mark as failed" does.
     site.metadata.sql(f"UPDATE task_instance SET state = 'failed' WHERE {site.where(task)}")
-    # A process that merely died would leave its query asleep, and its stage.
-    wait_until(lambda: not is_reading() and not has_stage(), 120)
-    assert site.shop.sql(f"SELECT id FROM {name}") == "-1"
+    require_cancelled(site.shop, name)
+
+
+def test_execution_timeout_cancels_the_load(site):
+    site.result("cases.timed_out", "failed")
+    wait_until(lambda: "AirflowTaskTimeout" in site.log("cases.timed_out"))
+    require_cancelled(site.shop, "timed_out")
 
 
 def test_example_of_dbhose(site):
@@ -190,7 +217,9 @@ def test_connections_become_urls(site):
 
 def test_missing_connection_names_the_way_to_a_file(site):
     site.result("cases.no_connection", "failed")
-    assert "Airflow has no connection 'orders.csv'; for a file of that name, write ./orders.csv" in site.log("cases.no_connection")
+    assert "Airflow has no connection 'orders.csv'; for a file of that name, write ./orders.csv" in site.log(
+        "cases.no_connection"
+    )
 
 
 def test_plan_changes_nothing(site):
@@ -224,12 +253,18 @@ def test_dbhose_needs_its_source(site):
 def test_passwords_are_masked(site):
     site.result("cases.by_url")
     assert site.notes.sql("SELECT sum(id) FROM orders") == "500500"
-    shown = site.metadata.sql(f"SELECT rendered_fields FROM rendered_task_instance_fields WHERE {site.where('cases.by_url')}")
+    shown = site.metadata.sql(
+        f"SELECT rendered_fields FROM rendered_task_instance_fields WHERE {site.where('cases.by_url')}"
+    )
     assert f":***@{HOST}" in shown
     # Airflow logs what this task returns.
     site.result("cases.urls")
     assert "postgres://me:***@db" in site.log("cases.urls")
     logs = "".join(file.read_text() for file in site.airflow.home.glob("logs/dag_id=*/**/*.log"))
-    for password in (READER_PASSWORD, LOGIN["password"], *(urlsplit(end.url).password for end in (site.shop, site.warehouse))):
+    for password in (
+        READER_PASSWORD,
+        LOGIN["password"],
+        *(urlsplit(end.url).password for end in (site.shop, site.warehouse)),
+    ):
         assert password not in shown + logs
         assert quote(password, safe="") not in shown + logs

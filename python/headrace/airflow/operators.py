@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from headrace import CheckError, Error, Job
+from headrace.airflow._compat import BaseOperator
+from headrace.airflow.connections import connection_url, mask_passwords
 from headrace.dbhose import (
     ConnectionConfig,
     DBConnector,
@@ -20,8 +22,6 @@ from headrace.dbhose import (
     MoveMethod,
     StagingConfig,
 )
-from headrace.airflow._compat import BaseOperator
-from headrace.airflow.connections import connection_url, mask_passwords
 
 Address = str | os.PathLike[str]
 DBHoseConnection = str | ConnectionConfig | DBConnector

@@ -1,6 +1,6 @@
 """The tasks of test_airflow.py, beside those of the examples."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from airflow import DAG
 from airflow.decorators import task
@@ -44,14 +44,34 @@ with DAG("cases", start_date=datetime(2024, 1, 1), schedule="@once", params={"na
     urls("{{ var.value.conn_ids }}")
     missing_sources()
 
-    HeadraceOperator(task_id="plan", command="plan", source="shop", target="warehouse", options={"table": "orders", "into": "planned"})
-    HeadraceOperator(task_id="differs", command="diff", source="shop", target="shop", options={"query": "SELECT 5 AS id", "into": "untouched"})
+    HeadraceOperator(
+        task_id="plan",
+        command="plan",
+        source="shop",
+        target="warehouse",
+        options={"table": "orders", "into": "planned"},
+    )
+    HeadraceOperator(
+        task_id="differs",
+        command="diff",
+        source="shop",
+        target="shop",
+        options={"query": "SELECT 5 AS id", "into": "untouched"},
+    )
     HeadraceOperator(task_id="no_connection", source="orders.csv", target="shop")
     HeadraceOperator(
         task_id="failed_check",
         source="shop",
         target="shop",
-        options={"table": "orders", "columns": "id", "into": "untouched", "mode": "replace", "check": ["total"], "compare_with": "untouched", "compare_on": "shop"},
+        options={
+            "table": "orders",
+            "columns": "id",
+            "into": "untouched",
+            "mode": "replace",
+            "check": ["total"],
+            "compare_with": "untouched",
+            "compare_on": "shop",
+        },
     )
     HeadraceOperator.partial(task_id="by_url", target="notes", options={"table": "orders", "columns": "id"}).expand(
         source=["{{ var.value.reader_url }}"]
@@ -68,8 +88,13 @@ with DAG("cases", start_date=datetime(2024, 1, 1), schedule="@once", params={"na
     hose("from_iterable", source_type="iterable", source_iterable=((n,) for n in range(4)))
     hose("on_dask", source_table="orders", dask_scheduler="{{ var.value.dask_scheduler }}")
 
+    hose("timed_out", source_query=ENDLESS.format("timed_out"), execution_timeout=timedelta(seconds=3))
+
     # One after the other, so that they do not take both of the executor's places.
     killed = HeadraceOperator(
-        task_id="killed", source="shop", target="shop", options={"query": ENDLESS.format("killed"), "into": "killed", "mode": "replace", "stage": "killed_stage"}
+        task_id="killed",
+        source="shop",
+        target="shop",
+        options={"query": ENDLESS.format("killed"), "into": "killed", "mode": "replace", "stage": "killed_stage"},
     )
     killed >> hose("killed_hose", source_query=ENDLESS.format("killed_hose"), trigger_rule="all_done")
