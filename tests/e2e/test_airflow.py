@@ -20,6 +20,7 @@ SHOP = """
     ALTER TABLE orders ADD PRIMARY KEY (id);
     CREATE TABLE templated (LIKE orders); CREATE TABLE on_dask (LIKE orders);
     CREATE TABLE from_file (id int); CREATE TABLE from_iterable (id int);
+    CREATE TABLE from_frame (id int); CREATE TABLE in_python (id int);
     CREATE TABLE untouched AS SELECT -1 AS id; CREATE TABLE timed_out AS TABLE untouched;
     CREATE TABLE killed AS TABLE untouched; CREATE TABLE killed_hose AS TABLE untouched;
 """
@@ -181,6 +182,7 @@ def test_execution_timeout_cancels_the_load(site):
 
 def test_example_of_dbhose(site):
     assert site.result("dbhose_daily_stats.replace_months")["rows_written"] == 4
+    assert "REPLACE into daily_stats" in site.log("dbhose_daily_stats.replace_months")
     assert site.warehouse.rows("SELECT * FROM daily_stats ORDER BY day") == [
         ["2023-12-31", "1", "1"],
         ["2024-01-30", "250", "125500"],
@@ -193,7 +195,7 @@ def test_example_of_dbhose(site):
 def test_example_of_a_mirror(site):
     copy = site.result("mirror_orders.copy")
     assert copy["rows_written"] == 1000
-    assert {(check["name"], check["result"]) for check in copy["checks"]} == {("total", "passed"), ("sum", "passed")}
+    assert {check["name"] for check in copy["checks"] if check["result"] == "passed"} == {"empty", "total", "sum"}
     assert site.warehouse.sql("SELECT count(), sum(amount) FROM orders") == "1000\t500500"
     assert "public.orders" in site.log("mirror_orders.copy")
     assert site.result("mirror_orders.compare")["tables"][0]["same"]
@@ -237,7 +239,16 @@ def test_failed_check_is_in_xcom(site):
     assert site.shop.sql("SELECT id FROM untouched") == "-1"
 
 
-@pytest.mark.parametrize(("name", "ids"), [("templated", "1,2,3"), ("from_file", "7,8"), ("from_iterable", "0,1,2,3")])
+@pytest.mark.parametrize(
+    ("name", "ids"),
+    [
+        ("templated", "1,2,3"),
+        ("from_file", "7,8"),
+        ("from_iterable", "0,1,2,3"),
+        ("from_frame", "5"),
+        ("in_python", "2"),
+    ],
+)
 def test_sources_of_dbhose(site, name, ids):
     assert site.result(f"cases.{name}")["status"] == "ok"
     assert site.shop.sql(f"SELECT string_agg(id::text, ',' ORDER BY id) FROM {name}") == ids

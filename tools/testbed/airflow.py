@@ -74,7 +74,7 @@ class Airflow:
             self.run("curl", "-fsS", *wait.split(), f"http://{HOST}:{self.port}/execution/health/ping")
         self.launch("airflow", "scheduler", "--skip-serve-logs")
 
-    def __enter__(self) -> "Airflow":
+    def __enter__(self) -> "Airflow":  # noqa: PYI034 - typing.Self needs Python 3.11
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
@@ -121,7 +120,10 @@ class HeadraceOperator(_LoadOperator):
             options["compare_on"] = _resolved(options["compare_on"])
         job = Job(_resolved(self.source), _resolved(self.target), **options)
         self._cancel_when_killed(job)
-        result = {"copy": partial(job.copy, executor=executor), "plan": job.plan, "diff": job.diff}[self.command]()
+        if self.command == "copy":
+            result = job.copy(executor=executor)
+        else:
+            result = job.plan() if self.command == "plan" else job.diff()
         if self.command == "diff" and not result.same:
             raise CheckError(str(result), result)
         self.log.info("%s", result)

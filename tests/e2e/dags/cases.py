@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 from airflow import DAG
 from airflow.decorators import task
 
+import headrace
 from headrace.airflow import HeadraceOperator
 from headrace.airflow.connections import connection_url
-from headrace.dbhose import DBHoseOperator, MoveMethod
+from headrace.dbhose import ConnectionConfig, DBHose, DBHoseOperator, MoveMethod
 
 ENDLESS = "SELECT 1 AS id FROM pg_sleep(600) AS {}"
 
@@ -35,6 +36,20 @@ def missing_sources():
     return errors
 
 
+@task
+def in_python():
+    load = DBHose("in_python", ConnectionConfig("shop", timeout=60), "warehouse")
+    load.from_dbms(query="SELECT toInt32(2) AS id")
+    return load.result.report
+
+
+class Frame:
+    """These environments have neither pandas nor polars."""
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return headrace.read(connection_url("shop"), query="SELECT 5 AS id").__arrow_c_stream__()
+
+
 def hose(task_id, **keywords):
     keywords.setdefault("destination_table", task_id)
     return DBHoseOperator(task_id=task_id, destination_conn="shop", **keywords)
@@ -43,6 +58,7 @@ def hose(task_id, **keywords):
 with DAG("cases", start_date=datetime(2024, 1, 1), schedule="@once", params={"name": "templated"}):
     urls("{{ var.value.conn_ids }}")
     missing_sources()
+    in_python()
 
     HeadraceOperator(
         task_id="plan",
@@ -86,6 +102,7 @@ with DAG("cases", start_date=datetime(2024, 1, 1), schedule="@once", params={"na
     )
     hose("from_file", source_type="file", source_file="{{ var.value.export_folder }}/ids.csv")
     hose("from_iterable", source_type="iterable", source_iterable=((n,) for n in range(4)))
+    hose("from_frame", source_type="frame", source_frame=Frame())
     hose("on_dask", source_table="orders", dask_scheduler="{{ var.value.dask_scheduler }}")
 
     hose("timed_out", source_query=ENDLESS.format("timed_out"), execution_timeout=timedelta(seconds=3))
