@@ -147,24 +147,20 @@ static const char *spelling(hr_arena *arena, const hr_field *field, const char *
     return hr_format(arena, "concat(translate(replaceOne(toString(%s, 'UTC'), 'Z', ''), 'T', ' '), '+00')", name);
 }
 
-/* Also gives the field the detail of what then arrives. The columns get no aliases, which WHERE would see. */
-static hr_status select_expression(hr_ch_client *client, hr_field *field, const char **expression, hr_error *err)
+/* The columns get no aliases, which WHERE would see. */
+static const char *select_expression(hr_ch_client *client, const hr_field *field)
 {
     const hr_native_parsed *parsed = field->detail;
-    const char *name = *expression = hr_ch_name(client, field->name);
+    const char *name = hr_ch_name(client, field->name);
     if (field->form == HR_FORM_TEXT) {
-        hr_field text;
-        const char *declared = field->type->nullable ? "Nullable(String)" : "String";
-        HR_TRY(hr_ch_make_field(client, field->name, declared, &text, err));
         const char *spelled = spelling(client->arena, field, name);
-        field->detail = text.detail;
         if (field->type->nullable)
             spelled = hr_format(client->arena, "if(%s IS NULL, NULL, %s)", name, spelled);
-        *expression = hr_format(client->arena, "CAST(%s AS %s)", spelled, declared);
-    } else if (!hr_text_equal(parsed->wire_name, field->declared)) {
-        *expression = hr_format(client->arena, "CAST(%s, %s)", name, hr_ch_literal(client, parsed->wire_name));
+        return hr_format(client->arena, "CAST(%s AS %s)", spelled, hr_ch_text_type(field));
     }
-    return HR_OK;
+    return hr_text_equal(parsed->wire_name, field->declared)
+               ? name
+               : hr_format(client->arena, "CAST(%s, %s)", name, hr_ch_literal(client, parsed->wire_name));
 }
 
 /* The bounds come from a sample, which costs one pass over the key alone. They are sorted as they will be read back. */
@@ -259,7 +255,7 @@ static hr_status source_slice(void *source, hr_reading *reading, size_t wanted, 
 
     hr_texts expressions = {0}, conditions;
     HR_EACH (field, &reading->fields)
-        HR_TRY(select_expression(client, field, HR_PUSH(arena, &expressions), err));
+        hr_texts_add(arena, &expressions, "%s", select_expression(client, field));
     HR_TRY(choose_conditions(client, reading, wanted, &conditions, err));
     reading->from = rows_under(arena, reading, NULL);
     HR_EACH (condition, &conditions)
