@@ -145,8 +145,7 @@ static bool take_date(hr_span *text, hr_date_order order, int *year, int *month,
         return false;
     if (year_is_first)
         return take_number(text, 1, 2, day);
-    /* Those who write dots write the day first. */
-    if (!month_is_named && separator != '.' && order == HR_MONTH_FIRST) {
+    if (!month_is_named && order == HR_MONTH_FIRST) {
         int first = *day;
         *day = *month;
         *month = first;
@@ -163,8 +162,11 @@ static bool take_clock(hr_span *text, hr_buffer *out)
     if (take(text, ":")) {
         if (!take_number(text, 2, 2, &seconds))
             return false;
-        if ((take(text, ".") || take(text, ",")) && !(fraction = take_digits(text)).size)
-            return false;
+        if (take(text, ".") || take(text, ",")) {
+            fraction = take_digits(text);
+            if (!fraction.size)
+                return false;
+        }
     }
     take_space(text);
     bool is_afternoon = take(text, "pm");
@@ -199,6 +201,14 @@ bool hr_respell_moment(hr_span text, hr_date_order order, hr_buffer *out)
         text = hr_span_of("Z");
     put(out, text);
     return !text.size || (text.data[0] && strchr("Z+-", text.data[0]));
+}
+
+bool hr_has_short_year(hr_span text)
+{
+    int number;
+    return take_number(&text, 1, 2, &number) && take_separator(&text) &&
+           (take_month(&text, &number) || take_number(&text, 1, 2, &number)) && take_separator(&text) &&
+           take_number(&text, 2, 2, &number);
 }
 
 bool hr_respell_time(hr_span text, hr_buffer *out)

@@ -1,6 +1,5 @@
 """What holds for files of every format: round trips, compression, globs, streams, and all or nothing."""
 
-import os
 import resource
 import signal
 import subprocess
@@ -40,7 +39,7 @@ def test_a_table_comes_back_from_a_file(edges, pg2, tmp_path, name):
     pg2.sql(f"CREATE TABLE t ({COLUMNS})")
     copy(file, pg2)
     assert pg2.rows(CONTENT) == edges.rows(CONTENT)
-    assert os.listdir(tmp_path) == [file.name]
+    assert list(tmp_path.iterdir()) == [file]
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "native", "pgpack", "csvpack"])
@@ -59,6 +58,43 @@ def test_a_clickhouse_table_comes_back_from_a_file(ch, tmp_path, form):
     copy(ch, tmp_path / f"u.{form}", "--table", "t", "--verify")
     copy(tmp_path / f"u.{form}", ch)
     assert ch.rows("SELECT * FROM u ORDER BY id") == ch.rows("SELECT * FROM t ORDER BY id")
+
+
+def test_money_in_a_dump_is_compared_by_its_value(pg, tmp_path):
+    pg.sql(
+        "CREATE TABLE t AS SELECT v::money, ARRAY[v::money] AS a, ARRAY[point(v, 1)] AS p FROM unnest(ARRAY[1.05, -2, 3]) AS v"
+    )
+    copy(pg, tmp_path / "t.pgpack", "--table", "t", "--verify")
+    assert records(tmp_path / "t.pgpack", "--columns", "v") == [{"v": "1.05"}, {"v": "-2.00"}, {"v": "3.00"}]
+    headrace("diff", tmp_path / "t.pgpack", pg)
+    pg.sql("UPDATE t SET a = '{0}'")
+    assert "differ in a" in headrace("diff", tmp_path / "t.pgpack", pg, status=4).stdout
+
+
+def test_a_json_column_keeps_its_text_or_a_warning_says_why_not(pg, tmp_path):
+    pg.sql("""CREATE TABLE t (v json); INSERT INTO t VALUES ('{"a" : 1,"a":2}'), ('null'), (NULL)""")
+    assert "cannot tell from NULL" in headrace("copy", pg, tmp_path / "t.jsonl", "--table", "t").stderr
+    copy(pg, tmp_path / "u.csvpack", "--table", "t", "--verify")
+    copy(tmp_path / "u.csvpack", pg, "--type", "v=json")
+    assert pg.rows("TABLE u") == [['{"a" : 1,"a":2}'], ["null"], [r"\N"]]
+
+
+def test_an_array_of_documents_comes_back_from_a_csvpack(pg, tmp_path):
+    pg.sql("""CREATE TABLE t AS SELECT ARRAY['1', '"1"', '{"a": [2]}', 'null', NULL]::jsonb[] AS v""")
+    copy(pg, tmp_path / "u.csvpack", "--table", "t", "--verify")
+    copy(tmp_path / "u.csvpack", pg)
+    assert pg.rows("TABLE u") == pg.rows("TABLE t")
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csvpack", "db"])
+def test_a_variant_comes_back_with_its_members_types(ch, tmp_path, form):
+    ch.sql(
+        "CREATE TABLE t (id Int8, v Variant(Int64, String)) ENGINE = MergeTree ORDER BY id",
+        "INSERT INTO t FORMAT TSV\n1\t5\n2\tx",
+    )
+    copy(ch, tmp_path / f"t.{form}", "--table", "t")
+    copy(tmp_path / f"t.{form}", ch, "--mode", "replace", *(["--table", "t"] if form == "db" else []))
+    assert ch.rows("SELECT v, variantType(v) FROM t ORDER BY id") == [["5", "Int64"], ["x", "String"]]
 
 
 def test_the_servers_read_what_we_write_and_we_what_they_write(edges, pg2, ch, tmp_path):
@@ -166,6 +202,28 @@ def test_modes_of_a_file(tmp_path):
     assert "SQLite" in refusal(first, tmp_path / "t.csv", "--mode", "upsert", "--key", "id", status=2)
 
 
+@pytest.mark.parametrize(
+    ("old", "words"),
+    [(b"id;v\n1;2,5\n", "decimal commas"), (b"id,v\n1,caf\xe9\n", "UTF-8"), (b'id,v\n1,"cut', "never closed")],
+)
+def test_no_rows_are_appended_where_they_would_be_misread(tmp_path, old, words):
+    file = save(tmp_path / "t.csv", old)
+    assert words in refusal(save(tmp_path / "new.csv", "id,v\n2,1.234\n"), file, "--mode", "append")
+    assert file.read_bytes() == old
+
+
+@pytest.mark.parametrize("old", ["id,v", "id,v\n", 'id,v\n1,"a\nb"', "id,v\n" + '1,"é\n"\n' * 100_000], ids=len)
+def test_appended_rows_start_on_a_line_of_their_own(tmp_path, old):
+    copy(save(tmp_path / "new.csv", "id,v\n2,x\n"), save(tmp_path / "t.csv", old), "--mode", "append")
+    assert (tmp_path / "t.csv").read_text() == old.removesuffix("\n") + "\n2,x\n"
+
+
+@pytest.mark.parametrize("option", [("--decimal", "comma"), ("--date-order", "dmy"), ("--null", "a,b")])
+def test_an_option_that_a_written_file_cannot_follow_is_refused(lite, tmp_path, option):
+    lite.sql("CREATE TABLE t (v REAL)")
+    assert option[0] in refusal(lite, tmp_path / "t.csv", "--table", "t", *option, status=2)
+
+
 def test_checks_guard_a_file(tmp_path):
     source, target = save(tmp_path / "in.csv", "id,v\n1,1.5\n2,\n"), save(tmp_path / "out.csv", "old\n")
     assert '"v"' in refusal(source, target, "--mode", "replace", "--check", "not_null", status=4)
@@ -206,7 +264,7 @@ def test_an_interrupted_run_leaves_the_old_file(tmp_path, how):
     assert target.read_text() == "old\n"
     assert (tmp_path / ".t.csv.headrace").exists() == (how == signal.SIGKILL)
     pipe(b"v\nnew\n", "copy", "-", target, "--mode", "replace")
-    assert (target.read_text(), os.listdir(tmp_path)) == ("v\nnew\n", ["t.csv"])
+    assert (target.read_text(), list(tmp_path.iterdir())) == ("v\nnew\n", [target])
 
 
 def test_a_full_disk_leaves_the_old_file(pg, tmp_path):
@@ -218,14 +276,14 @@ def test_a_full_disk_leaves_the_old_file(pg, tmp_path):
 
     job = ("copy", pg, target, "--query", "SELECT generate_series(1, 500000)", "--mode", "replace")
     assert "cannot write" in finish(start(*job, preexec_fn=limit_files, restore_signals=False), status=1).stderr
-    assert (target.read_text(), os.listdir(tmp_path)) == ("old\n", ["t.csv"])
+    assert (target.read_text(), list(tmp_path.iterdir())) == ("old\n", [target])
 
 
 def test_plan_writes_nothing(tmp_path):
     source = save(tmp_path / "t.csv", "id\n1\n")
     for target in ("out.pgpack", "out.db"):
         assert "id" in headrace("plan", source, tmp_path / target).stdout
-    assert os.listdir(tmp_path) == ["t.csv"]
+    assert list(tmp_path.iterdir()) == [source]
 
 
 def test_diff_compares_a_file_with_a_table(edges, tmp_path):

@@ -29,7 +29,7 @@ class PGConnector(DBConnector):
 class CHConnector(DBConnector):
     __slots__ = ()
 
-    def __new__(
+    def __new__(  # noqa: PYI034 (Python 3.10 has no Self)
         cls, host: str, dbname: str = "", user: str = "default", password: str = "", port: int = 8123
     ) -> "CHConnector":
         return super().__new__(cls, host, dbname, user, password, port)

@@ -43,17 +43,32 @@ void hr_ch_reader_close(void *handle)
     free(self);
 }
 
+static hr_status find_layout(reader *self, const hr_fields *fields, hr_native_layout *layout, hr_error *err)
+{
+    hr_fields arriving = {0};
+    HR_EACH (field, fields) {
+        hr_field *column = HR_PUSH(&self->arena, &arriving);
+        *column = *field;
+        if (field->form != HR_FORM_TEXT)
+            continue;
+        hr_native_parsed *text = HR_NEW(&self->arena, hr_native_parsed, 1);
+        HR_TRY(hr_native_parse_type(&self->arena, hr_ch_text_type(field), self->client->years, text, err));
+        column->detail = text;
+    }
+    *layout = hr_fields_native_layout(&self->arena, &arriving);
+    return HR_OK;
+}
+
 hr_status hr_ch_reader_start(void *handle, const hr_reading *reading, size_t slice, hr_error *err)
 {
-    (void)err;
     reader *self = handle;
     hr_ch_client *client = self->client;
     const char *sql = reading->slices.items[slice];
     hr_log(self->context, HR_LEVEL_DEBUG, "%s: %s", client->endpoint.role, sql);
     hr_arena_cleanup(&self->arena);
     hr_native_decoder_cleanup(&self->decoder);
-    self->decoder = (hr_native_decoder){hr_fields_native_layout(&self->arena, &reading->fields),
-                                        .max_row_bytes = client->endpoint.max_row_bytes};
+    self->decoder = (hr_native_decoder){.max_row_bytes = client->endpoint.max_row_bytes};
+    HR_TRY(find_layout(self, &reading->fields, &self->decoder.layout, err));
     self->input.size = self->decoded = 0;
     self->ended = false;
     hr_http_post(self->http, hr_ch_new_query(client, &self->arena, "&default_format=Native"), sql,
