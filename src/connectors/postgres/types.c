@@ -199,14 +199,10 @@ hr_field hr_pg_make_field(hr_pg *pg, const char *name, const hr_pg_type *type, b
 
 const char *hr_pg_carrier(const hr_field *field)
 {
-<<<<<<< HEAD
-    const hr_pg_type *type = field->detail;
-    if (field->form == HR_FORM_TEXT)
-        return type->as_numeric ? "numeric::text" : "text";
-    return field->form == HR_FORM_TYPED && type->as_numeric ? "numeric" : NULL;
-=======
-    return field->form == HR_FORM_TEXT ? "text" : NULL;
->>>>>>> refs/heads/python
+    if (field->form != HR_FORM_TEXT)
+        return NULL;
+    /* The text of money has a currency's sign, and grouped digits. */
+    return ((const hr_pg_type *)field->detail)->is_money ? "numeric::text" : "text";
 }
 
 hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields, bool whole_rows)
