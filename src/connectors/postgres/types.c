@@ -199,7 +199,10 @@ hr_field hr_pg_make_field(hr_pg *pg, const char *name, const hr_pg_type *type, b
 
 const char *hr_pg_carrier(const hr_field *field)
 {
-    return field->form == HR_FORM_TEXT ? "text" : NULL;
+    if (field->form != HR_FORM_TEXT)
+        return NULL;
+    /* The text of money has a currency's sign, and grouped digits. */
+    return ((const hr_pg_type *)field->detail)->is_money ? "numeric::text" : "text";
 }
 
 hr_pgcopy_layout hr_pg_layout(hr_arena *arena, const hr_fields *fields, bool whole_rows)
