@@ -137,7 +137,7 @@ static hr_texts conditions_for(hr_arena *arena, const hr_dialect *dialect, const
 {
     hr_texts conditions = {0}, list = {0};
     size_t last = columns->count - 1;
-    for (size_t index = 0; index < values->count; index++) {
+    for (size_t index = 0; columns->count && index < values->count; index++) {
         const char *const *row = hr_row(values, index), *const *next = hr_row(values, index + 1);
         bool goes_on = index + 1 < values->count && row[last] && next[last];
         for (size_t i = 0; goes_on && i < last; i++)
@@ -170,6 +170,8 @@ static hr_status filter_rows(hr_run *run, const hr_sink *sink, const hr_transfer
     hr_indexes columns = {0};
     hr_texts ours = {0}, theirs = {0};
     HR_TRY(find_filter_columns(run, transfer, other, &columns, err));
+    if (!columns.count)
+        return HR_OK;
     if (!sink->connector->sink->query)
         return hr_fail(err, HR_ERR_USAGE, "--compare-by needs a target that runs SQL");
     HR_EACH (index, &columns) {
@@ -200,8 +202,7 @@ static hr_status choose_rows(hr_run *run, const hr_sink *sink, const hr_transfer
                              hr_error *err)
 {
     hr_arena *arena = &run->arena;
-    if (run->request->compare_by)
-        HR_TRY(filter_rows(run, sink, transfer, other, err));
+    HR_TRY(filter_rows(run, sink, transfer, other, err));
     *HR_PUSH(arena, &other->reading.fields) = other->reading.table->fields.items[0];
     return other->source->connector->source->slice(other->source->handle, &other->reading, 1, err);
 }
