@@ -225,8 +225,9 @@ def test_a_reply_cut_among_its_headers_is_not_an_empty_result(ch, ch2, header):
     make_source(ch, "1", "ORDER BY id")
 
     def cut(traffic, piece):
-        if b"default_format=Native" in traffic.sent and header in piece:
-            raise Cut(piece[: piece.index(b"\n", piece.index(header)) + 1])
+        # The header's line may come in several pieces.
+        if b"default_format=Native" in traffic.sent and (line := re.search(header + b".*\n", traffic.received)):
+            raise Cut(piece[: line.end() - len(traffic.received) + len(piece)])
         return piece
 
     with Relay(ch, on_reply=cut) as relay:
