@@ -1,20 +1,18 @@
 """Jobs, and the functions that make one and run it."""
 
-import contextlib
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from headrace import _native, _parquet, _sources, _spread
 from headrace._options import quote, settings
-from headrace._results import Cancelled, Result, ServerError, UsageError
-from headrace._run import Command, ProgressHandler, Run
+from headrace._results import Cancelled, Result, UsageError
+from headrace._run import STREAM, Command, ProgressHandler, Run
 from headrace._stream import Stream
 
 Address = str | os.PathLike[str]
-# What the library calls a stream, before it is given one.
-STREAM = "arrow:"
 
 
 class Job:
@@ -23,22 +21,25 @@ class Job:
     def __init__(self, source: object, target: Address | None = None, **options: object) -> None:
         if target is not None and not isinstance(target, str | os.PathLike):
             raise UsageError(f"a target is a URL or a path, not a {type(target).__name__}; use read() to get the rows")
-        self._source, self._target, self._options = source, target, options
-        self._run: Run | None = None
+        self._source, self._target = source, target
+        # Each run reads them anew.
+        self._options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+        self._runs: list[Run] = []
         self._is_cancelled = self._is_spent = False
 
     def cancel(self) -> None:
-        """Stops this and every later run. Any thread may call it."""
+        """Stops its runs, and every later one. Any thread may call it."""
         self._is_cancelled = True
-        if self._run:
-            self._run.cancel()
+        for run in self._runs:
+            run.cancel()
 
     def _prepare(self, target: Address | None, **changes: object) -> Run:
         source, options = _sources.address_of(self._source), {**self._options, **changes}
         address = target and (_sources.address_of(target) or STREAM)
         if address and not options.get("into") and (name := _parquet.table_name(self._source)):
             options["into"] = name if "*" in address else quote(name)
-        run = self._run = Run(source or STREAM, address or None, settings(options))
+        run = Run(source or STREAM, address or None, settings(options))
+        self._runs = [*(earlier for earlier in self._runs if not earlier.outcome.done()), run]
         if self._is_cancelled:
             run.cancel()
         if source is None:
@@ -71,22 +72,26 @@ class Job:
         checks = [text for name, text in settings(self._options) if name == "check"]
         if mode and not self._options.get("allow_empty") and "empty" not in checks:
             checks.append("empty")
-        with Stream(lambda: self._prepare(STREAM, mode=None, allow_empty=None, check=checks), progress) as stream:
+        run = self._prepare(STREAM, mode=None, allow_empty=None, check=checks)
+        with _parquet.draft_of(path) as file, ThreadPoolExecutor(1) as writer:
+            writing = writer.submit(_parquet.write, _native.write_stream(run.job), file, path)
+            writing.add_done_callback(lambda _: writing.exception() and run.cancel())
             try:
-                _parquet.write(stream, path)
-            except OSError as failure:
-                stream.close()
-                # pyarrow has wrapped the job's own failure, if it had one.
-                with contextlib.suppress(*(() if self._is_cancelled else (Cancelled,))):
-                    stream.result()
-                raise ServerError(f"cannot write {path}: {failure}") from failure
-            return stream.result()
+                result = run.complete(Command.COPY, progress)
+            except Cancelled:
+                if not self._is_cancelled:
+                    writing.result()
+                raise
+            writing.result()
+        return result
 
     def plan(self) -> Result:
+        _sources.warn_of_loss(self._source)
         if not _parquet.is_named(self._target):
             return self._prepare(self._target).complete(Command.PLAN)
         run = self._prepare(STREAM, mode=None, allow_empty=None)
-        _native.write_stream(run.job)
+        # To drop the stream would stop the job.
+        _stream = _native.write_stream(run.job)
         return run.complete(Command.PLAN)
 
     def diff(self, *, progress: ProgressHandler | None = None) -> Result:
@@ -95,6 +100,7 @@ class Job:
         return self._prepare(self._target).complete(Command.DIFF, progress)
 
     def inspect(self) -> Result:
+        _sources.warn_of_loss(self._source)
         return self._prepare(None).complete(Command.INSPECT)
 
     def read(self, *, progress: ProgressHandler | None = None) -> Stream:

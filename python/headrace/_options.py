@@ -31,16 +31,18 @@ def _texts(name: str, value: Any) -> Iterator[str]:
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
         yield ("yes" if value else "no") if isinstance(value, bool) and argument == "yes|no" else _text(value)
     elif isinstance(value, Mapping) and name == "type":
-        yield from (f"{quote(column)}={kind}" for column, kind in value.items())
+        yield from (f"{quote(str(column))}={kind}" for column, kind in value.items())
     elif isinstance(value, Mapping) and name == "declare":
-        yield ",".join(f"{quote(column)} {kind}" for column, kind in value.items())
+        yield ",".join(f"{quote(str(column))} {kind}" for column, kind in value.items())
+    elif isinstance(value, Mapping) and name in OPTIONS and name != "columns":
+        raise UsageError(f"{name.replace('-', '_')} takes no dict")
     elif is_repeatable:
         yield from map(_text, value)
     elif name in OPTIONS and not (argument or "").startswith(("A,B", "A:B", "'A ")):
         raise UsageError(f"{name.replace('-', '_')} takes one value")
     elif isinstance(value, Mapping):
-        yield ",".join(f"{quote(old)}:{quote(new)}" for old, new in value.items())
-    elif names := ",".join(map(quote, value)):
+        yield ",".join(f"{quote(str(old))}:{quote(str(new))}" for old, new in value.items())
+    elif names := ",".join(quote(str(column)) for column in value):
         yield names
     elif name == "columns":
         raise UsageError("columns is empty")

@@ -4,10 +4,13 @@ import glob
 import os
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, BinaryIO
 
-from headrace._results import DataError, UsageError
+from headrace._results import DataError, ServerError, UsageError
 
 ENDING = ".parquet"
 ROW_GROUP_BYTES = 64 << 20
@@ -33,6 +36,8 @@ def read(pattern: str) -> Any:
         schemas = [parquet.read_schema(path) for path in paths]
     except pyarrow.ArrowInvalid as failure:
         raise DataError(f"{pattern}: {failure}") from failure
+    except OSError as failure:
+        raise ServerError(f"cannot read {pattern}: {failure}") from failure
     for path, schema in zip(paths, schemas, strict=True):
         if not schema.equals(schemas[0]):
             raise DataError(f"{path}: its columns are not those of {paths[0]}")
@@ -49,7 +54,7 @@ def check_target(path: Path, mode: object) -> None:
         raise UsageError(f'the target {path} already has rows; replace them with mode="replace"')
 
 
-def _write_groups(stream: object, file: Any) -> None:
+def _write_groups(stream: object, file: BinaryIO) -> None:
     import pyarrow
     from pyarrow import parquet
 
@@ -68,17 +73,43 @@ def _write_groups(stream: object, file: Any) -> None:
             writer.write_table(pyarrow.Table.from_batches(group))
 
 
-def write(stream: object, path: Path) -> None:
-    """All or nothing."""
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as failure:
+        raise ServerError(f"cannot write {path}: {failure}") from failure
+
+
+def write(capsule: object, file: BinaryIO, path: Path) -> None:
+    import pyarrow
+
+    try:
+        with _blaming(path):
+            _write_groups(SimpleNamespace(__arrow_c_stream__=lambda *_: capsule), file)
+    except (pyarrow.ArrowInvalid, pyarrow.ArrowNotImplementedError) as failure:
+        raise DataError(
+            f'Parquet cannot hold a column: {failure}; choose another with type={{"name": "text"}}'
+        ) from failure
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the path's place if nothing is raised."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.headrace")
+    with _blaming(path):
+        file = draft.open("xb")
     try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            _write_groups(stream, file)
+        with _blaming(path), suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        yield file
+        with _blaming(path):
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+        # After a failed write it fails again.
+        with suppress(OSError):
+            file.close()

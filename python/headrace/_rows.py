@@ -2,7 +2,9 @@
 
 import json
 import uuid
-from collections.abc import Iterable, Mapping
+import weakref
+from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Set as AbstractSet
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -41,8 +43,40 @@ COMMON_TYPES = {
     frozenset({"bigint", "double precision", "numeric"}): "numeric",
     frozenset({"date", "timestamp"}): "timestamp",
 }
+# numpy's own, by their names.
+NUMPY_TYPES = {
+    "bool": "boolean",
+    "bool_": "boolean",
+    "datetime64": "timestamp",
+    "timedelta64": "interval",
+    "ndarray": "jsonb",
+}
+TOO_FINE = "a duration is not a whole number of microseconds; round it first"
 # None, and pandas' two.
 MISSING = ("NoneType", "NAType", "NaTType")
+
+
+def _numpy_type(kind: type) -> str | None:
+    return NUMPY_TYPES.get(kind.__name__) if kind.__module__ == "numpy" else None
+
+
+def _from_numpy(value: Any, kind: str) -> object:
+    if kind in ("boolean", "jsonb"):
+        return bool(value) if kind == "boolean" else list(value)
+    if str(value) == "NaT":
+        return None
+    if kind == "timestamp":
+        return str(value)
+    if (duration := value.astype("timedelta64[us]")) != value:
+        raise ValueError(TOO_FINE)
+    return duration.item()
+
+
+def _has_text(value: object) -> bool:
+    # What a container prints is cut short, and a null of pyarrow prints None.
+    if isinstance(value, Sized) or hasattr(value, "as_py"):
+        return isinstance(value, str)
+    return isinstance(value, Real) or any("__str__" in vars(base) for base in type(value).__mro__[:-1])
 
 
 def spell(value: Any) -> str | bytes | None:
@@ -50,31 +84,42 @@ def spell(value: Any) -> str | bytes | None:
         return None
     if isinstance(value, Enum):
         return spell(value.value)
+    if kind := _numpy_type(type(value)):
+        return spell(_from_numpy(value, kind))
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, BYTES):
         return bytes(value)
     if isinstance(value, timedelta):
+        if getattr(value, "nanoseconds", 0):
+            raise ValueError(TOO_FINE)
         sign, size = "-" if value < timedelta() else "", abs(value)
         return f"{sign}{size.days} days {sign}{(datetime.min + (size - timedelta(size.days))).time()}"
     if isinstance(value, list | tuple | dict):
         return json.dumps(value, ensure_ascii=False, default=_spell_within)
-    if not any("__str__" in vars(base) for base in type(value).__mro__[:-1]) and not isinstance(value, Real):
+    if not _has_text(value):
         raise TypeError(f"a value of the class {type(value).__name__} has no text; convert it first")
     return str(value)
 
 
-def _spell_within(value: object) -> str | None:
+def _spell_within(value: Any) -> object:
+    if kind := _numpy_type(type(value)):
+        return _from_numpy(value, kind)
+    if type(value).__module__ == "numpy" and isinstance(value, Real):
+        return (int if isinstance(value, Integral) else float)(str(value))
     text = spell(value)
     return f"\\x{text.hex()}" if isinstance(text, bytes) else text
 
 
 def _types_among(column: Column) -> frozenset[str]:
     classes = (kind for kind in set(map(type, column)) if kind.__name__ not in MISSING)
-    return frozenset(next((name for base, name in TYPES.items() if issubclass(kind, base)), "text") for kind in classes)
+    return frozenset(
+        _numpy_type(kind) or next((name for base, name in TYPES.items() if issubclass(kind, base)), "text")
+        for kind in classes
+    )
 
 
-def _type_of(column: Column) -> str:
+def type_of(column: Column) -> str:
     found = _types_among(column)
     name = next(iter(found)) if len(found) == 1 else COMMON_TYPES.get(found, "text")
     if name == "bigint" and any(isinstance(value, int) and not -(2**63) <= value < 2**63 for value in column):
@@ -83,11 +128,20 @@ def _type_of(column: Column) -> str:
     return f"{name}tz" if has_zone else name
 
 
+def _snapshot(row: Any) -> Any:
+    """A generator may fill the same dict or list again for its next row."""
+    if isinstance(row, Mapping):
+        return dict(row)
+    if isinstance(row, (str, AbstractSet, *BYTES)) or not isinstance(row, Iterable):
+        raise DataError(f"rows must be all tuples or all dicts, and one is of the class {type(row).__name__}")
+    return row if hasattr(row, "_fields") else tuple(row)
+
+
 class Rows:
     def __init__(self, rows: Iterable[Any]) -> None:
         self.rows = iter(rows)
         self.count = 0
-        batch = list(islice(self.rows, BATCH_ROWS))
+        batch = self._take()
         self.are_dicts = bool(batch) and isinstance(batch[0], Mapping)
         if self.are_dicts:
             self.names = list(dict.fromkeys(key for row in batch if isinstance(row, Mapping) for key in row))
@@ -95,17 +149,22 @@ class Rows:
             self.names = list(getattr(batch[0], "_fields", ())) if batch else []
         self.width = len(self.names) or (len(self._values(batch[0])) if batch else 0)
         self.waiting = self._transpose(batch)
-        self.types = [_type_of(column) for column in self.waiting]
+        self.types = [type_of(column) for column in self.waiting]
+
+    def _take(self) -> list[Any]:
+        return [row if type(row) is tuple else _snapshot(row) for row in islice(self.rows, BATCH_ROWS)]
 
     def _values(self, row: Any) -> Column:
-        if self.are_dicts != isinstance(row, Mapping) or isinstance(row, str | bytes) or not isinstance(row, Iterable):
+        if self.are_dicts != isinstance(row, dict):
             raise DataError(f"rows must be all tuples or all dicts, and one is of the class {type(row).__name__}")
         if not self.are_dicts:
+            if self.names and list(getattr(row, "_fields", self.names)) != self.names:
+                raise DataError(f"a row has the fields {list(row._fields)}, and the first has {self.names}")
             return tuple(row)
-        if len(row) > sum(name in row for name in self.names):  # type: ignore[arg-type]
+        if len(row) > sum(name in row for name in self.names):
             new = next(key for key in row if key not in self.names)
             raise DataError(f"the key {new!r} is in none of the first {BATCH_ROWS:,} rows; give those a None for it")
-        return tuple(map(row.get, self.names))  # type: ignore[attr-defined]
+        return tuple(map(row.get, self.names))
 
     def _transpose(self, batch: list[Any]) -> list[Column]:
         rows = batch if not self.are_dicts and set(map(type, batch)) == {tuple} else list(map(self._values, batch))
@@ -116,15 +175,19 @@ class Rows:
         return list(zip(*rows, strict=True))
 
     def next_columns(self) -> list[Column] | None:
-        columns, self.waiting = self.waiting or self._transpose(list(islice(self.rows, BATCH_ROWS))), []
+        columns, self.waiting = self.waiting or self._transpose(self._take()), []
         for number, (column, name) in enumerate(zip(columns, self.types, strict=False), 1):
-            # "007" would become 7.
-            if name != "text" and "text" in _types_among(column):
+            # "007" would become 7, and 7 a byte.
+            others = set() if name == "text" else _types_among(column) - {name}
+            if strays := sorted(others if name == "bytea" else others & {"text", "bytea"}):
                 label = repr(self.names[number - 1]) if self.names else number
-                raise DataError(f"column {label} has text after values of another kind; give it values of one kind")
+                raise DataError(
+                    f"column {label} has {strays[0]} after values of another kind; give it values of one kind"
+                )
         return columns or None
 
     def stream(self, run: Run) -> object:
         names = list(map(str, self.names)) or [""] * self.width
-        fetch = partial(run.ask_caller, self.next_columns)
+        # The job holds the stream where the collector cannot see it, so a cycle would never be freed.
+        fetch = partial(Run.ask_caller, weakref.proxy(run), self.next_columns)
         return _native.row_stream(list(zip(names, self.types, strict=True)), bool(self.names), fetch, spell)

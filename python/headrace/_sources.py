@@ -2,13 +2,19 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from types import GeneratorType
 from typing import Any
+from weakref import WeakSet
 
-from headrace import _parquet
-from headrace._results import UsageError
-from headrace._rows import Rows
-from headrace._run import Run
+from headrace import _pandas, _parquet
+from headrace._results import DataError, UsageError
+from headrace._rows import BATCH_ROWS, Rows
+from headrace._run import Run, logger
+from headrace._stream import Stream
+
+# A second job would load only what the first has left.
+_begun_generators: "WeakSet[object]" = WeakSet()
 
 
 def address_of(end: object) -> str | None:
@@ -20,20 +26,34 @@ def _is_instance(source: object, module: str, name: str) -> bool:
     return isinstance(source, getattr(sys.modules.get(module), name, ()))
 
 
-def _from_pandas(frame: Any) -> Any:
-    import pyarrow
+def warn_of_loss(source: object) -> None:
+    if isinstance(source, Iterator) and not hasattr(source, "__arrow_c_stream__"):
+        logger.warning("this uses up the iterator's first %d rows; make it anew for a copy", BATCH_ROWS)
 
-    # An index that has no name only numbers the rows.
-    return pyarrow.Table.from_pandas(frame, preserve_index=any(frame.index.names))
+
+def _from_polars(frame: Any) -> Any:
+    import polars
+
+    for name, kind in frame.collect_schema().items():
+        # Its stream would hold their addresses.
+        if kind == polars.Object:
+            raise DataError(f'column "{name}" holds Python objects; give it a type, or pass iter_rows(named=True)')
+    return frame.collect_batches() if isinstance(frame, polars.LazyFrame) else frame
 
 
 def stream_of(source: Any, run: Run) -> object:
+    if isinstance(source, Stream):
+        return source._feed(run)
     if _parquet.is_named(source):
         source = _parquet.read(os.fsdecode(source))
     elif _is_instance(source, "pandas", "DataFrame"):
-        source = _from_pandas(source)
-    elif _is_instance(source, "polars", "LazyFrame"):
-        source = source.collect_batches()
+        source = _pandas.to_arrow(source)
+    elif _is_instance(source, "polars", "LazyFrame") or _is_instance(source, "polars", "DataFrame"):
+        source = _from_polars(source)
+    elif isinstance(source, GeneratorType):
+        if source in _begun_generators:
+            raise UsageError("an earlier job has taken rows from this generator; make it anew")
+        _begun_generators.add(source)
     if hasattr(source, "__arrow_c_stream__"):
         return source.__arrow_c_stream__()
     if isinstance(source, Iterable) and not isinstance(source, Mapping | bytes):

@@ -35,11 +35,17 @@ class Courier:
             raise UsageError("executor must be a Dask client or a concurrent.futures.Executor")
         # Dask would take an equal ticket for a task that it has done.
         self._submit = partial(executor.submit, pure=False) if _is_dask(executor) else executor.submit
-        self._job = run.job
+        self._run, self._job = run, run.job
         self._futures: list[Any] = []
 
     def send(self, task: int, ticket: bytes) -> None:
-        future = self._submit(load_slice, Ticket(ticket))
+        if self._run.is_cancelled:
+            return
+        try:
+            future = self._submit(load_slice, Ticket(ticket))
+        except Exception as failure:
+            self._lose(task, failure)
+            return
         self._futures.append(future)
         future.add_done_callback(partial(self._bring_back, task))
 
@@ -47,7 +53,10 @@ class Courier:
         try:
             _native.finish_slice(self._job, task, future.result())
         except BaseException as failure:
-            _native.lose_slice(self._job, task, f"{type(failure).__name__}: {failure}".splitlines()[0])
+            self._lose(task, failure)
+
+    def _lose(self, task: int, failure: BaseException) -> None:
+        _native.lose_slice(self._job, task, f"{type(failure).__name__}: {failure}".splitlines()[0])
 
     def recall(self) -> None:
         for future in self._futures:

@@ -1,22 +1,11 @@
 """A job's rows, for any library that takes Arrow."""
 
-import atexit
-import weakref
 from collections.abc import Callable
+from concurrent.futures import wait
 
 from headrace import _native
 from headrace._results import Result
 from headrace._run import Command, ProgressHandler, Run
-
-_running: "weakref.WeakSet[Run]" = weakref.WeakSet()
-
-
-@atexit.register
-def _stop_all() -> None:
-    """A job's thread must not call into an interpreter that is shutting down."""
-    for run in list(_running):
-        run.cancel()
-        run.wait()
 
 
 class Stream:
@@ -24,19 +13,20 @@ class Stream:
 
     def __init__(self, prepare: Callable[[], Run], progress: ProgressHandler | None) -> None:
         self._prepare, self._progress = prepare, progress
+        self._runs: list[Run] = []
         # The first run starts now, so that a wrong job fails here and with its own error.
         self._unread: object = self._start()
 
     def _start(self) -> object:
-        self._run = self._prepare()
-        stream = _native.write_stream(self._run.job)
-        _running.add(self._run)
-        self._run.start(Command.COPY, self._progress)
+        run = self._prepare()
+        stream = _native.write_stream(run.job)
+        self._runs = [*(earlier for earlier in self._runs if not earlier.outcome.done()), run]
+        run.start(Command.COPY, self._progress)
         try:
             if not _native.await_schema(stream):
-                self._run.result()
+                run.result()
         except BaseException:
-            self._run.cancel()
+            run.cancel()
             raise
         return stream
 
@@ -47,13 +37,20 @@ class Stream:
     def result(self) -> Result:
         """Of the last reading, once that has ended. Raises its failure."""
         self._unread = None
-        return self._run.result()
+        return self._runs[-1].result()
+
+    def _feed(self, run: Run) -> object:
+        """A reading for another job, which stops when that job is cancelled."""
+        stream = self.__arrow_c_stream__()
+        run.cancel_source = self._runs[-1].cancel
+        return stream
 
     def close(self) -> None:
-        """Stops the reading, and waits until its connections are closed."""
-        self._run.cancel()
+        """Stops every reading, and waits until their connections are closed."""
+        for run in self._runs:
+            run.cancel()
         self._unread = None
-        self._run.wait()
+        wait([run.outcome for run in self._runs])
 
     def __enter__(self) -> "Stream":  # noqa: PYI034
         return self

@@ -39,7 +39,7 @@ static bool append_value(const rows *self, PyObject *value, hr_column *column)
 }
 
 /* Leaves the table without rows at the end of the stream. */
-static bool fill(const rows *self, hr_column *table)
+static bool fill(const rows *self, hr_column *table, const char **failed_column)
 {
     HR_AUTO(PyObject) *columns = PyObject_CallNoArgs(self->next_columns);
     hr_column_reset(table, self->row);
@@ -47,14 +47,16 @@ static bool fill(const rows *self, hr_column *table)
         PyObject *values = PyList_GetItem(columns, (Py_ssize_t)i);
         Py_ssize_t count = values ? PyTuple_Size(values) : -1;
         for (Py_ssize_t row = 0; row < count; row++)
-            if (!append_value(self, PyTuple_GetItem(values, row), &table->children[i]))
+            if (!append_value(self, PyTuple_GetItem(values, row), &table->children[i])) {
+                *failed_column = self->row->members.items[i].name;
                 return false;
+            }
         table->length = table->children[i].length;
     }
     return !PyErr_Occurred();
 }
 
-static void note_exception(rows *self)
+static void note_exception(rows *self, const char *column)
 {
     HR_AUTO(PyObject) *type, *exception, *traceback;
     PyErr_Fetch(&type, &exception, &traceback);
@@ -62,6 +64,8 @@ static void note_exception(rows *self)
     HR_AUTO(PyObject) *words = PyObject_Str(exception);
     const char *text = words ? PyUnicode_AsUTF8AndSize(words, NULL) : NULL;
     hr_error_set(&self->failure, HR_ERR_DATA, "%s", text ? text : "");
+    if (column && *column)
+        (void)hr_error_prepend(&self->failure, "column \"%s\": ", column);
     PyErr_Clear();
 }
 
@@ -70,14 +74,15 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch)
     rows *self = stream->private_data;
     HR_AUTO(hr_column) table = {0};
     PyGILState_STATE state = PyGILState_Ensure();
-    bool is_filled = fill(self, &table);
+    const char *failed_column = NULL;
+    bool is_filled = fill(self, &table, &failed_column);
     if (!is_filled)
-        note_exception(self);
+        note_exception(self, failed_column);
     PyGILState_Release(state);
     batch->release = NULL;
     if (is_filled && table.length)
         hr_arrow_export_column(self->row, &table, batch);
-    return is_filled ? 0 : EINVAL;
+    return is_filled ? 0 : EDOM;
 }
 
 static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema)

@@ -13,7 +13,7 @@
 
 typedef enum hr_arrow_shape {
     HR_ARROW_NULLS,
-    HR_ARROW_BITS,
+    HR_ARROW_BITS, /* or bytes, with a width */
     HR_ARROW_FIXED,
     HR_ARROW_DURATION,
     HR_ARROW_INTERVAL,

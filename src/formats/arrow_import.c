@@ -141,7 +141,8 @@ static hr_status take_run(const run *rows, hr_column *out, hr_error *err)
     switch (rows->type->shape) {
     case HR_ARROW_BITS:
         for (size_t row = rows->first; row < rows->end; row++, out->length++)
-            hr_buffer_put(&out->values, has_bit(rows->array->buffers[1], row));
+            hr_buffer_put(&out->values,
+                          rows->type->width ? *slot(rows, row, 1) != 0 : has_bit(rows->array->buffers[1], row));
         return HR_OK;
     case HR_ARROW_FIXED:
         return take_fixed(rows, out, err);

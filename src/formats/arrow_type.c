@@ -96,6 +96,8 @@ static hr_arrow_type read_fixed_bytes(hr_arena *arena, size_t length, const char
 /* Its core is NULL if we do not know the format. That of a nested type still lacks its members. */
 static hr_arrow_type read_format(hr_arena *arena, const char *format, const char *extension)
 {
+    if (hr_text_equal(format, "c") && hr_text_equal(extension, "arrow.bool8"))
+        return (hr_arrow_type){HR_ARROW_BITS, hr_type_new(arena, HR_BOOL), 1};
     if (format[0] && !format[1])
         return read_letter(arena, format[0]);
     if (hr_text_equal(format, "vu") || hr_text_equal(format, "vz"))
@@ -122,6 +124,10 @@ static hr_status read_type(hr_arena *arena, const struct ArrowSchema *schema, in
     if (depth > HR_MAX_NESTING)
         return hr_fail(err, HR_ERR_DATA, "its type is nested deeper than the limit of %d", HR_MAX_NESTING);
     const char *extension = hr_arrow_metadata(arena, schema, HR_ARROW_EXTENSION);
+    /* What these store is not their value. */
+    if (hr_text_equal(extension, "pandas.period") || hr_text_equal(extension, "arrow.opaque"))
+        return hr_fail(err, HR_ERR_DATA, "headrace cannot read the Arrow type \"%s\"; cast it to another first",
+                       extension);
     hr_arrow_type type = read_format(arena, schema->format, extension);
     if (!type.core || (type.shape == HR_ARROW_LIST && schema->n_children != 1) ||
         (type.shape == HR_ARROW_STRUCT && schema->n_children < 1) ||

@@ -99,7 +99,7 @@ void hr_job_read_stream(hr_job *job, struct ArrowArrayStream *stream)
 void hr_job_write_stream(hr_job *job, struct ArrowArrayStream *stream, hr_wait_handler *keep_waiting, void *user)
 {
     end_output(job, &never_ran);
-    job->streams.output = hr_channel_new();
+    job->streams.output = hr_channel_new(&job->cancelled);
     hr_channel_open_stream(job->streams.output, keep_waiting, user, stream);
     job->request.target = HR_ARROW_ADDRESS;
 }

@@ -61,6 +61,8 @@ def test_plan_diff_and_inspect(orders, pg2):
         ({"tabel": "t"}, headrace.UsageError, "did you mean --table"),
         ({"table": "nope"}, headrace.UsageError, "nope"),
         ({"table": "t", "mode": ["append"]}, headrace.UsageError, "one value"),
+        ({"table": "t", "check": {"uniq": "id"}}, headrace.UsageError, "no dict"),
+        ({"table": "t\0"}, headrace.UsageError, "NUL"),
         ({"table": "t", "type": {"id": "Int8"}}, headrace.DataError, '"id"'),
         ({"table": "t", "check": "uniq=note"}, headrace.CheckError, "uniq"),
         (
@@ -102,8 +104,52 @@ def test_an_exception_of_the_callback_stops_the_job(pg, pg2):
     assert pg2.tables() == []
 
 
-def test_another_thread_runs_and_may_cancel(pg, pg2):
-    job = headrace.Job(pg.url, pg2.url, query=SLEEPING, into="t")
+def test_a_slow_callback_skips_what_is_stale(pg, pg2):
+    seen = []
+
+    def wait_for_the_end(now):
+        seen.append(now.phase)
+        wait_until(lambda: pg2.tables() == ["t"])
+
+    headrace.copy(pg.url, pg2.url, query="SELECT 1 AS id FROM pg_sleep(1)", into="t", progress=wait_for_the_end)
+    assert seen.count("loading") <= 2
+
+
+def test_a_stream_raises_its_callbacks_exception(pg):
+    stream = headrace.read(pg.url, query=SLEEPING, progress=lambda _: 1 / 0)
+    wait_until(lambda: not any(thread.name == "headrace" for thread in threading.enumerate()))
+    with pytest.raises(ZeroDivisionError):
+        stream.result()
+
+
+@pytest.mark.parametrize("way", ["drop", "close"])
+def test_a_stream_that_is_left_stops_a_silent_query(pg, way):
+    stream = headrace.read(pg.url, query=SLEEPING)
+    readings = [stream.__arrow_c_stream__() for _ in range(2)]
+    wait_until(lambda: is_sleeping(pg))
+    readings.clear() if way == "drop" else stream.close()
+    wait_until(lambda: not is_sleeping(pg))
+
+
+def test_the_interpreters_exit_cancels_a_job(pg, pg2):
+    program = f"""import headrace, threading
+job = headrace.Job({pg.url!r}, {pg2.url!r}, query={SLEEPING!r}, into="t")
+threading.Thread(target=job.copy, daemon=True).start()
+input()"""
+    environment = {**os.environ, "PYTHONPATH": ROOT / "python"}
+    process = subprocess.Popen([sys.executable, "-c", program], env=environment, stdin=subprocess.PIPE)
+    wait_until(lambda: is_sleeping(pg))
+    process.communicate(b"\n", timeout=60)
+    assert (process.returncode, pg2.tables()) == (0, [])
+    wait_until(lambda: not is_sleeping(pg))
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_another_thread_runs_and_may_cancel(pg, pg2, is_streamed):
+    if is_streamed:
+        job = headrace.Job(headrace.read(pg.url, query=SLEEPING), pg2.url, into="t")
+    else:
+        job = headrace.Job(pg.url, pg2.url, query=SLEEPING, into="t")
     threading.Thread(target=lambda: (wait_until(lambda: is_sleeping(pg)), job.cancel())).start()
     with pytest.raises(headrace.Cancelled):
         job.copy()

@@ -108,6 +108,16 @@ def test_rejects_checks_and_failures_come_home(pg, target, tmp_path, request):
     assert target.tables() == ["kept", "t"]
 
 
+def test_a_broken_pool_fails_the_job_and_leaves_nothing(pg, pg2):
+    fill(pg)
+    with (
+        ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), os._exit, (1,)) as executor,
+        pytest.raises(headrace.ServerError, match="BrokenProcessPool") as caught,
+    ):
+        headrace.copy(pg.url, pg2.url, table="t", jobs=3, retries=1, executor=executor)
+    assert (caught.value.transient, pg2.tables()) == (True, [])
+
+
 def test_what_cannot_be_spread_is_refused(pg, tmp_path):
     fill(pg)
     with ThreadPoolExecutor() as executor:

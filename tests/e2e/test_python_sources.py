@@ -1,18 +1,22 @@
 """Frames, Arrow streams, iterables and Parquet files as sources."""
 
+import gc
 import sqlite3
 import time as clock
 import uuid
+import weakref
 from collections import namedtuple
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from support import wait_until
 
 import headrace
 
@@ -51,6 +55,7 @@ ARROW = [
     (pa.list_(pa.float64(), 2), [1, 2], "double precision[]", "{1,2}"),
     (pa.struct({"a": pa.int8(), "b": pa.list_(pa.bool_())}), {"a": 1, "b": [True]}, "jsonb", '{"a": 1, "b": [true]}'),
     (pa.map_(pa.string(), pa.int8()), [("k", None)], "jsonb", '{"k": null}'),
+    (pa.bool8(), 2, "boolean", "t"),
     (pa.null(), None, "text", r"\N"),
 ]
 TYPES = "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0 ORDER BY attnum"
@@ -144,6 +149,12 @@ PYTHON = [
     (-timedelta(days=1, seconds=1.5), "interval", "-1 days -00:00:01.5"),
     (TOKEN, "uuid", str(TOKEN)),
     ({"a": [1, None]}, "jsonb", '{"a": [1, null]}'),
+    (np.True_, "boolean", "t"),
+    (np.datetime64(NOON), "timestamp without time zone", "2024-02-29 12:00:00.5"),
+    (np.datetime64("NaT", "s"), "timestamp without time zone", r"\N"),
+    (np.timedelta64(5, "s"), "interval", "00:00:05"),
+    (np.arange(2000).reshape(2, -1), "jsonb", str([list(range(1000)), list(range(1000, 2000))])),
+    ([np.False_, np.float32(0.1)], "jsonb", "[false, 0.1]"),
     (pd.NaT, "text", r"\N"),
 ]
 
@@ -186,6 +197,7 @@ def test_tuples_take_the_targets_columns_by_position(pg, ch):
     [
         ({"v": 1.5}, "1.5"),
         ({"v": "007"}, "text after"),
+        ({"v": b"007"}, "bytea after"),
         ({"v": 1, "new": 2}, "'new'"),
         ((1,), "all tuples or all dicts"),
     ],
@@ -194,6 +206,78 @@ def test_a_late_row_is_never_misread(pg, late, words):
     with pytest.raises(headrace.DataError, match=words):
         headrace.copy([*({"v": i} for i in range(20_000)), late], pg.url, into="t")
     assert pg.tables() == []
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ([{"v": pd.Series(range(99))}], '"v".*Series has no text'),
+        ([{"v": pa.scalar(None, pa.int8())}], '"v".*has no text'),
+        ([{"v": pd.Timedelta(1500)}], '"v".*microseconds'),
+        ([{"a", "b"}], "class set"),
+        ([namedtuple("A", "a b")(1, 2), namedtuple("B", "b a")(2, 1)], "has the fields"),  # noqa: PYI024
+        (pd.DataFrame({"v": pd.period_range("2024-01", periods=1, freq="M")}), '"v".*period'),
+        (pd.DataFrame({"v": [1, "a"]}), "column v"),
+        (pl.DataFrame({"v": pl.Series([object()], dtype=pl.Object)}), '"v".*objects'),
+    ],
+)
+def test_what_would_arrive_as_something_else_is_refused(pg, source, words):
+    with pytest.raises(headrace.DataError, match=words):
+        headrace.copy(source, pg.url, into="t")
+    assert pg.tables() == []
+
+
+@pytest.mark.filterwarnings("ignore:.*non-str index name")
+def test_the_objects_of_pandas_are_not_fitted_to_the_first(pg):
+    frame = pd.DataFrame({0: [1, 2, 3], "at": [NOON.date(), NOON, np.nan], "doc": [{"a": 1}, {"b": 2}, None]})
+    headrace.copy(frame.set_index(0), pg.url, into="t")
+    assert pg.rows('TABLE t ORDER BY "0"') == [
+        ["2024-02-29 00:00:00", '{"a": 1}', "1"],
+        ["2024-02-29 12:00:00.5", '{"b": 2}', "2"],
+        [r"\N", r"\N", "3"],
+    ]
+
+
+@pytest.mark.parametrize("row", [[0], {0: 0}])
+def test_a_generator_may_fill_one_row_again(pg, row):
+    def rows():
+        for row[0] in range(3):
+            yield row
+
+    headrace.copy(rows(), pg.url, into="t")
+    assert pg.rows("TABLE t ORDER BY 1") == [["0"], ["1"], ["2"]]
+
+
+def test_a_generator_is_not_loaded_without_its_first_rows(pg, caplog):
+    rows = ((i,) for i in range(15_000))
+    headrace.plan(rows, pg.url, into="t")
+    assert "uses up" in caplog.text
+    with pytest.raises(headrace.UsageError, match="anew"):
+        headrace.copy(rows, pg.url, into="t")
+
+
+def test_a_job_that_never_reads_its_iterator_lets_go_of_it():
+    rows = ((i,) for i in range(15_000))
+    reference = weakref.ref(rows)
+    with pytest.raises(headrace.UsageError):
+        headrace.copy(rows, "nope://x")
+    del rows
+    wait_until(lambda: gc.collect() >= 0 and reference() is None)
+
+
+def test_a_parquet_target_is_like_any_other(tmp_path):
+    def fail(_):
+        raise FileNotFoundError
+
+    file = tmp_path / "t.parquet"
+    with pytest.raises(FileNotFoundError):
+        headrace.copy([(1,)], file, progress=fail)
+    with pytest.raises(headrace.DataError, match="Parquet cannot hold"):
+        headrace.copy([(timedelta(1),)] * 100_000, file)
+    assert headrace.plan([(1,)], file).status == "ok"
+    assert list(tmp_path.iterdir()) == []
+    headrace.copy(sqlite3.connect(":memory:").execute("SELECT 7"), file)
+    assert parquet.read_table(file).to_pylist() == [{"column1": 7}]
 
 
 def test_an_iterators_own_exception_comes_through(pg):

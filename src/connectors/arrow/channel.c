@@ -9,6 +9,7 @@ struct hr_channel {
     atomic_uint references;
     pthread_mutex_t lock;
     pthread_cond_t changed;
+    atomic_bool *stop;
     struct ArrowSchema schema;
     struct ArrowArray batches[CAPACITY];
     size_t given, taken;
@@ -16,10 +17,10 @@ struct hr_channel {
     hr_error outcome;
 };
 
-hr_channel *hr_channel_new(void)
+hr_channel *hr_channel_new(atomic_bool *stop)
 {
     hr_channel *channel = hr_alloc(sizeof *channel);
-    *channel = (hr_channel){1, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    *channel = (hr_channel){1, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, stop};
     return channel;
 }
 
@@ -88,6 +89,8 @@ void hr_channel_abandon(hr_channel *channel)
 {
     pthread_mutex_lock(&channel->lock);
     channel->is_abandoned = true;
+    if (channel->stop && !channel->has_ended)
+        *channel->stop = true;
     announce_and_unlock(channel);
 }
 

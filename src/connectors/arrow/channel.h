@@ -6,7 +6,8 @@
 
 typedef struct hr_channel hr_channel;
 
-hr_channel *hr_channel_new(void);
+/* `stop` may be NULL. It is set if the taker leaves before the giver has ended, and is not used after that end. */
+hr_channel *hr_channel_new(atomic_bool *stop);
 hr_channel *hr_channel_share(hr_channel *channel);
 void hr_channel_free(hr_channel *channel); /* accepts NULL */
 

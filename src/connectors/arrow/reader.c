@@ -76,7 +76,7 @@ static hr_status deal(reader *self, share *rows, hr_read_result *result, hr_erro
 {
     hr_stream_source *source = self->source;
     if (!source->channel) {
-        source->channel = hr_channel_new();
+        source->channel = hr_channel_new(NULL);
         if (!hr_thread_start(&source->feeder, feeder_main, source)) {
             hr_channel_free(source->channel);
             source->channel = NULL;
@@ -198,6 +198,9 @@ hr_status hr_stream_reader_read(void *handle, hr_batch *batch, hr_read_result *r
         pthread_mutex_lock(&self->source->lock);
         hr_status status = deal(self, &rows, result, err);
         pthread_mutex_unlock(&self->source->lock);
+        /* A cancel may have made the stream fail. */
+        if (status != HR_OK)
+            HR_TRY(hr_context_check(self->context, err));
         HR_TRY(status);
     } while (*result == HR_READ_IDLE && hr_now() < idle_at);
     return rows.batch ? read_rows(self, &rows, batch, err) : HR_OK;

@@ -1,5 +1,6 @@
 #include "connectors/arrow/source.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "connectors/declared.h"
@@ -8,7 +9,8 @@ hr_status hr_stream_fail(hr_stream_source *source, int number, hr_error *err)
 {
     const char *reason = source->stream.get_last_error(&source->stream);
     reason = reason && *reason ? reason : hr_system_error(number);
-    return hr_fail(err, HR_ERR_SERVER, "the stream failed: %.*s", (int)strcspn(reason, "\n"), reason);
+    return hr_fail(err, number == EDOM ? HR_ERR_DATA : HR_ERR_SERVER, "the stream failed: %.*s",
+                   (int)strcspn(reason, "\n"), reason);
 }
 
 static hr_status source_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
