@@ -38,7 +38,7 @@ class Job:
         address = target and (_sources.address_of(target) or STREAM)
         if address and not options.get("into") and (name := _parquet.table_name(self._source)):
             options["into"] = name if "*" in address else quote(name)
-        run = Run(source or STREAM, address or None, settings(options))
+        run = Run(STREAM if source is None else source, address or None, settings(options))
         self._runs = [*(earlier for earlier in self._runs if not earlier.outcome.done()), run]
         if self._is_cancelled:
             run.cancel()
@@ -75,7 +75,7 @@ class Job:
         run = self._prepare(STREAM, mode=None, allow_empty=None, check=checks)
         with _parquet.draft_of(path) as file, ThreadPoolExecutor(1) as writer:
             writing = writer.submit(_parquet.write, _native.write_stream(run.job), file, path)
-            writing.add_done_callback(lambda _: writing.exception() and run.cancel())
+            writing.add_done_callback(lambda _: run.cancel() if writing.exception() else None)
             try:
                 result = run.complete(Command.COPY, progress)
             except Cancelled:

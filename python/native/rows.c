@@ -116,8 +116,8 @@ static bool describe(rows *self, PyObject *columns, bool has_names)
     hr_texts types = {0};
     self->row = hr_type_new(arena, HR_STRUCT);
     for (Py_ssize_t i = 0; i < PyList_Size(columns); i++) {
-        const char *name;
-        if (!PyArg_ParseTuple(PyList_GetItem(columns, i), "ss", &name, HR_PUSH(arena, &types)))
+        const char *name, **type = HR_PUSH(arena, &types);
+        if (!PyArg_ParseTuple(PyList_GetItem(columns, i), "ss", &name, type))
             return false;
         *HR_PUSH(arena, &self->row->members) = (hr_member){hr_text_copy(arena, name), bytes};
     }

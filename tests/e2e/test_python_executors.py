@@ -108,6 +108,20 @@ def test_rejects_checks_and_failures_come_home(pg, target, tmp_path, request):
     assert target.tables() == ["kept", "t"]
 
 
+@pytest.mark.parametrize("target", ["pg2", "ch"])
+def test_a_cancel_ends_a_worker_that_is_writing(pg, target, request):
+    target = request.getfixturevalue(target)
+    query = """SELECT repeat('x', 1000) AS pad, CASE WHEN i % 500 = 0 THEN pg_sleep(0.02)::text END AS rest
+               FROM (SELECT generate_series(1, 2000000) AS i) AS numbers"""
+    sessions = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    job = headrace.Job(pg.url, target.url, query=query, into="t")
+    with ThreadPoolExecutor(1) as executor:
+        with pytest.raises(headrace.Cancelled):
+            job.copy(executor=executor, progress=lambda now: now.seconds > 2 and job.cancel())
+        wait_until(lambda: pg.sql(sessions) == "0")
+    assert target.tables() == []
+
+
 def test_a_broken_pool_fails_the_job_and_leaves_nothing(pg, pg2):
     fill(pg)
     with (

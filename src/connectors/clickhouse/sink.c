@@ -183,7 +183,7 @@ static hr_status sink_query(void *handle, const char *sql, hr_rows *rows, hr_err
 static const char *sink_share(void *handle)
 {
     ((hr_ch_sink *)handle)->is_shared = true;
-    return NULL;
+    return "shared";
 }
 
 const hr_sink_ops hr_clickhouse_sink = {

@@ -6,6 +6,10 @@
 
 #include "connectors/clickhouse/sink.h"
 
+/* The server reads a killed INSERT to its end before it answers. That answer is all that tells a process which loads
+ * for another's run that the run is over. */
+enum { LENT_INSERT_SECONDS = 5 };
+
 typedef struct writer {
     hr_ch_sink *sink;
     hr_ch_client *client;
@@ -20,6 +24,7 @@ typedef struct writer {
 
     /* The INSERT under way, if it has rows. */
     uint64_t rows;
+    double began;
     hr_arena arena;
     hr_native_layout layout;
 } writer;
@@ -51,6 +56,7 @@ static void begin_insert(writer *self, const hr_writing *writing)
 {
     hr_arena *arena = &self->arena;
     hr_arena_cleanup(arena);
+    self->began = hr_now();
     self->layout = hr_fields_native_layout(arena, &writing->fields);
     /* In the body, the statement can be longer than a proxy lets a URL be. */
     hr_buffer_printf(&self->bytes, "INSERT INTO %s (%s) FORMAT Native\n", hr_buffer_text(&self->table),
@@ -130,7 +136,10 @@ hr_status hr_ch_writer_write(void *handle, const hr_batch *batch, hr_error *err)
     self->rows += batch->rows;
     hr_native_encode(&self->layout, batch, &self->bytes);
     HR_TRY(hr_http_send(self->http, hr_buffer_span(&self->bytes), false, err));
-    return hr_http_answered(self->http) ? confirm_insert(self, err) : HR_OK;
+    if (hr_http_answered(self->http))
+        return confirm_insert(self, err);
+    bool is_due = self->client->endpoint.shared && hr_now() - self->began > LENT_INSERT_SECONDS;
+    return is_due ? hr_ch_writer_pause(self, err) : HR_OK;
 }
 
 hr_status hr_ch_writer_pause(void *handle, hr_error *err)
