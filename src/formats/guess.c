@@ -171,7 +171,8 @@ static bool has_known_shape(hr_guess *guess, hr_span text)
     if (!hr_plain_digits(&at, end, &digits) || (*whole == '0' && at > whole + 1))
         return false;
     size_t length = (size_t)(at - whole) - (*whole == '0'), scale = at < end ? (size_t)(end - at) - 1 : 0;
-    if (at < end && (*at++ != '.' || !hr_plain_digits(&at, end, &digits) || at < end))
+    const uint8_t *fraction = at + 1;
+    if (at < end && (*at != '.' || !hr_plain_digits(&fraction, end, &digits) || fraction < end))
         return false;
     if (length >= HR_COUNT(guess->shapes) || scale >= 32 || (!digits && whole > text.data) ||
         (length + scale >= DBL_DIG && !guess->by_mark[HR_MARK_POINT].defies_float))
