@@ -34,7 +34,7 @@ def _texts(name: str, value: Any) -> Iterator[str]:
         yield from (f"{quote(str(column))}={kind}" for column, kind in value.items())
     elif isinstance(value, Mapping) and name == "declare":
         yield ",".join(f"{quote(str(column))} {kind}" for column, kind in value.items())
-    elif isinstance(value, Mapping) and name in OPTIONS and name != "columns":
+    elif isinstance(value, Mapping) and name in OPTIONS and ":" not in (argument or ""):
         raise UsageError(f"{name.replace('-', '_')} takes no dict")
     elif is_repeatable:
         yield from map(_text, value)

@@ -155,7 +155,7 @@ def test_a_dask_worker_is_killed_in_the_middle(pg, target, request):
     done = threading.Event()
 
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
         Client(cluster) as client,
     ):
         before = set(client.run(os.getpid).values())
