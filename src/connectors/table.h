@@ -37,6 +37,28 @@ typedef struct hr_field {
 
 typedef HR_LIST(hr_field) hr_fields;
 
+typedef enum hr_mode {
+    HR_MODE_UNSET,
+    HR_MODE_APPEND,
+    HR_MODE_REPLACE,
+    HR_MODE_REPLACE_PARTITIONS,
+    HR_MODE_REPLACE_KEYS,
+    HR_MODE_REPLACE_WHERE,
+    HR_MODE_UPSERT,
+    HR_MODE_CUSTOM,
+    HR_MODE_AUTO,
+} hr_mode;
+
+/* By hr_mode; NULL ends them. */
+extern const char *const hr_mode_names[];
+
+/* The options that may differ between the tables of a run, in a user's words. */
+typedef struct hr_terms {
+    hr_mode mode;
+    const char *key, *cursor, *deleted_when;
+    bool allow_empty, add_columns;
+} hr_terms;
+
 typedef struct hr_table {
     const char *schema, *name; /* bare; both NULL for a query */
     const char *label;         /* for people */
@@ -50,6 +72,7 @@ typedef struct hr_table {
     bool lacks_columns; /* it names none, so it has none or only numbered ones until it borrows the target's */
     bool is_read_once;
     bool may_repeat_names; /* its columns may go by position, so describe tells apart those that differ */
+    const hr_terms *terms; /* in place of the request's, where the source has its own; else NULL */
     const void *detail;
 } hr_table;
 
@@ -84,21 +107,6 @@ static inline hr_reading hr_reading_again(const hr_reading *reading)
     return (hr_reading){reading->table, .where = reading->where, .split_by = reading->split_by, .final = reading->final,
                         .columns_are_chosen = reading->columns_are_chosen};
 }
-
-typedef enum hr_mode {
-    HR_MODE_UNSET,
-    HR_MODE_APPEND,
-    HR_MODE_REPLACE,
-    HR_MODE_REPLACE_PARTITIONS,
-    HR_MODE_REPLACE_KEYS,
-    HR_MODE_REPLACE_WHERE,
-    HR_MODE_UPSERT,
-    HR_MODE_CUSTOM,
-    HR_MODE_AUTO,
-} hr_mode;
-
-/* By hr_mode; NULL ends them. */
-extern const char *const hr_mode_names[];
 
 /* What is written to a table. */
 typedef struct hr_writing {

@@ -91,7 +91,7 @@ static void report_pair(hr_run *run, const table_pair *pair)
 static hr_status choose_key(hr_run *run, hr_comparison *comparison, hr_error *err)
 {
     const hr_fields *fields = &comparison->readings[HR_SOURCE_SIDE].fields;
-    hr_texts words = run->request->key ? hr_split(&run->arena, run->request->key, ',') : (hr_texts){0};
+    hr_texts words = run->request->terms.key ? hr_split(&run->arena, run->request->terms.key, ',') : (hr_texts){0};
     HR_EACH (word, &words) {
         const hr_field *field;
         HR_TRY(hr_select_field(run, fields, *word, "--key", &field, err));
@@ -182,5 +182,5 @@ hr_status hr_run_diff(hr_run *run, hr_error *err)
     if (!differing.count)
         return HR_OK;
     return hr_fail(err, HR_ERR_CHECK, "the target differs from the source in %s%s",
-                   hr_join(&run->arena, &differing, ", "), run->request->key ? "" : "; --key shows some of the rows");
+                   hr_join(&run->arena, &differing, ", "), run->request->terms.key ? "" : "; --key shows some of the rows");
 }

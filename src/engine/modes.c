@@ -4,9 +4,9 @@
 
 static hr_mode resolve_mode(const hr_request *request, const hr_writing *writing)
 {
-    if (request->mode != HR_MODE_AUTO)
-        return request->mode == HR_MODE_UNSET ? HR_MODE_APPEND : request->mode;
-    return request->key ? HR_MODE_REPLACE_KEYS : writing->is_partitioned ? HR_MODE_REPLACE_PARTITIONS : HR_MODE_REPLACE;
+    if (request->terms.mode != HR_MODE_AUTO)
+        return request->terms.mode == HR_MODE_UNSET ? HR_MODE_APPEND : request->terms.mode;
+    return request->terms.key ? HR_MODE_REPLACE_KEYS : writing->is_partitioned ? HR_MODE_REPLACE_PARTITIONS : HR_MODE_REPLACE;
 }
 
 static bool speaks_of_table(const char *sql)
@@ -17,7 +17,7 @@ static bool speaks_of_table(const char *sql)
 hr_status hr_choose_mode(hr_run *run, hr_writing *writing, size_t count, hr_error *err)
 {
     const hr_request *request = run->request;
-    if (request->mode == HR_MODE_UNSET && ((writing->exists && !writing->is_empty) || writing->is_overwritten))
+    if (request->terms.mode == HR_MODE_UNSET && ((writing->exists && !writing->is_empty) || writing->is_overwritten))
         return hr_fail(
             err, HR_ERR_USAGE,
             "the target %s already has rows; say what becomes of them with --mode append or --mode replace%s",
@@ -25,7 +25,7 @@ hr_status hr_choose_mode(hr_run *run, hr_writing *writing, size_t count, hr_erro
             writing->is_overwritten
                 ? ""
                 : ", or with replace-partitions, replace-keys, replace-where, upsert, custom or auto");
-    if (request->mode == HR_MODE_REPLACE_PARTITIONS && writing->exists && !writing->is_partitioned)
+    if (request->terms.mode == HR_MODE_REPLACE_PARTITIONS && writing->exists && !writing->is_partitioned)
         return hr_fail(err, HR_ERR_USAGE, "the target %s has no partitions; use --mode replace, or replace-where",
                        writing->table.label);
     if (request->stage && count > 1)
@@ -89,7 +89,7 @@ static hr_status find_default_key(hr_run *run, const hr_transfer *transfer, hr_i
 hr_status hr_choose_key(hr_run *run, hr_transfer *transfer, hr_error *err)
 {
     hr_writing *writing = &transfer->writing;
-    const char *words = run->request->key;
+    const char *words = run->request->terms.key;
     if (writing->mode != HR_MODE_REPLACE_KEYS && writing->mode != HR_MODE_UPSERT) {
         if (words)
             hr_texts_add(&run->arena, &writing->remarks.warnings, "--key has no meaning for --mode %s",

@@ -81,7 +81,7 @@ static hr_status find_target_column(planner *self, hr_transfer *transfer, const 
         hr_field_adopt(arena, &passage->source, target);
         return HR_OK;
     }
-    if (writing->exists && !self->run->request->add_columns)
+    if (writing->exists && !self->run->request->terms.add_columns)
         return fail_no_column(arena, &writing->table, wish.name, err);
     HR_TRY(design_column(self, transfer, wish, target, err));
     if (wish.declared)

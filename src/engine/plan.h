@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/selection.h"
+#include "engine/state.h"
 
 /* The columns that we add to the source's. */
 typedef enum hr_extra { HR_EXTRA_ROW_HASH, HR_EXTRA_LOAD_UUID, HR_EXTRA_LOAD_DATETIME, HR_EXTRA_ORDER } hr_extra;
@@ -30,10 +31,12 @@ typedef struct hr_passage {
 
 /* One table's way. The passages stand in the order of the writing's fields: the reading's, and then the extras. */
 typedef struct hr_transfer {
+    hr_terms terms;
     hr_reading reading;
     HR_LIST(hr_passage) passages;
     HR_LIST(hr_check) checks;
     hr_writing writing;
+    hr_advance advance;
     uint64_t rejected;
 } hr_transfer;
 

@@ -52,11 +52,13 @@ typedef struct hr_request {
 
     const char *into, *meta;
     hr_texts types;
-    bool add_columns, by_position;
+    bool by_position;
 
-    hr_mode mode;
-    const char *key, *scope, *publish_sql, *pre_sql, *post_sql, *stage;
-    bool allow_empty, in_place, direct, keep_stage, feed_views;
+    hr_terms terms;
+    const char *scope, *publish_sql, *pre_sql, *post_sql, *stage;
+    bool in_place, direct, keep_stage, feed_views;
+
+    const char *lookback, *since, *state_file, *state_name;
 
     hr_check_wishes checks;
     const char *check_exclude, *compare_with, *compare_on, *compare_columns, *compare_by;

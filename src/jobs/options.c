@@ -11,6 +11,7 @@
     {{name, argument, help, commands, false}, hr_read_choice, FIELD(field), choices}
 
 enum { WRITES = HR_COPY | HR_PLAN, READS = WRITES | HR_DIFF, ALL = READS | HR_INSPECT };
+enum { STATE = HR_SHOW_STATE | HR_RESET_STATE };
 
 static const char *const isolations[] = {[HR_REPEATABLE_READ] = "repeatable-read",
                                          [HR_SERIALIZABLE] = "serializable",
@@ -41,20 +42,20 @@ static const hr_option_spec options[] = {
            "of a PostgreSQL source: repeatable-read (the default), serializable, or read-committed, which reads each "
            "table as one stream"),
 
-    OPTION("into", "NAME", READS, hr_read_text, into,
+    OPTION("into", "NAME", READS | STATE, hr_read_text, into,
            "the target table, by default the source's name without its schema; 'schema.*' keeps each table's name"),
     REPEATABLE("type", "COLUMN=TYPE", WRITES, hr_read_type, types,
                "the type of a column that is created, in the target's words"),
-    OPTION("add-columns", NULL, WRITES, hr_read_switch, add_columns, "add the columns that the target lacks"),
+    OPTION("add-columns", NULL, WRITES, hr_read_switch, terms.add_columns, "add the columns that the target lacks"),
     OPTION("by-position", NULL, WRITES, hr_read_switch, by_position,
            "match the columns by their order, unless the target has all their names"),
     OPTION("meta", "A,B:NEW", WRITES, hr_read_text, meta,
            "add these columns: row_hash, load_uuid, load_datetime; B:NEW gives one another name"),
 
-    CHOICE("mode", "MODE", WRITES, hr_mode_names, mode,
+    CHOICE("mode", "MODE", WRITES, hr_mode_names, terms.mode,
            "append, replace, replace-partitions, replace-keys, replace-where, upsert, custom or auto; without it, only "
            "a missing or empty target is loaded"),
-    OPTION("key", "A,B", READS, hr_read_text, key,
+    OPTION("key", "A,B", READS, hr_read_text, terms.key,
            "the columns that replace-keys and upsert go by; in a diff, those that identify a row, to show some that "
            "differ"),
     OPTION("scope", "SQL", WRITES, hr_read_text, scope,
@@ -65,7 +66,7 @@ static const hr_option_spec options[] = {
            "statements that run on the target at the start of the publish"),
     OPTION("post-sql", "SQL", WRITES, hr_read_text, post_sql,
            "statements that run on the target at the end of the publish"),
-    OPTION("allow-empty", NULL, WRITES, hr_read_switch, allow_empty, "let an empty source replace the target"),
+    OPTION("allow-empty", NULL, WRITES, hr_read_switch, terms.allow_empty, "let an empty source replace the target"),
     OPTION("in-place", NULL, WRITES, hr_read_switch, in_place,
            "replace PostgreSQL's rows by DELETE and INSERT, which fire triggers and which older snapshots do not see"),
     OPTION("feed-views", NULL, WRITES, hr_read_switch, feed_views,
@@ -76,6 +77,18 @@ static const hr_option_spec options[] = {
     OPTION("stage", "NAME", WRITES, hr_read_text, stage, "the stage's name, in the target's schema"),
     OPTION("keep-stage", NULL, WRITES, hr_read_switch, keep_stage,
            "leave the stage, with the loaded rows, whether the run succeeds or not"),
+
+    OPTION("cursor", "COLUMN", WRITES, hr_read_text, terms.cursor,
+           "read only what is new since the last run, by this time or number"),
+    OPTION("lookback", "AMOUNT", WRITES, hr_read_text, lookback,
+           "how far behind the highest cursor a row may still appear: a duration for a time, else a number"),
+    OPTION("since", "VALUE", WRITES, hr_read_text, since,
+           "where there is no state yet, start above this value of the cursor"),
+    OPTION("deleted-when", "COLUMN=VALUE", WRITES, hr_read_text, terms.deleted_when,
+           "an upsert deletes the key of a row that has this value; with COLUMN alone, any but NULL"),
+    OPTION("state", "FILE", WRITES | STATE, hr_read_text, state_file, "keep the state in this file, not in the target"),
+    OPTION("state-name", "NAME", WRITES | STATE, hr_read_text, state_name,
+           "what the target's state calls this source; by default its address and table"),
 
     REPEATABLE("check", "NAME[=ARG]", WRITES, hr_read_check, checks,
                "publish only if this passes: empty, not_null, nan, infinity, future, uniq, total, sum or sql=FILE; "
@@ -204,7 +217,7 @@ static bool asks_for(const hr_request *request, hr_check_kind kind)
 
 static hr_status check_combinations(const hr_request *request, hr_error *err)
 {
-    hr_mode mode = request->mode;
+    hr_mode mode = request->terms.mode;
     bool looks_at_stage = request->stage || request->keep_stage || request->verify || asks_for(request, HR_CHECK_SUM) ||
                           asks_for(request, HR_CHECK_UNIQ) || asks_for(request, HR_CHECK_SQL) || request->compare_by;
     const struct {
@@ -213,9 +226,9 @@ static hr_status check_combinations(const hr_request *request, hr_error *err)
     } rules[] = {
         {request->query && request->tables.count, "give --table or --query, not both"},
         {request->statements && !request->query, "--statements needs --query, which holds them"},
-        {request->by_position && (request->add_columns || request->meta),
+        {request->by_position && (request->terms.add_columns || request->meta),
          "--by-position fills the target's own columns, so it does not go with --add-columns or --meta"},
-        {mode == HR_MODE_REPLACE_KEYS && !request->key, "--mode replace-keys needs --key, the columns to replace by"},
+        {mode == HR_MODE_REPLACE_KEYS && !request->terms.key, "--mode replace-keys needs --key, the columns to replace by"},
         {(mode == HR_MODE_REPLACE_WHERE) != (request->scope != NULL),
          "--mode replace-where and --scope go together: the scope is the condition on the rows that it replaces"},
         {(mode == HR_MODE_CUSTOM) != (request->publish_sql != NULL),

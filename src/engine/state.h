@@ -1,0 +1,37 @@
+/* How far each source has been loaded into a target. The state is one JSON document for each target, which the target
+ * itself keeps, or else the file of --state. docs/increments.md has its format. */
+#pragma once
+
+#include "connectors/file/output.h"
+#include "engine/run.h"
+
+typedef struct hr_bookmark {
+    const char *name;  /* of what feeds the target; never with a password */
+    const char *value; /* a JSON object in that source's own terms; NULL before its first publish */
+
+    /* Where the rows and the state cannot be stored in one step, these are stored ahead of the rows. */
+    const char *pending; /* the value that holds if the publish took place */
+    hr_amount extent;    /* of the target before it, in rows or bytes */
+    hr_amount growth;    /* the rows that it adds */
+} hr_bookmark;
+
+/* One target's. Starts zeroed. */
+typedef struct hr_state {
+    const char *stored; /* the document as it was read; NULL where there was none */
+    HR_LIST(hr_bookmark) bookmarks;
+} hr_state;
+
+/* For a writing that the sink has described. A target that is missing or empty has no bookmarks. A publish that was
+ * interrupted is settled where the target shows how it ended; otherwise its bookmark still has `pending`. */
+hr_status hr_state_read(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_state *state, hr_error *err)
+    HR_MUST_CHECK;
+
+/* NULL where there is none. */
+hr_bookmark *hr_state_find(const hr_state *state, const char *name);
+
+/* What a publish is to store with its rows. */
+typedef struct hr_advance {
+    hr_state state;           /* as read while the run held the target */
+    const char *name, *value; /* of the bookmark that moves; no name where none does */
+    bool is_repeatable;       /* loading the same rows again would leave each of them once */
+} hr_advance;
