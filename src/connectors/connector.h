@@ -114,10 +114,17 @@ typedef struct hr_sink_ops {
     hr_status (*seal_stage)(void *sink, hr_writing *writing, hr_error *err);
     /* Opens a source that finds the sealed stage, where one for the target's address would not. May be NULL. */
     hr_status (*open_stage)(void *sink, const hr_writing *writing, void **source, hr_error *err);
+    /* Removes the sealed stage's rows that meet a condition. NULL where there is no SQL. */
+    hr_status (*discard)(void *sink, const hr_writing *writing, const char *condition, hr_error *err);
     /* After the checks: all that can be done ahead of the publish, such as building indexes. May be NULL. */
     hr_status (*finish_stage)(void *sink, hr_writing *writing, hr_error *err);
     /* Makes the staged rows the targets'. A failure says what, if anything, has changed. */
     hr_status (*publish)(void *sink, hr_writing *const *writings, size_t count, hr_error *err);
+    /* Gives the state of a target, or with no name those of a schema, as connectors/state_sql.h lays them out. It
+     * leaves `states` alone where there are none. The second stores the writing's at once. Both are NULL where none is
+     * kept. */
+    hr_status (*read_state)(void *sink, const char *schema, const char *name, hr_rows *states, hr_error *err);
+    hr_status (*write_state)(void *sink, const hr_writing *writing, hr_error *err);
     /* Ends the writers' queries, and drops every stage that is not to be kept. */
     void (*close)(void *sink);
 
@@ -143,9 +150,10 @@ enum {
     HR_IS_ONE_TABLE = 1 << 5,    /* the address names the table, so it needs no --table and no --into */
     HR_OPAQUE_SHOWS_NULLS = 1 << 6,
     HR_HAS_ONE_READER = 1 << 7,
-    HR_DEALS_ROWS = 1 << 8, /* the source's slices take turns at its rows, so there can be any number of them */
-    HR_CAN_SPREAD = 1 << 9, /* a slice is all in its words, and any machine can read or write it */
-    HR_CAN_SPELL = 1 << 10, /* the source gives a field of single values, bytes aside, in HR_FORM_TEXT */
+    HR_DEALS_ROWS = 1 << 8,     /* the source's slices take turns at its rows, so there can be any number of them */
+    HR_CAN_SPREAD = 1 << 9,     /* a slice is all in its words, and any machine can read or write it */
+    HR_CAN_SPELL = 1 << 10,     /* the source gives a field of single values, bytes aside, in HR_FORM_TEXT */
+    HR_COMMITS_STATE = 1 << 11, /* the sink's publish stores each writing's state, in the same step */
 };
 
 typedef struct hr_connector {

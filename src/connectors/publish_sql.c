@@ -125,15 +125,35 @@ void hr_sql_add_script(hr_arena *arena, const hr_dialect *dialect, const char *s
         *HR_PUSH(arena, statements) = hr_sql_fill_in(arena, *statement, writing);
 }
 
+static const char *ranking(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)
+{
+    const char *key = hr_sql_names(arena, dialect, &writing->key);
+    const char *columns[] = {writing->cursor, writing->order};
+    hr_texts order = {0};
+    for (size_t i = 0; i < HR_COUNT(columns); i++)
+        if (columns[i])
+            hr_texts_add(arena, &order, "%s DESC NULLS LAST", hr_sql_name(arena, dialect, columns[i]));
+    return hr_format(arena, "row_number() OVER (PARTITION BY %s ORDER BY %s)", key,
+                     order.count ? hr_join(arena, &order, ", ") : key);
+}
+
+static const char *winners(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing, bool deleted)
+{
+    const char *columns = hr_sql_names(arena, dialect, &writing->columns);
+    return hr_format(arena,
+                     "(SELECT %s FROM (SELECT %s, %s AS " HR_OWN_PREFIX "rank, %s AS " HR_OWN_PREFIX "deletes FROM %s) "
+                     "AS ranked WHERE " HR_OWN_PREFIX "rank = 1 AND " HR_OWN_PREFIX "deletes = %d)",
+                     columns, columns, writing->repeated_rows ? ranking(arena, dialect, writing) : "1",
+                     writing->deleted ? hr_format(arena, "CASE WHEN %s THEN 1 ELSE 0 END", writing->deleted) : "0",
+                     writing->stage, deleted);
+}
+
 const char *hr_sql_new_rows(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)
 {
-    if (!writing->repeated_rows)
-        return writing->stage;
-    const char *columns = hr_sql_names(arena, dialect, &writing->columns);
-    const char *key = hr_sql_names(arena, dialect, &writing->key);
-    return hr_format(
-        arena,
-        "(SELECT %s FROM (SELECT %s, row_number() OVER (PARTITION BY %s ORDER BY %s DESC) AS " HR_OWN_PREFIX
-        "rank FROM %s) AS ranked WHERE " HR_OWN_PREFIX "rank = 1)",
-        columns, columns, key, writing->order ? hr_sql_name(arena, dialect, writing->order) : key, writing->stage);
+    return writing->repeated_rows || writing->deleted ? winners(arena, dialect, writing, false) : writing->stage;
+}
+
+const char *hr_sql_deleted_rows(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)
+{
+    return winners(arena, dialect, writing, true);
 }

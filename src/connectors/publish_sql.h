@@ -18,3 +18,6 @@ void hr_sql_add_script(hr_arena *arena, const hr_dialect *dialect, const char *s
 
 /* What follows FROM, before its alias, for the rows to publish: the stage, or one row for each key of it. */
 const char *hr_sql_new_rows(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing);
+
+/* The same for the rows that delete their keys. */
+const char *hr_sql_deleted_rows(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing);

@@ -108,6 +108,13 @@ static inline hr_reading hr_reading_again(const hr_reading *reading)
                         .columns_are_chosen = reading->columns_are_chosen};
 }
 
+/* What can be done about rows that may have been appended before. */
+typedef enum hr_remedy {
+    HR_NO_REMEDY,
+    HR_REPLACE_THEM, /* by HR_MODE_REPLACE_KEYS */
+    HR_APPEND_AGAIN, /* the table itself keeps one row for a key */
+} hr_remedy;
+
 /* What is written to a table. */
 typedef struct hr_writing {
     size_t number; /* among those of its run */
@@ -116,13 +123,15 @@ typedef struct hr_writing {
     hr_table table; /* a missing one then gets the fields and the key that it will have */
     bool exists, is_empty, is_partitioned;
     bool is_overwritten; /* a file with rows, which does not count as existing since its columns bind none of ours */
+    bool is_stream;      /* it keeps no rows */
     hr_texts upsert_key; /* what identifies a row, if the table says so */
+    hr_remedy remedy;
 
     /* The plan fills in these. */
     hr_mode mode;     /* never UNSET or AUTO */
     hr_fields fields; /* in the order of a batch's columns */
     hr_fields added;  /* those of them that an existing table will gain */
-    hr_texts columns; /* the names of those that are published: all but `order` */
+    hr_texts columns; /* the names of those that are published: all but those that only the stage has */
     hr_texts key;     /* of REPLACE_KEYS and UPSERT. NULL matches NULL. */
     bool key_is_named;
     const char *scope;
@@ -133,10 +142,11 @@ typedef struct hr_writing {
     bool direct;      /* APPEND or REPLACE, with the target itself as the stage */
     bool whole_rows;  /* as in the reading */
     bool keeps_order; /* the source's slices have one */
-    /* An upsert publishes one row for a key: that with the highest `order`, a field that only the stage has. With no
-     * order, the engine has made sure that the rows of a key are equal. */
+    /* An upsert publishes one row for a key: that with the highest `cursor`, and then with the highest `order`, a field
+     * that only the stage has. Either may be NULL, and the engine makes sure that the rows which tie are equal. */
     bool may_repeat_keys;
-    const char *order;
+    const char *cursor, *order;
+    const char *deleted; /* the condition on such a row to delete its key instead; or NULL */
 
     /* The connector's prepare fills in these. `plan` shows them. */
     const char *stage; /* a name for SQL, which the same connector's source can find too */
@@ -152,8 +162,29 @@ typedef struct hr_writing {
     /* The load fills in these. */
     uint64_t rows;          /* that were staged */
     uint64_t repeated_rows; /* of those, the ones that an upsert will pass over */
+    uint64_t deleted_rows;  /* and the ones that delete their keys */
     bool is_published;      /* set by a publish that can fail after the target has all the rows */
+
+    /* The target's state as it is to be stored, "" for none, and as it was read. NULL where it stays as it is. */
+    const char *state, *old_state;
 } hr_writing;
+
+static inline bool hr_writing_has_rows(const hr_writing *writing)
+{
+    return writing->exists ? !writing->is_empty : writing->is_overwritten;
+}
+
+/* Those of the staged rows that the target gets. */
+static inline uint64_t hr_writing_new_rows(const hr_writing *writing)
+{
+    return writing->rows - writing->repeated_rows - writing->deleted_rows;
+}
+
+/* Whether the target gets all of the stage, each row and each column. */
+static inline bool hr_writing_publishes_stage(const hr_writing *writing)
+{
+    return hr_writing_new_rows(writing) == writing->rows && writing->columns.count == writing->fields.count;
+}
 
 static inline bool hr_writing_needs_database(const hr_writing *writing)
 {

@@ -69,7 +69,7 @@ hr_status hr_checks_plan(hr_run *run, hr_transfer *transfer, size_t table_count,
     HR_TRY(find_excluded(run, transfer, table_count, &excluded, err));
 
     /* A source that is empty by accident must not wipe a table. */
-    bool guards_target = transfer->writing.mode == HR_MODE_REPLACE && !request->terms.allow_empty;
+    bool guards_target = transfer->writing.mode == HR_MODE_REPLACE && !transfer->terms.allow_empty;
     HR_EACH (wish, &request->checks) {
         HR_TRY(add_check(run, transfer, wish, &excluded, err));
         guards_target &= wish->kind != HR_CHECK_EMPTY;

@@ -11,6 +11,7 @@ typedef struct copy {
     hr_run *run;
     hr_source source;
     hr_sink sink;
+    hr_output state_lock;
     hr_copy_plan plan;
     hr_texts emptied; /* the targets whose old rows --direct has removed */
 } copy;
@@ -30,6 +31,7 @@ static void copy_cleanup(copy *self)
     if (let_source_go(self, &later) != HR_OK)
         hr_log(&self->run->context, HR_LEVEL_WARNING, "%s", later.message);
     hr_sink_cleanup(&self->sink);
+    hr_output_cleanup(&self->state_lock);
 }
 
 static hr_status for_each_table(copy *self, copy_step *step, hr_error *err)
@@ -82,6 +84,7 @@ static hr_status claim_and_plan(copy *self, hr_error *err)
     HR_TRY(hr_find_tables(run, &self->source, tables, err));
     HR_EACH (table, tables)
         *HR_PUSH(&run->arena, &names) = table->name;
+    HR_TRY(hr_state_hold(run, &self->state_lock, err));
     if (self->sink.connector->sink->claim)
         HR_TRY(self->sink.connector->sink->claim(self->sink.handle, run->request->into, &names, err));
     HR_TRY(hr_script_begin(run, &self->source, err));
@@ -118,6 +121,20 @@ static hr_status stage_rows(copy *self, hr_error *err)
     return for_each_table(self, finish_stage, err);
 }
 
+static hr_status begin_advance(copy *self, hr_transfer *transfer, hr_error *err)
+{
+    return hr_advance_begin(self->run, &self->sink, &transfer->writing, &transfer->advance, err);
+}
+
+/* No failure, since the rows are there, and the state says that they may be. */
+static void end_advance(copy *self, hr_transfer *transfer)
+{
+    hr_error err;
+    if (hr_advance_end(self->run, &self->sink, &transfer->writing, &transfer->advance, &err) != HR_OK)
+        hr_log(&self->run->context, HR_LEVEL_WARNING, "%s is published, but its state is left to the next run: %s",
+               transfer->writing.table.label, err.message);
+}
+
 static hr_status publish(copy *self, hr_error *err)
 {
     hr_run *run = self->run;
@@ -126,12 +143,14 @@ static hr_status publish(copy *self, hr_error *err)
         *HR_PUSH(&run->arena, &writings) = &transfer->writing;
     hr_run_show_progress(run, "publishing");
     HR_TRY(hr_context_check(&run->context, err));
+    HR_TRY(for_each_table(self, begin_advance, err));
     hr_status status = self->sink.connector->sink->publish(self->sink.handle, writings.items, writings.count, err);
     bool any_is_published = false;
     HR_EACH (transfer, &self->plan.transfers)
         if (status == HR_OK || transfer->writing.is_published || transfer->writing.direct) {
             run->totals.rows_written += transfer->writing.rows;
             any_is_published = true;
+            end_advance(self, transfer);
         }
     if (status == HR_OK || status == HR_ERR_CANCELLED || !any_is_published)
         return status;

@@ -49,6 +49,7 @@ static void report_table(hr_run *run, const hr_transfer *transfer)
     hr_json_count(&run->json, "rows_written", writing->rows);
     hr_json_count(&run->json, "rows_rejected", transfer->rejected);
     hr_json_count(&run->json, "rows_superseded", writing->repeated_rows);
+    hr_json_count(&run->json, "rows_deleting", writing->deleted_rows);
     hr_json_text(&run->json, "kept_stage", hr_kept_stage(writing));
     report_losses(run, transfer);
     hr_buffer_put(&run->json, '}');
@@ -59,6 +60,8 @@ static void report_table(hr_run *run, const hr_transfer *transfer)
     if (writing->repeated_rows)
         hr_write_line(&run->text,
                       "  superseded by another row of their key: ", hr_format_count(arena, writing->repeated_rows));
+    if (writing->deleted_rows)
+        hr_write_line(&run->text, "  deleting their key: ", hr_format_count(arena, writing->deleted_rows));
     write_checks(run, transfer, HR_PASSED, "  checks passed: ");
     write_checks(run, transfer, HR_SKIPPED, "  checks skipped: ");
     if (transfer->rejected)

@@ -182,5 +182,6 @@ hr_status hr_run_diff(hr_run *run, hr_error *err)
     if (!differing.count)
         return HR_OK;
     return hr_fail(err, HR_ERR_CHECK, "the target differs from the source in %s%s",
-                   hr_join(&run->arena, &differing, ", "), run->request->terms.key ? "" : "; --key shows some of the rows");
+                   hr_join(&run->arena, &differing, ", "),
+                   run->request->terms.key ? "" : "; --key shows some of the rows");
 }

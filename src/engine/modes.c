@@ -1,12 +1,13 @@
 #include "engine/modes.h"
 
 #include "engine/stage_sql.h"
+#include "engine/winners.h"
 
-static hr_mode resolve_mode(const hr_request *request, const hr_writing *writing)
+static hr_mode resolve_mode(const hr_terms *terms, const hr_writing *writing)
 {
-    if (request->terms.mode != HR_MODE_AUTO)
-        return request->terms.mode == HR_MODE_UNSET ? HR_MODE_APPEND : request->terms.mode;
-    return request->terms.key ? HR_MODE_REPLACE_KEYS : writing->is_partitioned ? HR_MODE_REPLACE_PARTITIONS : HR_MODE_REPLACE;
+    if (terms->mode != HR_MODE_AUTO)
+        return terms->mode == HR_MODE_UNSET ? HR_MODE_APPEND : terms->mode;
+    return terms->key ? HR_MODE_REPLACE_KEYS : writing->is_partitioned ? HR_MODE_REPLACE_PARTITIONS : HR_MODE_REPLACE;
 }
 
 static bool speaks_of_table(const char *sql)
@@ -14,10 +15,13 @@ static bool speaks_of_table(const char *sql)
     return sql && (strstr(sql, "{target}") || strstr(sql, "{stage}"));
 }
 
-hr_status hr_choose_mode(hr_run *run, hr_writing *writing, size_t count, hr_error *err)
+hr_status hr_choose_mode(hr_run *run, hr_transfer *transfer, size_t count, hr_error *err)
 {
     const hr_request *request = run->request;
-    if (request->terms.mode == HR_MODE_UNSET && ((writing->exists && !writing->is_empty) || writing->is_overwritten))
+    const hr_terms *terms = &transfer->terms;
+    hr_writing *writing = &transfer->writing;
+    bool goes_on = transfer->advance.state.bookmarks.count || request->since || run->is_lent;
+    if (terms->mode == HR_MODE_UNSET && hr_writing_has_rows(writing) && !goes_on)
         return hr_fail(
             err, HR_ERR_USAGE,
             "the target %s already has rows; say what becomes of them with --mode append or --mode replace%s",
@@ -25,13 +29,13 @@ hr_status hr_choose_mode(hr_run *run, hr_writing *writing, size_t count, hr_erro
             writing->is_overwritten
                 ? ""
                 : ", or with replace-partitions, replace-keys, replace-where, upsert, custom or auto");
-    if (request->terms.mode == HR_MODE_REPLACE_PARTITIONS && writing->exists && !writing->is_partitioned)
+    if (terms->mode == HR_MODE_REPLACE_PARTITIONS && writing->exists && !writing->is_partitioned)
         return hr_fail(err, HR_ERR_USAGE, "the target %s has no partitions; use --mode replace, or replace-where",
                        writing->table.label);
     if (request->stage && count > 1)
         return hr_fail(err, HR_ERR_USAGE, "--stage names one stage, and there are %zu tables", count);
 
-    writing->mode = resolve_mode(request, writing);
+    writing->mode = resolve_mode(terms, writing);
     writing->scope = request->scope;
     writing->publish_sql = request->publish_sql;
     writing->pre_sql = writing->number == 0 || speaks_of_table(request->pre_sql) ? request->pre_sql : NULL;
@@ -89,7 +93,7 @@ static hr_status find_default_key(hr_run *run, const hr_transfer *transfer, hr_i
 hr_status hr_choose_key(hr_run *run, hr_transfer *transfer, hr_error *err)
 {
     hr_writing *writing = &transfer->writing;
-    const char *words = run->request->terms.key;
+    const char *words = transfer->terms.key;
     if (writing->mode != HR_MODE_REPLACE_KEYS && writing->mode != HR_MODE_UPSERT) {
         if (words)
             hr_texts_add(&run->arena, &writing->remarks.warnings, "--key has no meaning for --mode %s",
@@ -151,43 +155,9 @@ static hr_status refuse_strays(hr_run *run, const hr_sink *sink, const hr_writin
                    hr_sample_rows(arena, &writing->columns, &strays));
 }
 
-static hr_status count_repeats(hr_run *run, const hr_sink *sink, hr_transfer *transfer, hr_error *err)
-{
-    hr_arena *arena = &run->arena;
-    hr_writing *writing = &transfer->writing;
-    const hr_dialect *dialect = sink->connector->dialect;
-    const char *key = hr_sql_names(arena, dialect, &writing->key);
-    hr_rows rows;
-    HR_TRY(sink->connector->sink->query(
-        sink->handle,
-        hr_format(arena, "SELECT count(*) FROM (SELECT %s FROM %s GROUP BY %s) AS each_key", key, writing->stage, key),
-        &rows, err));
-    writing->repeated_rows = writing->rows - hr_cell_count(hr_row(&rows, 0)[0]);
-    if (!writing->repeated_rows || writing->order)
-        return HR_OK;
-
-    hr_indexes all = {0};
-    for (size_t i = 0; i < transfer->passages.count; i++)
-        *HR_PUSH(arena, &all) = i;
-    HR_TRY(sink->connector->sink->query(
-        sink->handle,
-        hr_format(arena,
-                  "SELECT %s FROM (SELECT %s FROM %s GROUP BY %s, %s) AS each_version GROUP BY %s HAVING count(*) > 1 "
-                  "LIMIT %d",
-                  key, key, writing->stage, key, hr_groupable_columns(arena, dialect, transfer, &all), key,
-                  HR_SAMPLE_ROWS),
-        &rows, err));
-    if (!rows.count)
-        return HR_OK;
-    return hr_fail(err, HR_ERR_DATA,
-                   "a key occurs with differing values (%s), and a table has no last row that could win; choose one "
-                   "row for each key in a --query, or keep them all with --mode replace-keys",
-                   hr_sample_rows(arena, &writing->key, &rows));
-}
-
 hr_status hr_vet_stage(hr_run *run, const hr_sink *sink, hr_transfer *transfer, hr_error *err)
 {
     if (transfer->writing.scope)
         return refuse_strays(run, sink, &transfer->writing, err);
-    return transfer->writing.may_repeat_keys ? count_repeats(run, sink, transfer, err) : HR_OK;
+    return transfer->writing.mode == HR_MODE_UPSERT ? hr_winners_count(run, sink, transfer, err) : HR_OK;
 }

@@ -3,6 +3,7 @@
 #include "engine/checks.h"
 #include "engine/extras.h"
 #include "engine/modes.h"
+#include "engine/winners.h"
 
 typedef struct planner {
     hr_run *run;
@@ -81,7 +82,7 @@ static hr_status find_target_column(planner *self, hr_transfer *transfer, const 
         hr_field_adopt(arena, &passage->source, target);
         return HR_OK;
     }
-    if (writing->exists && !self->run->request->terms.add_columns)
+    if (writing->exists && !transfer->terms.add_columns)
         return fail_no_column(arena, &writing->table, wish.name, err);
     HR_TRY(design_column(self, transfer, wish, target, err));
     if (wish.declared)
@@ -134,32 +135,90 @@ static hr_status add_meta_columns(planner *self, hr_transfer *transfer, hr_texts
     return HR_OK;
 }
 
+static hr_status add_staged_column(planner *self, hr_transfer *transfer, hr_passage passage, const char *name,
+                                   hr_error *err)
+{
+    passage.is_only_staged = true;
+    HR_TRY(self->sink->connector->sink->design_column(self->sink->handle, &(hr_column_wish){name, &passage.source},
+                                                      &passage.target, &transfer->writing.remarks, err));
+    *HR_PUSH(&self->run->arena, &transfer->passages) = passage;
+    return HR_OK;
+}
+
 /* The last row of a key wins, and once they are staged only a number can tell which that was. */
 static hr_status add_order_column(planner *self, hr_transfer *transfer, hr_error *err)
 {
-    hr_passage *passage = HR_PUSH(&self->run->arena, &transfer->passages);
-    *passage = hr_extra_order(&self->run->arena);
-    transfer->writing.order = passage->source.name;
-    return self->sink->connector->sink->design_column(self->sink->handle,
-                                                      &(hr_column_wish){passage->source.name, &passage->source},
-                                                      &passage->target, &transfer->writing.remarks, err);
+    hr_passage passage = hr_extra_order(&self->run->arena);
+    transfer->writing.order = passage.source.name;
+    return add_staged_column(self, transfer, passage, passage.source.name, err);
 }
 
-/* A key is carried over whole or not at all. */
-static void carry_key(hr_arena *arena, hr_transfer *transfer)
+/* Finds the column of --deleted-when, if the target is not to get it. */
+static hr_status set_flag_aside(hr_run *run, hr_transfer *transfer, hr_texts *names, const hr_field **flag,
+                                hr_error *err)
+{
+    hr_fields *read = &transfer->reading.fields;
+    const hr_writing *writing = &transfer->writing;
+    const char *word = hr_deleted_column(&run->arena, &transfer->terms);
+    if (!word)
+        return HR_OK;
+    HR_TRY(hr_select_field(run, &transfer->reading.table->fields, word, "--deleted-when", flag, err));
+    const hr_field *chosen = hr_fields_find(read, (*flag)->name);
+    if (!chosen)
+        return HR_OK;
+    size_t index = (size_t)(chosen - read->items);
+    if (!writing->exists || transfer->terms.add_columns ||
+        hr_fields_match(&writing->table.fields, names->items[index])) {
+        *flag = NULL;
+        return HR_OK;
+    }
+    for (read->count = --names->count; index < read->count; index++) {
+        read->items[index] = read->items[index + 1];
+        names->items[index] = names->items[index + 1];
+    }
+    return HR_OK;
+}
+
+static hr_status add_flag_column(planner *self, hr_transfer *transfer, const hr_field *flag, hr_error *err)
+{
+    hr_passage passage = {*flag};
+    passage.source.is_loose = false;
+    *HR_PUSH(&self->run->arena, &transfer->reading.fields) = passage.source;
+    return add_staged_column(self, transfer, passage, HR_OWN_PREFIX "flag", err);
+}
+
+/* The source's key in the target's names: whole, or not at all. */
+static hr_texts loaded_key(hr_arena *arena, const hr_transfer *transfer)
 {
     const hr_reading *reading = &transfer->reading;
-    hr_writing *writing = &transfer->writing;
     hr_texts key = {0};
     HR_EACH (name, &reading->table->key) {
         const hr_field *field = hr_fields_find(&reading->fields, *name);
         if (!field)
-            return;
+            return (hr_texts){0};
         *HR_PUSH(arena, &key) = transfer->passages.items[field - reading->fields.items].target.name;
     }
-    writing->table.key = key;
-    writing->table.key_is_unique = reading->table->key_is_unique;
-    writing->upsert_key = reading->table->key_is_unique ? key : (hr_texts){0};
+    return key;
+}
+
+/* With no --mode, changed rows replace their old selves wherever a key is known to be unique. */
+static void carry_key(planner *self, hr_transfer *transfer)
+{
+    const hr_terms *terms = &transfer->terms;
+    hr_writing *writing = &transfer->writing;
+    hr_texts key = loaded_key(&self->run->arena, transfer);
+    bool is_unique = key.count && transfer->reading.table->key_is_unique;
+    if (!writing->exists) {
+        writing->table.key = key;
+        writing->table.key_is_unique = is_unique;
+        writing->upsert_key = is_unique ? key : (hr_texts){0};
+    }
+    if (terms->mode != HR_MODE_UNSET || !(terms->cursor || terms->deleted_when) || !self->sink->connector->dialect)
+        return;
+    if (is_unique)
+        writing->upsert_key = key;
+    if (is_unique || terms->key || terms->deleted_when)
+        writing->mode = HR_MODE_UPSERT;
 }
 
 /* Where no row can be rejected, none need be shown, and --rejects costs nothing. */
@@ -226,7 +285,7 @@ static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *er
             reading->fields.items[i] = from;
         reading->whole_rows &= from.form == HR_FORM_OPAQUE;
         *HR_PUSH(&run->arena, &writing->fields) = to;
-        if (!hr_text_equal(to.name, writing->order))
+        if (!passage->is_only_staged)
             *HR_PUSH(&run->arena, &writing->columns) = to.name;
     }
     writing->whole_rows = reading->whole_rows;
@@ -239,6 +298,7 @@ static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *tran
     const hr_sink_ops *ops = self->sink->connector->sink;
     hr_writing *writing = &transfer->writing;
     hr_texts names = {0};
+    transfer->terms = table->terms ? *table->terms : run->request->terms;
     if (table->is_read_once && run->request->verify)
         return hr_fail(err, HR_ERR_USAGE, "--verify reads the source again, and %s can be read only once",
                        table->label);
@@ -247,16 +307,19 @@ static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *tran
     HR_TRY(hr_select_columns(run, table, self->sink->connector, writing->exists ? &writing->table : NULL,
                              &transfer->reading, &names, err));
     writing->keeps_order = self->source->connector->capabilities & HR_KEEPS_ORDER;
-    HR_TRY(hr_choose_mode(run, writing, self->table_count, err));
+    HR_TRY(hr_choose_mode(run, transfer, self->table_count, err));
     if (writing->direct && writing->mode == HR_MODE_REPLACE &&
         hr_text_equal(run->request->source, run->request->target) &&
         hr_text_equal(table->relation, writing->table.relation))
         return hr_fail(err, HR_ERR_USAGE, "--direct would empty %s before it is read; leave it out", table->label);
+    const hr_field *flag = NULL;
+    HR_TRY(set_flag_aside(run, transfer, &names, &flag, err));
     HR_TRY(match_columns(self, transfer, &names, err));
+    HR_TRY(flag ? add_flag_column(self, transfer, flag, err) : HR_OK);
     HR_TRY(add_meta_columns(self, transfer, &names, err));
-    if (!writing->exists)
-        carry_key(&run->arena, transfer);
+    carry_key(self, transfer);
     HR_TRY(hr_choose_key(run, transfer, err));
+    HR_TRY(hr_winners_plan(run, self->sink, transfer, err));
     HR_TRY(hr_checks_plan(run, transfer, self->table_count, err));
     if (writing->may_repeat_keys && writing->keeps_order)
         HR_TRY(add_order_column(self, transfer, err));

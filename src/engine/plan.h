@@ -26,6 +26,7 @@ typedef struct hr_passage {
     const hr_type *arriving; /* in a batch, before the cast */
     const hr_cast *cast;
     hr_extra extra; /* of one that is not read */
+    bool is_only_staged;
     hr_losses losses;
 } hr_passage;
 

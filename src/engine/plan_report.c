@@ -40,7 +40,9 @@ static void report_columns(hr_run *run, const hr_transfer *transfer)
     hr_arena *arena = &run->arena;
     hr_texts cells = {0};
     hr_json_open(&run->json, "columns", '[');
-    for (size_t i = 0; i < transfer->writing.columns.count; i++) {
+    for (size_t i = 0; i < transfer->passages.count; i++) {
+        if (transfer->passages.items[i].is_only_staged)
+            continue;
         const hr_field *from = source_field(transfer, i), *to = &transfer->writing.fields.items[i];
         bool refuses_value = may_refuse_value(transfer, i),
              refuses_null = hr_cast_may_refuse_null(transfer->passages.items[i].cast);

@@ -35,3 +35,23 @@ typedef struct hr_advance {
     const char *name, *value; /* of the bookmark that moves; no name where none does */
     bool is_repeatable;       /* loading the same rows again would leave each of them once */
 } hr_advance;
+
+/* For --state: waits for the file, and holds it until the lock is cleaned up. It comes before the sink's claim. */
+hr_status hr_state_hold(hr_run *run, hr_output *lock, hr_error *err) HR_MUST_CHECK;
+
+/* The two steps around a publish. The first gives the writing its state, where the sink commits that with the rows. */
+hr_status hr_advance_begin(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_advance *advance, hr_error *err)
+    HR_MUST_CHECK;
+hr_status hr_advance_end(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_advance *advance, hr_error *err)
+    HR_MUST_CHECK;
+
+/* Moves the bookmark, with no publish. */
+hr_status hr_advance_alone(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_advance *advance, hr_error *err)
+    HR_MUST_CHECK;
+
+/* The state as it is stored, whatever its target has. A row is as from a sink's read_state. */
+hr_status hr_state_fetch(hr_run *run, const hr_sink *sink, const hr_table *target, bool with_neighbours,
+                         hr_rows *states, hr_error *err) HR_MUST_CHECK;
+hr_status hr_state_parse(hr_arena *arena, const char *const *row, hr_state *state, hr_error *err) HR_MUST_CHECK;
+hr_status hr_state_write(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_state *state, hr_error *err)
+    HR_MUST_CHECK;

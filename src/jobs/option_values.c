@@ -2,11 +2,11 @@
 
 #include <strings.h>
 
+#include "connectors/small_file.h"
 #include "core/bounds.h"
 #include "core/digits.h"
 #include "core/float_text.h"
 #include "core/utf8.h"
-#include "jobs/small_file.h"
 
 typedef struct unit {
     const char *suffix;

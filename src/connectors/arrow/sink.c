@@ -28,6 +28,7 @@ static hr_status sink_describe(void *handle, const char *into, const char *name,
     (void)into;
     (void)name;
     writing->table = (hr_table){.label = "the stream", .relation = HR_ARROW_ADDRESS, .kind = "Arrow"};
+    writing->is_stream = true;
     return writing->number ? hr_fail(err, HR_ERR_USAGE, "a stream holds one table; read them one by one") : HR_OK;
 }
 

@@ -63,7 +63,7 @@ static hr_status read_entry(hr_ch_sink *sink, const char *const *entry, hr_ch_ch
     hr_mode mode = HR_MODE_APPEND;
     while (mode < HR_MODE_CUSTOM && !hr_text_equal(hr_mode_names[mode], entry[MODE]))
         mode++;
-    if (hr_cell_count(entry[VERSION]) != HR_CH_STATE_VERSION || mode == HR_MODE_CUSTOM)
+    if (hr_cell_count(entry[VERSION]) != HR_STATE_VERSION || mode == HR_MODE_CUSTOM)
         return hr_fail(err, HR_ERR_SERVER,
                        "a later release of headrace was interrupted while it published to %s; run that release again",
                        entry[TARGET]);

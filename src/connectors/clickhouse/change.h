@@ -29,6 +29,7 @@ typedef struct hr_ch_change {
 
     /* The journal has none of these. */
     hr_texts key;
+    const char *keyed_rows; /* the relation whose keys go, which may be more than those of `rows` */
     const char *scope;
     const char *stem;           /* of the names of the tables that it makes */
     unsigned rounds_begun;      /* the journal may name their tables, so those are not made anew */

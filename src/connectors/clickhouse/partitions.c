@@ -43,7 +43,7 @@ static replacement start(hr_ch_change *change)
     replacement self = {change, client, change->target->relation, hr_ch_change_rows(change)};
     const char *key = hr_ch_key_expression(client, &change->target->fields, &change->key);
     if (change->key.count)
-        self.doomed = hr_format(client->arena, "(%s) IN (SELECT %s FROM %s)", key, key, self.rows);
+        self.doomed = hr_format(client->arena, "(%s) IN (SELECT %s FROM %s)", key, key, change->keyed_rows);
     else if (change->scope)
         self.doomed = hr_format(client->arena, "(%s\n)", change->scope);
     self.source = change->rows;

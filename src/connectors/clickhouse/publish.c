@@ -32,7 +32,7 @@ static hr_ch_recipe successor_recipe(hr_ch_client *client, const hr_writing *wri
     else
         hr_ch_recipe_new_table(client, target, &target->fields, &recipe);
     hr_ch_recipe_add_columns(client, &writing->added, &recipe);
-    bool links = load->stage_has_parts && !writing->order && !writing->repeated_rows;
+    bool links = load->stage_has_parts && hr_writing_publishes_stage(writing);
     hr_ch_add_transfer(client, recipe.relation, hr_ch_winning_rows(client, writing), links ? NULL : &load->stored,
                        &recipe.statements);
     return recipe;
@@ -63,6 +63,7 @@ static hr_ch_change change_of(hr_ch_sink *sink, const hr_writing *writing)
                           ((const hr_ch_load *)writing->detail)->stored,
                           way_of(writing) == HR_CH_PARTITIONS ? writing->mode : HR_MODE_APPEND,
                           .key = writing->key,
+                          .keyed_rows = writing->stage,
                           .scope = writing->scope,
                           .stem = ((const hr_ch_load *)writing->detail)->stem,
                           .recipe = recipe};
@@ -166,7 +167,7 @@ static hr_status make_successor(hr_ch_sink *sink, const hr_writing *writing, hr_
 {
     hr_ch_client *client = &sink->client;
     const hr_ch_table *target = writing->table.detail;
-    uint64_t staged = writing->rows - writing->repeated_rows, found;
+    uint64_t staged = hr_writing_new_rows(writing), found;
     hr_ch_recipe successor = successor_recipe(client, writing);
     HR_TRY(hr_ch_follow(client, &successor, err));
     ((hr_ch_load *)writing->detail)->has_successor = true;

@@ -130,6 +130,11 @@ hr_status hr_ch_look_at_target(hr_ch_client *client, const hr_table_name *name, 
     static const hr_ch_setting sharding_settings[] = {{"distributed_foreground_insert", "1", true}, {0}};
     if (hr_ch_is_distributed(detail))
         HR_TRY(hr_ch_apply_settings(client, sharding_settings, err));
+    /* A view would not see replaced rows, and rows that merges add up cannot be told apart. */
+    writing->remedy = !hr_ch_is_merge_tree(detail) || *detail->views ? HR_NO_REMEDY
+                      : strstr(detail->engine, "Replacing")          ? HR_APPEND_AGAIN
+                      : hr_ch_collapses(detail)                      ? HR_NO_REMEDY
+                                                                     : HR_REPLACE_THEM;
     writing->is_partitioned = *detail->partition_key && !hr_text_equal(detail->partition_key, "tuple()");
     writing->upsert_key = detail->key_is_whole ? writing->table.key : (hr_texts){0};
     hr_rows first;
@@ -145,6 +150,7 @@ static hr_status sink_describe(void *handle, const char *into, const char *sourc
     hr_arena *arena = client->arena;
     hr_table_name name;
     HR_TRY(hr_sql_parse_target(arena, &hr_ch_dialect, into, source_name, &name, err));
+    writing->remedy = HR_REPLACE_THEM;
     HR_TRY(hr_ch_look_at_target(client, &name, writing, err));
     if (writing->exists)
         return HR_OK;
@@ -180,6 +186,33 @@ static hr_status sink_query(void *handle, const char *sql, hr_rows *rows, hr_err
     return hr_ch_query(&((hr_ch_sink *)handle)->client, sql, rows, err);
 }
 
+static hr_status sink_discard(void *handle, const hr_writing *writing, const char *condition, hr_error *err)
+{
+    hr_ch_client *client = &((hr_ch_sink *)handle)->client;
+    return hr_ch_query(client, hr_format(client->arena, "ALTER TABLE %s DELETE WHERE %s", writing->stage, condition),
+                       NULL, err);
+}
+
+static hr_status sink_read_state(void *handle, const char *schema, const char *name, hr_rows *states, hr_error *err)
+{
+    hr_ch_sink *sink = handle;
+    hr_ch_client *client = &sink->client;
+    hr_ch_state state = sink->state;
+    HR_TRY(state.relation ? HR_OK : hr_ch_state_find(&state, client, schema, err));
+    if (!state.relation)
+        return HR_OK;
+    return hr_ch_query(client,
+                       hr_state_query(client->arena, &hr_ch_dialect, hr_ch_state_facts(&state, HR_STATE_KIND), name),
+                       states, err);
+}
+
+static hr_status sink_write_state(void *handle, const hr_writing *writing, hr_error *err)
+{
+    hr_ch_sink *sink = handle;
+    HR_TRY(hr_ch_lease_confirm(&sink->lease, err));
+    return hr_ch_state_put(&sink->state, HR_STATE_KIND, writing->table.name, writing->state, err);
+}
+
 static const char *sink_share(void *handle)
 {
     ((hr_ch_sink *)handle)->is_shared = true;
@@ -197,8 +230,11 @@ const hr_sink_ops hr_clickhouse_sink = {
     .share = sink_share,
     .accept = hr_ch_accept_piece,
     .seal_stage = hr_ch_seal_stage,
+    .discard = sink_discard,
     .finish_stage = hr_ch_finish_stage,
     .publish = hr_ch_publish,
+    .read_state = sink_read_state,
+    .write_state = sink_write_state,
     .close = sink_close,
     .open_writer = hr_ch_writer_open,
     .begin = hr_ch_writer_begin,

@@ -32,7 +32,7 @@ hr_status hr_ch_state_put(const hr_ch_state *state, const char *kind, const char
     /* VALUES is not bound by max_query_size, which a list of many partitions can exceed. */
     return hr_ch_query(client,
                        hr_format(client->arena, "INSERT INTO %s VALUES (%d, '%s', %s, now64(6), %s)", state->relation,
-                                 HR_CH_STATE_VERSION, kind, hr_ch_literal(client, name), hr_ch_literal(client, value)),
+                                 HR_STATE_VERSION, kind, hr_ch_literal(client, name), hr_ch_literal(client, value)),
                        NULL, err);
 }
 

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "connectors/clickhouse/client.h"
-
-enum { HR_CH_STATE_VERSION = 1 };
+#include "connectors/state_sql.h"
 
 typedef struct hr_ch_state {
     hr_ch_client *client;

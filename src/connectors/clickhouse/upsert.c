@@ -96,7 +96,7 @@ const hr_ch_recipe *hr_ch_upsert_recipe(hr_ch_client *client, const hr_writing *
         return NULL;
     origins from = find_origins(arena, writing);
     hr_texts kept = from.kept;
-    if (!(kept.count || writing->order || writing->repeated_rows))
+    if (!kept.count && hr_writing_publishes_stage(writing))
         return NULL;
 
     hr_ch_recipe *recipe = HR_NEW(arena, hr_ch_recipe, 1);

@@ -92,6 +92,8 @@ static hr_status sink_describe(void *handle, const char *into, const char *name,
     writing->table =
         (hr_table){.label = load->output.label, .relation = load->output.path, .kind = hr_format_names[sink->format]};
     writing->is_overwritten = load->output.draft && stat(load->output.path, &old) == 0 && old.st_size > 0;
+    writing->table.bytes = writing->is_overwritten ? (uint64_t)old.st_size : 0;
+    writing->is_stream = !load->output.draft;
     return HR_OK;
 }
 

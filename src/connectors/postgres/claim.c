@@ -11,15 +11,14 @@
     "(SELECT substring(description FROM '^" MARK "([0-9a-f]+) as ') FROM pg_description WHERE objoid = c.oid "         \
     "AND classoid = c.tableoid AND objsubid = 0 AND substring(description FROM ' as (.*)') = relname)"
 
-/* Runs of different releases must agree on these numbers. */
-static uint64_t lock_number(const char *purpose, const char *name)
+uint64_t hr_pg_lock_number(const char *purpose, const char *name)
 {
     return XXH64(name, strlen(name), XXH64(purpose, strlen(purpose), 0)) >> 1;
 }
 
 uint64_t hr_pg_run_lock(const char *run)
 {
-    return lock_number("headrace run", run);
+    return hr_pg_lock_number("headrace run", run);
 }
 
 /* What follows FROM, for a row with the `number` of each target's lock. */
@@ -28,7 +27,7 @@ static const char *target_locks(hr_pg_sink *sink, const char *purpose)
     hr_arena *arena = sink->catalog.pg.arena;
     hr_texts numbers = {0};
     HR_EACH (target, &sink->targets)
-        hr_texts_add(arena, &numbers, "%" PRIu64, lock_number(purpose, *target));
+        hr_texts_add(arena, &numbers, "%" PRIu64, hr_pg_lock_number(purpose, *target));
     return hr_format(arena, "unnest('{%s}'::bigint[]) AS number", hr_join(arena, &numbers, ","));
 }
 

@@ -7,6 +7,8 @@
 
 #include "connectors/postgres/sink.h"
 
+/* Runs of different releases must agree on these numbers. */
+uint64_t hr_pg_lock_number(const char *purpose, const char *name);
 uint64_t hr_pg_run_lock(const char *run);
 
 /* Waits for the sink's targets, and drops what dead runs have left. */

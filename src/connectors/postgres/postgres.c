@@ -32,8 +32,8 @@ const hr_dialect hr_pg_dialect = {.name_quote = '"',
 const hr_connector hr_postgres_connector = {
     .schemes = (const char *const[]){"postgres", "postgresql", "greenplum", NULL},
     .name = "PostgreSQL",
-    .capabilities =
-        HR_CAN_SPREAD | HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL | HR_CAN_RETRY | HR_OPAQUE_SHOWS_NULLS | HR_CAN_SPELL,
+    .capabilities = HR_CAN_SPREAD | HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL | HR_CAN_RETRY | HR_OPAQUE_SHOWS_NULLS |
+                    HR_CAN_SPELL | HR_COMMITS_STATE,
     .dialect = &hr_pg_dialect,
     .source = &hr_postgres_source,
     .sink = &hr_postgres_sink,

@@ -30,7 +30,7 @@ hr_status hr_pg_check_privileges(hr_pg *pg, const hr_writing *writing, const hr_
     if (mode == HR_MODE_UPSERT && writing->columns.count > writing->key.count)
         HR_TRY(require(pg, "has_any_column_privilege", "UPDATE", relation, "change the old rows", err));
     bool empties = mode == HR_MODE_REPLACE || mode == HR_MODE_REPLACE_PARTITIONS;
-    if (mode == HR_MODE_REPLACE_KEYS || mode == HR_MODE_REPLACE_WHERE ||
+    if (mode == HR_MODE_REPLACE_KEYS || mode == HR_MODE_REPLACE_WHERE || writing->deleted ||
         (empties && !writing->direct && hr_pg_why_delete(writing, target)))
         HR_TRY(require(pg, "has_table_privilege", "DELETE", relation, "remove the old rows", err));
     HR_EACH (sequence, &target->sequences) {

@@ -3,6 +3,7 @@
 #include "connectors/postgres/claim.h"
 #include "connectors/postgres/partitions.h"
 #include "connectors/postgres/script.h"
+#include "connectors/postgres/state.h"
 #include "connectors/postgres/transaction.h"
 #include "connectors/publish_sql.h"
 
@@ -79,7 +80,7 @@ static hr_status run_body(hr_pg *pg, entry *table, hr_error *err)
                            "switch it off with --pre-sql, or say what should happen with --mode custom",
                            writing->table.label);
     }
-    uint64_t expected = writing->rows - writing->repeated_rows;
+    uint64_t expected = hr_writing_new_rows(writing);
     if (!script->counted.count)
         return HR_OK;
     if (!table->target.diverts_rows)
@@ -144,6 +145,8 @@ static hr_status publish(hr_pg_sink *sink, void *argument, hr_error *err)
     HR_TRY(change_targets(self, err));
     HR_EACH (table, &self->entries)
         HR_TRY(run_users_sql(pg, "--post-sql", table->writing->post_sql, table->writing, err));
+    HR_EACH (table, &self->entries)
+        HR_TRY(hr_pg_store_state(pg, table->writing, err));
     return HR_OK;
 }
 

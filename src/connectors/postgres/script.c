@@ -167,8 +167,11 @@ static void update_and_insert(const scribe *self)
     const char *relation = writing->table.relation, *key = hr_sql_names(arena, &hr_pg_dialect, &writing->key);
     bool may_hold_repeats = !self->target->key_is_unique || self->load->null_keys.count;
     HR_EACH (link, &self->target->links)
-        if (link->acts_on_upsert || (may_hold_repeats && link->acts_on_delete))
+        if (link->acts_on_upsert || ((may_hold_repeats || writing->deleted_rows) && link->acts_on_delete))
             unlink_key(self, link);
+    if (writing->deleted)
+        add(self, hr_format(arena, "DELETE FROM %s",
+                            rows_with_keys(self, hr_sql_deleted_rows(arena, &hr_pg_dialect, writing))));
     if (may_hold_repeats)
         add(self, hr_format(arena, "DELETE FROM %s",
                             rows_with_keys(self, hr_format(arena, "(SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1)",
@@ -192,7 +195,7 @@ static void update_and_insert(const scribe *self)
         add(self,
             self->script->absentees = hr_format(
                 arena, "SELECT 1 FROM %s AS staged WHERE NOT EXISTS (SELECT 1 FROM %s AS target WHERE %s) LIMIT 1",
-                writing->stage, relation, keys_match(self)));
+                hr_sql_new_rows(arena, &hr_pg_dialect, writing), relation, keys_match(self)));
 }
 
 static void change_rows(const scribe *self)

@@ -5,6 +5,7 @@
 #include "connectors/postgres/claim.h"
 #include "connectors/postgres/partitions.h"
 #include "connectors/postgres/postgres.h"
+#include "connectors/postgres/state.h"
 #include "connectors/postgres/target.h"
 #include "connectors/postgres/transaction.h"
 #include "connectors/postgres/writer.h"
@@ -85,6 +86,7 @@ static hr_status sink_describe(void *handle, const char *into, const char *sourc
     hr_pg_catalog *catalog = &((hr_pg_sink *)handle)->catalog;
     hr_pg *pg = &catalog->pg;
     hr_table *table = &writing->table;
+    writing->remedy = HR_REPLACE_THEM;
     HR_TRY(locate(pg, into, source_name, writing, err));
     if (!writing->exists)
         return HR_OK;
@@ -141,6 +143,18 @@ static hr_status sink_query(void *handle, const char *sql, hr_rows *rows, hr_err
     return hr_pg_transact(handle, ask, &(question){sql, rows}, err);
 }
 
+static hr_status run_statement(hr_pg_sink *sink, void *statement, hr_error *err)
+{
+    return hr_pg_query(&sink->catalog.pg, statement, NULL, err);
+}
+
+static hr_status sink_discard(void *handle, const hr_writing *writing, const char *condition, hr_error *err)
+{
+    hr_pg_sink *sink = handle;
+    const char *statement = hr_format(sink->catalog.pg.arena, "DELETE FROM %s WHERE %s", writing->stage, condition);
+    return hr_pg_transact(sink, run_statement, (void *)statement, err);
+}
+
 static const char *sink_share(void *handle)
 {
     return ((hr_pg_sink *)handle)->ledger;
@@ -157,8 +171,11 @@ const hr_sink_ops hr_postgres_sink = {
     .create_stage = hr_pg_create_stage,
     .share = sink_share,
     .seal_stage = hr_pg_seal_stage,
+    .discard = sink_discard,
     .finish_stage = hr_pg_finish_stage,
     .publish = hr_pg_publish,
+    .read_state = hr_pg_read_state,
+    .write_state = hr_pg_write_state,
     .close = sink_close,
     .open_writer = hr_pg_writer_open,
     .begin = hr_pg_writer_begin,

@@ -116,6 +116,8 @@ static const char *why_no_swap(hr_pg *pg, const hr_writing *writing, const hr_pg
         return "--post-sql may read the stage";
     if (writing->may_repeat_keys)
         return "a key may occur twice in the stage";
+    if (writing->deleted)
+        return "the stage has deleted rows too";
     if (writing->exists && writing->in_place)
         return "--in-place asks for it";
     if (target->obstacle)

@@ -80,6 +80,17 @@ static const char *insert_statement(hr_sqlite *db, const hr_writing *writing)
                      hr_sql_new_rows(db->arena, &hr_sqlite_dialect, writing));
 }
 
+/* For IN, which makes an index of a subquery where EXISTS would run it for each row. */
+static const char *null_safe_key(hr_sqlite *db, const hr_writing *writing)
+{
+    hr_texts terms = {0};
+    HR_EACH (column, &writing->key) {
+        const char *name = hr_sqlite_name(db, *column);
+        hr_texts_add(db->arena, &terms, "%s IS NULL, ifnull(%s, 0)", name, name);
+    }
+    return hr_join(db->arena, &terms, ", ");
+}
+
 static void script_upsert(hr_sqlite *db, const hr_writing *writing, script *out)
 {
     hr_arena *arena = db->arena;
@@ -90,6 +101,10 @@ static void script_upsert(hr_sqlite *db, const hr_writing *writing, script *out)
         arena, &out->statements, "DELETE FROM %s",
         rows_with_keys(db, writing,
                        hr_format(arena, "(SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1)", key, old, key)));
+    if (writing->deleted)
+        hr_texts_add(arena, &out->statements, "DELETE FROM %s WHERE (%s) IN (SELECT %s FROM %s)", relation,
+                     null_safe_key(db, writing), null_safe_key(db, writing),
+                     hr_sql_deleted_rows(arena, &hr_sqlite_dialect, writing));
     hr_texts others = {0};
     HR_EACH (column, &writing->columns)
         if (!hr_texts_contain(&writing->key, *column))
@@ -166,8 +181,7 @@ static hr_status change_table(hr_sqlite *db, const hr_writing *writing, hr_error
             return writing->mode == HR_MODE_CUSTOM ? hr_error_prepend(err, "--publish-sql: ") : err->status;
         rows += hr_texts_contain(&body.counted, *statement) ? (uint64_t)sqlite3_changes64(db->handle) : 0;
     }
-    return body.counted.count ? hr_sql_confirm_rows("in the publish", writing->rows - writing->repeated_rows, rows, err)
-                              : HR_OK;
+    return body.counted.count ? hr_sql_confirm_rows("in the publish", hr_writing_new_rows(writing), rows, err) : HR_OK;
 }
 
 /* For each foreign key from or to a target: the table that has it, and how many of its rows have no parent. */
@@ -208,6 +222,8 @@ hr_status hr_sqlite_publish(hr_sqlite *db, hr_writing *const *writings, size_t c
 {
     hr_rows before, after;
     HR_TRY(hr_sqlite_query(db, "BEGIN IMMEDIATE", NULL, err));
+    for (size_t i = 0; i < count; i++)
+        HR_TRY(hr_sqlite_store_state(db, writings[i], err));
     HR_TRY(count_orphans(db, writings, count, &before, err));
     for (size_t i = 0; i < count; i++)
         HR_TRY(run_users_sql(db, "--pre-sql", writings[i]->pre_sql, writings[i], err));

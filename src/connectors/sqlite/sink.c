@@ -75,6 +75,7 @@ static hr_status sink_describe(void *handle, const char *into, const char *sourc
         return hr_fail(err, HR_ERR_USAGE, "SQLite has no schemas; leave \"%s.\" out of --into", name.schema);
     HR_TRY(hr_sqlite_list_tables(db, hr_sqlite_name_condition(db, &name), &found, err));
     writing->exists = found.count > 0;
+    writing->remedy = HR_REPLACE_THEM;
     if (!writing->exists) {
         hr_sql_name_table(db->arena, &hr_sqlite_dialect, "main", name.name, table);
         return HR_OK;
@@ -161,6 +162,12 @@ static hr_status sink_open_stage(void *handle, const hr_writing *writing, void *
     return HR_OK;
 }
 
+static hr_status sink_discard(void *handle, const hr_writing *writing, const char *condition, hr_error *err)
+{
+    hr_sqlite *db = handle;
+    return hr_sqlite_query(db, hr_format(db->arena, "DELETE FROM %s WHERE %s", writing->stage, condition), NULL, err);
+}
+
 static hr_status sink_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err)
 {
     return hr_sqlite_publish(handle, writings, count, err);
@@ -176,7 +183,10 @@ const hr_sink_ops hr_sqlite_sink = {
     .create_stage = sink_create_stage,
     .seal_stage = sink_seal_stage,
     .open_stage = sink_open_stage,
+    .discard = sink_discard,
     .publish = sink_publish,
+    .read_state = hr_sqlite_read_state,
+    .write_state = hr_sqlite_write_state,
     .close = sink_close,
     .open_writer = hr_sqlite_writer_open,
     .begin = hr_sqlite_writer_begin,

@@ -13,6 +13,13 @@ hr_status hr_sqlite_publish(hr_sqlite *db, hr_writing *const *writings, size_t c
 /* The statement that makes a table of the stage's columns. */
 const char *hr_sqlite_stage_statement(hr_sqlite *db, const hr_writing *writing, const char *relation);
 
+/* Within the transaction under way. Does nothing for a writing with no state. */
+hr_status hr_sqlite_store_state(hr_sqlite *db, const hr_writing *writing, hr_error *err) HR_MUST_CHECK;
+
+/* Functions of hr_sink_ops. */
+hr_status hr_sqlite_read_state(void *handle, const char *schema, const char *name, hr_rows *states, hr_error *err);
+hr_status hr_sqlite_write_state(void *handle, const hr_writing *writing, hr_error *err);
+
 /* The writer functions of hr_sink_ops. The sink starts with an hr_sqlite, and has one writer. */
 hr_status hr_sqlite_writer_open(void *sink, const hr_context *context, void **writer, hr_error *err);
 hr_status hr_sqlite_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt,

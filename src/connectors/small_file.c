@@ -1,4 +1,4 @@
-#include "jobs/small_file.h"
+#include "connectors/small_file.h"
 
 #include <errno.h>
 #include <stdio.h>

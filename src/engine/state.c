@@ -1,0 +1,207 @@
+#include "engine/state.h"
+
+#include "connectors/state_sql.h"
+#include "connectors/url.h"
+#include "core/json_lookup.h"
+#include "core/json_writer.h"
+#include "engine/state_file.h"
+
+hr_bookmark *hr_state_find(const hr_state *state, const char *name)
+{
+    HR_EACH (bookmark, &state->bookmarks)
+        if (hr_text_equal(bookmark->name, name))
+            return bookmark;
+    return NULL;
+}
+
+hr_status hr_state_hold(hr_run *run, hr_output *lock, hr_error *err)
+{
+    const char *path = run->request->state_file;
+    return path ? hr_state_file_hold(&run->arena, path, &run->context, lock, err) : HR_OK;
+}
+
+static const char *name_in_file(hr_run *run, const hr_table *target)
+{
+    return target->name ? hr_format(&run->arena, "%s %s", hr_url_without_secrets(&run->arena, run->request->target),
+                                    target->label)
+                        : target->label;
+}
+
+hr_status hr_state_fetch(hr_run *run, const hr_sink *sink, const hr_table *target, bool with_neighbours,
+                         hr_rows *states, hr_error *err)
+{
+    const hr_sink_ops *ops = sink->connector->sink;
+    *states = (hr_rows){0};
+    if (!run->request->state_file && !ops->read_state)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "a %s cannot keep the state of its increments; name a file for that with --state",
+                       sink->connector->name);
+    if (!run->request->state_file)
+        return ops->read_state(sink->handle, target->schema, with_neighbours ? NULL : target->name, states, err);
+    hr_rows all;
+    HR_TRY(hr_state_file_read(&run->arena, run->request->state_file, &all, err));
+    HR_EACH_ROW (row, &all)
+        if (hr_text_equal(row[HR_STATE_TARGET], name_in_file(run, target)))
+            *states = (hr_rows){1, all.width, {(const char **)row, all.width}};
+    *states = with_neighbours ? all : *states;
+    return HR_OK;
+}
+
+static hr_amount amount_of(hr_arena *arena, const hr_token *token)
+{
+    return (hr_amount){(double)hr_cell_count(hr_token_text(arena, token)), token != NULL};
+}
+
+hr_status hr_state_parse(hr_arena *arena, const char *const *row, hr_state *state, hr_error *err)
+{
+    HR_AUTO(hr_parser) parser = {0};
+    *state = (hr_state){row[HR_STATE_DOCUMENT]};
+    if (hr_cell_count(row[HR_STATE_FORMAT]) != HR_STATE_VERSION)
+        return hr_fail(err, HR_ERR_USAGE, "a later release of headrace wrote the state of %s; run that release",
+                       row[HR_STATE_TARGET]);
+    const hr_token *bookmarks = hr_parser_read_json(&parser, hr_span_of(state->stored));
+    bool is_whole = hr_token_first(bookmarks, HR_TOKEN_OBJECT);
+    HR_EACH_KEY (name, bookmarks) {
+        const hr_token *value = hr_token_member(name + 1, "value"), *pending = hr_token_member(name + 1, "pending");
+        is_whole &= hr_token_first(value ? value : pending, HR_TOKEN_OBJECT) != NULL;
+        *HR_PUSH(arena, &state->bookmarks) =
+            (hr_bookmark){hr_token_text(arena, name), hr_token_text(arena, value), hr_token_text(arena, pending),
+                          amount_of(arena, hr_token_member(name + 1, "extent")),
+                          amount_of(arena, hr_token_member(name + 1, "growth"))};
+    }
+    return is_whole ? HR_OK
+                    : hr_fail(err, HR_ERR_USAGE, "the state of %s is damaged; remove it with `headrace state reset`",
+                              row[HR_STATE_TARGET]);
+}
+
+static void put_document(hr_buffer *out, const char *key, const char *document)
+{
+    if (document) {
+        hr_json_key(out, key);
+        hr_buffer_puts(out, document);
+    }
+}
+
+/* "" where there is nothing to keep. */
+static const char *spell(hr_arena *arena, const hr_state *state)
+{
+    HR_AUTO(hr_buffer) json = {0};
+    hr_json_open(&json, NULL, '{');
+    HR_EACH (bookmark, &state->bookmarks) {
+        if (!bookmark->value && !bookmark->pending)
+            continue;
+        hr_json_open(&json, bookmark->name, '{');
+        put_document(&json, "value", bookmark->value);
+        put_document(&json, "pending", bookmark->pending);
+        if (bookmark->extent.given)
+            hr_json_count(&json, "extent", (uint64_t)bookmark->extent.value);
+        if (bookmark->growth.given)
+            hr_json_count(&json, "growth", (uint64_t)bookmark->growth.value);
+        hr_buffer_put(&json, '}');
+    }
+    return json.size > 1 ? hr_format(arena, "%s}", hr_buffer_text(&json)) : "";
+}
+
+hr_status hr_state_write(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_state *state, hr_error *err)
+{
+    const char *path = run->request->state_file, *document = spell(&run->arena, state);
+    if (hr_text_equal(document, state->stored ? state->stored : ""))
+        return HR_OK;
+    hr_writing noted = *writing;
+    noted.state = document;
+    noted.old_state = state->stored;
+    HR_TRY(path ? hr_state_file_write(&run->arena, path, name_in_file(run, &writing->table), document, err)
+                : sink->connector->sink->write_state(sink->handle, &noted, err));
+    state->stored = *document ? document : NULL;
+    return HR_OK;
+}
+
+static hr_status measure(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_amount *extent, hr_error *err)
+{
+    hr_rows count;
+    *extent = (hr_amount){(double)writing->table.bytes, true};
+    if (!writing->exists)
+        return HR_OK;
+    HR_TRY(sink->connector->sink->query(
+        sink->handle, hr_format(&run->arena, "SELECT count(*) FROM %s", writing->table.relation), &count, err));
+    extent->value = (double)hr_cell_count(count.cells.items[0]);
+    return HR_OK;
+}
+
+static hr_status settle(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_bookmark *bookmark,
+                        hr_error *err)
+{
+    hr_amount now;
+    HR_TRY(measure(run, sink, writing, &now, err));
+    double grown = now.value - bookmark->extent.value;
+    bool took_place = bookmark->growth.given ? grown == bookmark->growth.value : grown > 0;
+    *bookmark = (hr_bookmark){bookmark->name, took_place ? bookmark->pending : bookmark->value,
+                              took_place || grown == 0 ? NULL : bookmark->pending};
+    return HR_OK;
+}
+
+hr_status hr_state_read(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_state *state, hr_error *err)
+{
+    hr_rows found;
+    *state = (hr_state){0};
+    HR_TRY(hr_state_fetch(run, sink, &writing->table, false, &found, err));
+    HR_TRY(found.count ? hr_state_parse(&run->arena, hr_row(&found, 0), state, err) : HR_OK);
+    if (!hr_writing_has_rows(writing) && !writing->is_stream)
+        state->bookmarks.count = 0;
+    HR_EACH (bookmark, &state->bookmarks)
+        if (bookmark->extent.given)
+            HR_TRY(settle(run, sink, writing, bookmark, err));
+    return HR_OK;
+}
+
+static hr_bookmark *find_or_add(hr_arena *arena, hr_advance *advance)
+{
+    hr_bookmark *bookmark = hr_state_find(&advance->state, advance->name);
+    if (!bookmark)
+        *(bookmark = HR_PUSH(arena, &advance->state.bookmarks)) = (hr_bookmark){advance->name};
+    return bookmark;
+}
+
+static void move(hr_arena *arena, hr_advance *advance)
+{
+    *find_or_add(arena, advance) = (hr_bookmark){advance->name, advance->value};
+}
+
+static bool takes_one_step(const hr_run *run, const hr_sink *sink)
+{
+    return sink->connector->capabilities & HR_COMMITS_STATE && !run->request->state_file;
+}
+
+hr_status hr_advance_begin(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_advance *advance, hr_error *err)
+{
+    if (!advance->name || writing->is_stream)
+        return HR_OK;
+    if (writing->mode == HR_MODE_REPLACE)
+        advance->state.bookmarks.count = 0;
+    if (takes_one_step(run, sink)) {
+        move(&run->arena, advance);
+        writing->state = spell(&run->arena, &advance->state);
+        writing->old_state = advance->state.stored;
+        return HR_OK;
+    }
+    hr_bookmark *bookmark = find_or_add(&run->arena, advance);
+    bookmark->pending = advance->value;
+    if (!advance->is_repeatable) {
+        HR_TRY(measure(run, sink, writing, &bookmark->extent, err));
+        bookmark->growth = (hr_amount){(double)writing->rows, writing->exists && writing->mode == HR_MODE_APPEND};
+    }
+    return hr_state_write(run, sink, writing, &advance->state, err);
+}
+
+hr_status hr_advance_end(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_advance *advance, hr_error *err)
+{
+    return takes_one_step(run, sink) ? HR_OK : hr_advance_alone(run, sink, writing, advance, err);
+}
+
+hr_status hr_advance_alone(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_advance *advance, hr_error *err)
+{
+    if (!advance->name)
+        return HR_OK;
+    move(&run->arena, advance);
+    return hr_state_write(run, sink, writing, &advance->state, err);
+}
