@@ -45,6 +45,11 @@ typedef enum hr_read_result {
 /* Of a user's statement on a source. What a rehearsal did is undone, where the database can. */
 typedef enum hr_purpose { HR_BEFORE_READING, HR_REHEARSING, HR_AFTER_READING } hr_purpose;
 
+/* Words for the transactions that could still commit rows, each of which lasts as long as its transaction. */
+typedef struct hr_writers {
+    hr_texts open, prepared;
+} hr_writers;
+
 typedef struct hr_source_ops {
     hr_status (*open)(const hr_endpoint *endpoint, void **source, hr_error *err);
     /* Adds the tables that a user's name or pattern stands for, without their fields. NULL stands for all. */
@@ -63,6 +68,12 @@ typedef struct hr_source_ops {
     /* Adds an identity for each table that reading this one may touch, which is the same by whatever URL a connector of
      * this family reaches it. May be NULL. */
     hr_status (*find_read)(void *source, const hr_table *table, hr_texts *identities, hr_error *err);
+    /* For increments, after describe. The first tells this database from others, with no secret. The others may be
+     * NULL, and the last adds each reason why a row could appear behind the cursor though all writers have ended. */
+    const char *(*place)(void *source);
+    hr_status (*find_writers)(void *source, hr_writers *writers, hr_error *err);
+    hr_status (*find_risks)(void *source, const hr_table *table, const hr_field *cursor, hr_texts *risks,
+                            hr_error *err);
     /* After a failure: whether types guessed from all rows might prevent it. May be NULL. */
     bool (*was_misled)(void *source);
     /* What another process needs to read at the same moment, or NULL. May be NULL; see HR_CAN_SPREAD. */

@@ -3,6 +3,19 @@
 
 #include "connectors/table.h"
 
+/* Expressions for an increment. `value` is one over the cursor's column, as `comparable` gave it. */
+typedef struct hr_cursor_dialect {
+    bool reads_text;                                                                     /* as a time */
+    const char *(*comparable)(hr_arena *arena, const hr_field *field, const char *name); /* may be NULL */
+    /* To text and back, exactly. The second also takes what hr_value_format gives. */
+    const char *(*spelled)(hr_arena *arena, const hr_field *field, const char *value);
+    const char *(*literal)(hr_arena *arena, const hr_field *field, const char *text);
+    const char *(*earlier)(hr_arena *arena, const char *time, uint64_t seconds);
+    /* The condition to be finite and, in some zone, not in the future. NULL where all values are. */
+    const char *(*is_ordinary)(hr_arena *arena, const hr_field *field, const char *value);
+    const char *(*digest)(hr_arena *arena, const hr_texts *columns); /* an aggregate, for rows in any order */
+} hr_cursor_dialect;
+
 typedef struct hr_dialect {
     char name_quote;
     bool backslash_escapes; /* in quoted names, and in literals without a prefix */
@@ -16,6 +29,8 @@ typedef struct hr_dialect {
     /* A timestamp as 2024-01-31 23:59:59.500000, in UTC if it has a zone. */
     const char *(*spelled_moment)(hr_arena *arena, const hr_field *field, const char *name);
     const char *sum; /* the aggregate that adds exactly, where sum() does not */
+
+    const hr_cursor_dialect *cursor;
 
     /* Whether a statement ends with this, its last semicolon. NULL where it ends with its first. */
     bool (*is_complete)(const char *statement);

@@ -90,6 +90,7 @@ typedef struct hr_reading {
     const char *where;
     const hr_field *split_by;
     bool final, columns_are_chosen;
+    bool is_small_part;   /* of the table, for all that is known */
     bool needs_order;     /* of a source that has one */
     uint64_t slice_bytes; /* what a slice should not be much larger than; 0 for any size */
     bool whole_rows;      /* every field is opaque, and the engine will not look at the batch's columns */

@@ -162,6 +162,10 @@ static hr_status publish(copy *self, hr_error *err)
 static hr_status run_steps(copy *self, hr_error *err)
 {
     HR_TRY(claim_and_plan(self, err));
+    HR_EACH (transfer, &self->plan.idle)
+        HR_TRY(hr_advance_alone(self->run, &self->sink, &transfer->writing, &transfer->advance, err));
+    if (self->plan.idle.count && !self->plan.transfers.count)
+        return HR_OK;
     if (stage_rows(self, err) == HR_OK)
         return publish(self, err);
     return self->emptied.count ? hr_error_append(err, "; --direct has already removed the old rows of %s",

@@ -2,6 +2,7 @@
 
 #include "core/json_writer.h"
 #include "engine/checks.h"
+#include "engine/increment.h"
 #include "engine/layout.h"
 
 static void report_losses(hr_run *run, const hr_transfer *transfer)
@@ -52,11 +53,12 @@ static void report_table(hr_run *run, const hr_transfer *transfer)
     hr_json_count(&run->json, "rows_deleting", writing->deleted_rows);
     hr_json_text(&run->json, "kept_stage", hr_kept_stage(writing));
     report_losses(run, transfer);
-    hr_buffer_put(&run->json, '}');
 
     hr_write_line(&run->text, "",
                   hr_format(arena, "%s -> %s: %s (%s)", transfer->reading.table->label, writing->table.label,
                             hr_format_counted(arena, writing->rows, "row"), hr_transfer_action(transfer)));
+    hr_increment_report(run, transfer);
+    hr_buffer_put(&run->json, '}');
     if (writing->repeated_rows)
         hr_write_line(&run->text,
                       "  superseded by another row of their key: ", hr_format_count(arena, writing->repeated_rows));
@@ -75,6 +77,8 @@ static void report_success(hr_run *run, const hr_copy_plan *plan)
     hr_json_count(&run->json, "jobs", plan->workers);
     hr_json_open(&run->json, "tables", '[');
     HR_EACH (transfer, &plan->transfers)
+        report_table(run, transfer);
+    HR_EACH (transfer, &plan->idle)
         report_table(run, transfer);
     hr_buffer_put(&run->json, ']');
     double seconds = hr_now() - run->started;

@@ -2,6 +2,7 @@
 
 #include "engine/checks.h"
 #include "engine/extras.h"
+#include "engine/increment.h"
 #include "engine/modes.h"
 #include "engine/winners.h"
 
@@ -10,6 +11,7 @@ typedef struct planner {
     const hr_source *source;
     const hr_sink *sink;
     size_t table_count;
+    hr_surveys surveys;
     hr_texts used_types; /* the --type options that found their column */
 } planner;
 
@@ -306,6 +308,10 @@ static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *tran
     HR_TRY(hr_lend_columns(run, self->source, table, &writing->table.fields, err));
     HR_TRY(hr_select_columns(run, table, self->sink->connector, writing->exists ? &writing->table : NULL,
                              &transfer->reading, &names, err));
+    const hr_survey *survey = NULL;
+    HR_EACH (each, &self->surveys)
+        survey = each->relation == table->relation ? each : survey;
+    transfer->advance = survey ? survey->advance : transfer->advance;
     writing->keeps_order = self->source->connector->capabilities & HR_KEEPS_ORDER;
     HR_TRY(hr_choose_mode(run, transfer, self->table_count, err));
     if (writing->direct && writing->mode == HR_MODE_REPLACE &&
@@ -320,6 +326,7 @@ static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *tran
     carry_key(self, transfer);
     HR_TRY(hr_choose_key(run, transfer, err));
     HR_TRY(hr_winners_plan(run, self->sink, transfer, err));
+    HR_TRY(survey ? hr_increment_plan(run, self->source, survey, transfer, err) : HR_OK);
     HR_TRY(hr_checks_plan(run, transfer, self->table_count, err));
     if (writing->may_repeat_keys && writing->keeps_order)
         HR_TRY(add_order_column(self, transfer, err));
@@ -366,11 +373,28 @@ static hr_status check_sources_survive(const planner *self, const hr_tables *tab
     return HR_OK;
 }
 
+/* The user's statements run whether there are rows or not, and a check may fail for the lack of them. */
+static void set_idle_aside(hr_run *run, hr_copy_plan *plan)
+{
+    const hr_request *request = run->request;
+    size_t busy = 0;
+    HR_EACH (transfer, &plan->transfers) {
+        bool is_idle = transfer->has_nothing_new && hr_writing_has_rows(&transfer->writing) &&
+                       !transfer->writing.added.count && !request->pre_sql && !request->post_sql &&
+                       !request->keep_stage && !request->compare_with;
+        HR_EACH (check, &transfer->checks)
+            is_idle &= check->wish->kind != HR_CHECK_EMPTY && check->wish->kind != HR_CHECK_SQL;
+        *(is_idle ? HR_PUSH(&run->arena, &plan->idle) : &plan->transfers.items[busy++]) = *transfer;
+    }
+    plan->transfers.count = busy;
+}
+
 hr_status hr_plan_copy(hr_run *run, const hr_source *source, hr_tables *tables, const hr_sink *sink, hr_copy_plan *plan,
                        hr_error *err)
 {
     hr_arena *arena = &run->arena;
     planner self = {run, source, sink, tables->count};
+    HR_TRY(hr_reads_increments(run, source) ? hr_survey_tables(run, sink, tables, &self.surveys, err) : HR_OK);
     HR_TRY(hr_describe_tables(source, tables, err));
     HR_EACH (table, tables) {
         hr_transfer *transfer = HR_PUSH(arena, &plan->transfers);
@@ -383,7 +407,8 @@ hr_status hr_plan_copy(hr_run *run, const hr_source *source, hr_tables *tables, 
     HR_EACH (option, &run->request->types)
         if (!hr_texts_contain(&self.used_types, *option))
             return hr_fail(err, HR_ERR_USAGE, "--type %s names no column that is copied, or names one twice", *option);
-    if (tables->count > 1 && !(sink->connector->capabilities & HR_CAN_PUBLISH_ALL))
+    set_idle_aside(run, plan);
+    if (plan->transfers.count > 1 && !(sink->connector->capabilities & HR_CAN_PUBLISH_ALL))
         hr_texts_add(arena, &plan->remarks.warnings,
                      "all tables are loaded first, but this target then publishes them one after another");
     bool has_one_writer = false;
@@ -442,6 +467,8 @@ hr_texts hr_plan_warnings(hr_arena *arena, const hr_copy_plan *plan)
         hr_texts_extend(arena, &warnings, &transfer->reading.remarks.warnings);
         hr_texts_extend(arena, &warnings, &transfer->writing.remarks.warnings);
     }
+    HR_EACH (transfer, &plan->idle)
+        hr_texts_extend(arena, &warnings, &transfer->reading.remarks.warnings);
     hr_texts_extend(arena, &warnings, &plan->remarks.warnings);
     return warnings;
 }

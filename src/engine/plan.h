@@ -37,12 +37,18 @@ typedef struct hr_transfer {
     HR_LIST(hr_passage) passages;
     HR_LIST(hr_check) checks;
     hr_writing writing;
-    hr_advance advance;
     uint64_t rejected;
+
+    /* Of an increment. */
+    hr_advance advance;
+    const char *cursor_from, *cursor_to; /* the highest that are loaded before and after; either may be NULL */
+    const char *held_back;               /* why the source's newest rows must wait; or NULL */
+    bool is_increment, has_nothing_new;
 } hr_transfer;
 
 typedef struct hr_copy_plan {
     HR_LIST(hr_transfer) transfers; /* largest first */
+    HR_LIST(hr_transfer) idle;      /* those that need neither a stage nor a publish */
     hr_readings readings;           /* the transfers' own */
     size_t workers;
     hr_remarks remarks;

@@ -1,6 +1,7 @@
 /* The plan command. */
 #include "core/json_writer.h"
 #include "engine/checks.h"
+#include "engine/increment.h"
 #include "engine/layout.h"
 #include "engine/script.h"
 
@@ -124,6 +125,7 @@ static void report_transfer(hr_run *run, const hr_transfer *transfer)
     hr_json_count(&run->json, "estimated_rows", table->rows);
     hr_json_count(&run->json, "estimated_bytes", table->bytes);
     hr_json_bool(&run->json, "publishes_in_one_step", writing->publishes_at_once);
+    hr_increment_report(run, transfer);
     report_columns(run, transfer);
 
     hr_texts notes = {0};
@@ -162,6 +164,10 @@ hr_status hr_run_plan(hr_run *run, hr_error *err)
     hr_json_open(&run->json, "tables", '[');
     HR_EACH (transfer, &plan.transfers)
         report_transfer(run, transfer);
+    HR_EACH (transfer, &plan.idle) {
+        hr_texts_add(&run->arena, &transfer->reading.remarks.notes, "nothing is new, so none of this would run");
+        report_transfer(run, transfer);
+    }
     hr_buffer_put(&run->json, ']');
     hr_checks_report(&run->json, &plan, false);
     hr_texts warnings = hr_plan_warnings(&run->arena, &plan);

@@ -34,7 +34,8 @@ hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_err
         return HR_OK;
     if (is_same_file(rejects->path, request->source) || is_same_file(rejects->path, request->target))
         return hr_fail(err, HR_ERR_USAGE, "--rejects would overwrite %s, which this copy uses", rejects->path);
-    rejects->file = fopen(rejects->path, "we");
+    /* The cursor moves past a rejected row, so no later run would write it again. */
+    rejects->file = fopen(rejects->path, request->terms.cursor ? "ae" : "we");
     return rejects->file ? HR_OK : fail_to_write(rejects->path, err);
 }
 

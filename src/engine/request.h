@@ -41,6 +41,12 @@ typedef struct hr_side_wish {
     hr_amount timeout;
 } hr_side_wish;
 
+/* A number with no unit serves either kind of cursor. */
+typedef struct hr_lookback {
+    hr_amount seconds;
+    const char *number; /* NULL where it has a unit */
+} hr_lookback;
+
 typedef struct hr_request {
     const char *source, *target;
     hr_texts settings; /* each option's name and value, as they were set */
@@ -58,7 +64,8 @@ typedef struct hr_request {
     const char *scope, *publish_sql, *pre_sql, *post_sql, *stage;
     bool in_place, direct, keep_stage, feed_views;
 
-    const char *lookback, *since, *state_file, *state_name;
+    hr_lookback lookback;
+    const char *since, *state_file, *state_name;
 
     hr_check_wishes checks;
     const char *check_exclude, *compare_with, *compare_on, *compare_columns, *compare_by;

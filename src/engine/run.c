@@ -115,6 +115,14 @@ hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
                        "--table, --query, --where and --split-by do not apply to a %s, which is read whole; --into "
                        "names the target's table",
                        connector->name);
+    if (request->terms.cursor && connector->capabilities & HR_IS_ONE_TABLE &&
+        (request->terms.mode != HR_MODE_UPSERT || request->lookback.seconds.given || request->since ||
+         request->state_file))
+        return hr_fail(
+            err, HR_ERR_USAGE,
+            "a %s is read whole, so it has no increments; there --cursor only says which row of a key wins in "
+            "--mode upsert",
+            connector->name);
     if (request->files.encoding && !(connector->capabilities & HR_IS_ONE_TABLE) && command != HR_DIFF)
         return hr_fail(err, HR_ERR_USAGE, "--encoding is for a file that is read; files are always written in UTF-8");
     if (command == HR_INSPECT)

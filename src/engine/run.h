@@ -68,3 +68,5 @@ hr_status hr_run_copy(hr_run *run, hr_error *err) HR_MUST_CHECK;
 hr_status hr_run_plan(hr_run *run, hr_error *err) HR_MUST_CHECK;
 hr_status hr_run_inspect(hr_run *run, hr_error *err) HR_MUST_CHECK;
 hr_status hr_run_diff(hr_run *run, hr_error *err) HR_MUST_CHECK;
+hr_status hr_run_show_state(hr_run *run, hr_error *err) HR_MUST_CHECK;
+hr_status hr_run_reset_state(hr_run *run, hr_error *err) HR_MUST_CHECK;

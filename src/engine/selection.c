@@ -261,6 +261,9 @@ hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readi
         uint64_t bytes = reading->table->bytes;
         size_t wanted =
             total && readings->count > 1 ? (size_t)((double)bytes / (double)total * (double)jobs + 0.999) : jobs;
+        /* Each range of storage would be scanned whole, where an index finds the few rows. */
+        if (reading->is_small_part && !run->request->jobs && !reading->split_by)
+            bytes = wanted = 1;
         bool is_divisible = reading->split_by || source->connector->capabilities & HR_DEALS_ROWS;
         if (!run->request->jobs && (bytes || !is_divisible))
             wanted = HR_MIN(wanted, bytes / FEWEST_BYTES_A_WORKER);

@@ -152,6 +152,13 @@ hr_status hr_read_duration(hr_arena *arena, const hr_option_spec *spec, const ch
     return HR_OK;
 }
 
+hr_status hr_read_lookback(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    hr_lookback *lookback = field;
+    lookback->number = read_amount(value, plain) >= 0 ? hr_text_copy(arena, value) : NULL;
+    return hr_read_duration(arena, spec, value, &lookback->seconds, err);
+}
+
 hr_status hr_read_compression(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field,
                               hr_error *err)
 {

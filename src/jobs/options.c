@@ -80,7 +80,7 @@ static const hr_option_spec options[] = {
 
     OPTION("cursor", "COLUMN", WRITES, hr_read_text, terms.cursor,
            "read only what is new since the last run, by this time or number"),
-    OPTION("lookback", "AMOUNT", WRITES, hr_read_text, lookback,
+    OPTION("lookback", "AMOUNT", WRITES, hr_read_lookback, lookback,
            "how far behind the highest cursor a row may still appear: a duration for a time, else a number"),
     OPTION("since", "VALUE", WRITES, hr_read_text, since,
            "where there is no state yet, start above this value of the cursor"),
@@ -234,6 +234,15 @@ static hr_status check_combinations(const hr_request *request, hr_error *err)
          "--mode replace-where and --scope go together: the scope is the condition on the rows that it replaces"},
         {(mode == HR_MODE_CUSTOM) != (request->publish_sql != NULL),
          "--mode custom and --publish-sql go together: the SQL moves the rows from {stage} to {target}"},
+        {request->terms.cursor &&
+             (mode == HR_MODE_REPLACE_PARTITIONS || mode == HR_MODE_REPLACE_WHERE || mode == HR_MODE_AUTO),
+         "--cursor reads only new rows, and this mode would remove old ones; use append, upsert, replace-keys or "
+         "custom"},
+        {request->terms.cursor && (request->direct || request->statements),
+         "--cursor does not go with --direct or --statements"},
+        {(request->lookback.seconds.given || request->since) && !request->terms.cursor,
+         "--lookback and --since need --cursor"},
+        {request->since && mode == HR_MODE_REPLACE, "--mode replace starts anew, so it does not go with --since"},
         {request->direct && mode > HR_MODE_REPLACE,
          "--direct can only append or replace; the other modes need a stage"},
         {request->direct && request->in_place, "--direct replaces by TRUNCATE, so it does not go with --in-place"},

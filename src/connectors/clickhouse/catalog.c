@@ -57,6 +57,13 @@ hr_status hr_ch_list_partitions(hr_ch_client *client, const char *rows, hr_texts
         client, hr_format(client->arena, "SELECT DISTINCT _partition_id FROM %s ORDER BY 1", rows), ids, err);
 }
 
+const char *hr_ch_spelled(hr_arena *arena, const hr_field *field, const char *value)
+{
+    if (((const hr_native_parsed *)field->detail)->type->core->kind != HR_TIMESTAMP)
+        return hr_format(arena, "toString(%s)", value);
+    return hr_format(arena, "concat(translate(replaceOne(toString(%s, 'UTC'), 'Z', ''), 'T', ' '), '+00')", value);
+}
+
 const char *hr_ch_row_hash(hr_ch_client *client, const char *expressions)
 {
     return hr_format(client->arena, "sipHash128(formatRow('RowBinary', %s))", expressions);

@@ -42,6 +42,10 @@ const char *hr_ch_parts_condition(hr_ch_client *client, const hr_table *table);
 /* The sorted ids of the partitions of these rows, which follow FROM. */
 hr_status hr_ch_list_partitions(hr_ch_client *client, const char *rows, hr_texts *ids, hr_error *err) HR_MUST_CHECK;
 
+/* An expression for a value's text. An instant is spelled in UTC and says so, which toString does only under a setting.
+ */
+const char *hr_ch_spelled(hr_arena *arena, const hr_field *field, const char *value);
+
 /* An expression that stands for these values, whatever their types, and under which NULL equals NULL. */
 const char *hr_ch_row_hash(hr_ch_client *client, const char *expressions);
 

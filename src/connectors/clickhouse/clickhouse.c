@@ -1,6 +1,6 @@
 #include "connectors/clickhouse/clickhouse.h"
 
-#include "connectors/clickhouse/client.h"
+#include "connectors/clickhouse/cursor.h"
 
 /* GROUP BY refuses the types whose values choose their own. */
 static const char *groupable(hr_arena *arena, const hr_field *field, const char *name)
@@ -31,7 +31,8 @@ const hr_dialect hr_ch_dialect = {.name_quote = '`',
                                   .backslash_escapes = true,
                                   .groupable = groupable,
                                   .summable = summable,
-                                  .spelled_moment = spelled_moment};
+                                  .spelled_moment = spelled_moment,
+                                  .cursor = &hr_ch_cursor_dialect};
 
 const hr_connector hr_clickhouse_connector = {
     .schemes = (const char *const[]){"clickhouse", "clickhouses", NULL},

@@ -3,6 +3,7 @@
 
 #include "connectors/clickhouse/catalog.h"
 #include "connectors/clickhouse/clickhouse.h"
+#include "connectors/clickhouse/cursor.h"
 #include "connectors/clickhouse/reader.h"
 
 static const hr_ch_setting reading_settings[] = {
@@ -137,14 +138,9 @@ static hr_status source_describe(void *source, hr_tables *tables, hr_error *err)
     return HR_OK;
 }
 
-/* An instant is spelled in UTC and says so, which toString does only under a setting. */
 static const char *spelling(hr_arena *arena, const hr_field *field, const char *name)
 {
-    if (has_no_fixed_layout(field))
-        return hr_format(arena, "toJSONString(%s)", name);
-    if (((const hr_native_parsed *)field->detail)->type->core->kind != HR_TIMESTAMP)
-        return hr_format(arena, "toString(%s)", name);
-    return hr_format(arena, "concat(translate(replaceOne(toString(%s, 'UTC'), 'Z', ''), 'T', ' '), '+00')", name);
+    return has_no_fixed_layout(field) ? hr_format(arena, "toJSONString(%s)", name) : hr_ch_spelled(arena, field, name);
 }
 
 /* The columns get no aliases, which WHERE would see. */
@@ -290,6 +286,8 @@ const hr_source_ops hr_clickhouse_source = {
     .slice = source_slice,
     .query = source_query,
     .find_read = source_find_read,
+    .place = hr_ch_place,
+    .find_risks = hr_ch_find_risks,
     .close = source_close,
     .open_reader = hr_ch_reader_open,
     .start = hr_ch_reader_start,

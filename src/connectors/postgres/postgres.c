@@ -1,5 +1,6 @@
 #include "connectors/postgres/postgres.h"
 
+#include "connectors/postgres/cursor.h"
 #include "connectors/postgres/types.h"
 
 /* json, point and others have no equality, but every type has a text. */
@@ -27,7 +28,8 @@ const hr_dialect hr_pg_dialect = {.name_quote = '"',
                                   .folds_names = true,
                                   .groupable = groupable,
                                   .summable = summable,
-                                  .spelled_moment = spelled_moment};
+                                  .spelled_moment = spelled_moment,
+                                  .cursor = &hr_pg_cursor_dialect};
 
 const hr_connector hr_postgres_connector = {
     .schemes = (const char *const[]){"postgres", "postgresql", "greenplum", NULL},

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "connectors/postgres/cursor.h"
 #include "connectors/postgres/postgres.h"
 #include "connectors/postgres/reader.h"
 
@@ -244,6 +245,9 @@ const hr_source_ops hr_postgres_source = {
     .slice = hr_pg_slice,
     .query = source_query,
     .find_read = source_find_read,
+    .place = hr_pg_place,
+    .find_writers = hr_pg_find_writers,
+    .find_risks = hr_pg_find_risks,
     .share = source_share,
     .close = source_close,
     .open_reader = hr_pg_reader_open,

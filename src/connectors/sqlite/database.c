@@ -44,7 +44,7 @@ hr_status hr_sqlite_open(hr_sqlite *db, const char *file, int flags, hr_error *e
     /* So that no name is read as a URI, or as that of a database in memory. */
     const char *name = !file ? ":memory:" : *file == '/' ? file : hr_format(db->arena, "./%s", file);
     if (sqlite3_open_v2(name, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK ||
-        hr_sqlite_add_exact_sum(db->handle) != SQLITE_OK)
+        hr_sqlite_add_exact_sum(db->handle) != SQLITE_OK || hr_sqlite_add_hash(db->handle) != SQLITE_OK)
         return hr_sqlite_fail(db, err);
     sqlite3_busy_handler(db->handle, wait_for_lock, db);
     sqlite3_progress_handler(db->handle, STEPS_BETWEEN_LOOKS, should_stop, db);

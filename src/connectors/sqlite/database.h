@@ -50,3 +50,8 @@ void *hr_sqlite_lend(hr_sqlite *db);
 
 /* Adds HR_SQLITE_EXACT_SUM, an aggregate that gives the text of the sum with all its digits. */
 int hr_sqlite_add_exact_sum(sqlite3 *handle);
+
+extern const hr_cursor_dialect hr_sqlite_cursor_dialect;
+
+/* Adds the function that its digest calls. */
+int hr_sqlite_add_hash(sqlite3 *handle);

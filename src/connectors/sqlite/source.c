@@ -157,6 +157,12 @@ static hr_status source_query(void *handle, const char *sql, hr_rows *rows, hr_e
     return hr_sqlite_query(((source *)handle)->db, sql, rows, err);
 }
 
+static const char *source_place(void *handle)
+{
+    hr_sqlite *db = ((source *)handle)->db;
+    return hr_text_copy(db->arena, sqlite3_db_filename(db->handle, "main"));
+}
+
 static hr_status reader_open(void *handle, size_t worker, const hr_context *context, void **out, hr_error *err)
 {
     (void)worker;
@@ -268,6 +274,7 @@ const hr_source_ops hr_sqlite_source = {
     .describe = source_describe,
     .slice = source_slice,
     .query = source_query,
+    .place = source_place,
     .close = source_close,
     .open_reader = reader_open,
     .start = reader_start,

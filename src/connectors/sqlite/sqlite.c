@@ -9,8 +9,11 @@ static bool is_complete(const char *statement)
     return sqlite3_complete(statement);
 }
 
-const hr_dialect hr_sqlite_dialect = {
-    .name_quote = '"', .plain_literals = true, .sum = HR_SQLITE_EXACT_SUM, .is_complete = is_complete};
+const hr_dialect hr_sqlite_dialect = {.name_quote = '"',
+                                      .plain_literals = true,
+                                      .sum = HR_SQLITE_EXACT_SUM,
+                                      .cursor = &hr_sqlite_cursor_dialect,
+                                      .is_complete = is_complete};
 
 static bool takes_path(const char *address)
 {

@@ -1,0 +1,125 @@
+#include "connectors/postgres/cursor.h"
+
+#include <inttypes.h>
+
+#include "connectors/postgres/claim.h"
+
+static const char *spelled(hr_arena *arena, const hr_field *field, const char *value)
+{
+    (void)field;
+    return hr_format(arena, "%s::text", value);
+}
+
+/* An integer as wide as any still uses the index, and leaves room for a look-back. */
+static const char *literal(hr_arena *arena, const hr_field *field, const char *text)
+{
+    const hr_pg_type *type = field->detail;
+    return hr_format(arena, "%s::%s", hr_sql_literal(arena, &hr_pg_dialect, text),
+                     field->type->kind == HR_INTEGER && !field->type->is_unsigned ? "bigint" : type->unmodified);
+}
+
+static const char *earlier(hr_arena *arena, const char *time, uint64_t seconds)
+{
+    return hr_format(arena, "%s - interval '%" PRIu64 " seconds'", time, seconds);
+}
+
+static const char *is_ordinary(hr_arena *arena, const hr_field *field, const char *value)
+{
+    if (hr_type_is_moment(field->type))
+        return hr_format(arena, "%s <= (SELECT clock_timestamp()%s)", value,
+                         field->type->zoned ? "" : " + interval '1 day'");
+    return field->type->kind == HR_INTEGER ? NULL : hr_format(arena, "%s - %s = 0", value, value);
+}
+
+static const char *digest(hr_arena *arena, const hr_texts *columns)
+{
+    return hr_format(arena, "sum(hashtext(ROW(%s)::text))", hr_join(arena, columns, ", "));
+}
+
+const hr_cursor_dialect hr_pg_cursor_dialect = {
+    .spelled = spelled, .literal = literal, .earlier = earlier, .is_ordinary = is_ordinary, .digest = digest};
+
+const char *hr_pg_place(void *handle)
+{
+    const hr_pg *pg = &((hr_pg_source *)handle)->catalog.pg;
+    return hr_format(pg->arena, "%s:%s/%s", PQhost(pg->conn), PQport(pg->conn), PQdb(pg->conn));
+}
+
+/* Each transaction locks its virtual id from its start, before it has written or even read anything, and now() is that
+ * start. Any user may see these locks, and a backend's database and whether it has a user, which autovacuum has not. */
+hr_status hr_pg_find_writers(void *handle, hr_writers *writers, hr_error *err)
+{
+    hr_pg *pg = &((hr_pg_source *)handle)->catalog.pg;
+    uint64_t our_run = hr_pg_run_lock(pg->endpoint.run);
+    HR_TRY(hr_pg_query_column(
+        pg,
+        hr_format(pg->arena,
+                  "SELECT 'pid ' || pid || ', ' || virtualxid FROM pg_locks WHERE locktype = 'virtualxid' AND granted "
+                  "AND mode = 'ExclusiveLock' AND pid <> pg_backend_pid() AND NOT pg_is_in_recovery() "
+                  "AND pid NOT IN (SELECT pid FROM pg_stat_activity WHERE pid IS NOT NULL AND (usesysid IS NULL "
+                  "OR datname <> current_database()) UNION ALL SELECT pid FROM pg_locks WHERE locktype = 'advisory' "
+                  "AND classid = %" PRIu64 " AND objid = %" PRIu64 " AND pid IS NOT NULL)",
+                  our_run >> 32, our_run & UINT32_MAX),
+        &writers->open, err));
+    /* In this order, so that one which is being prepared shows in one list or the other. */
+    return hr_pg_query_column(
+        pg, "SELECT 'prepared, ' || transaction FROM pg_prepared_xacts WHERE database = current_database()",
+        &writers->prepared, err);
+}
+
+static hr_status find_risks_of_column(hr_pg *pg, const hr_table *table, const hr_field *cursor, hr_texts *risks,
+                                      hr_error *err)
+{
+    enum { IS_LOCAL, IS_DRAWN, IS_CACHED };
+    const char *oid = hr_pg_regclass(pg, table), *name = hr_pg_literal(pg, cursor->name);
+    const char *is_cached =
+        pg->version < HR_PG_10
+            ? "false"
+            : hr_format(
+                  pg->arena,
+                  "EXISTS (SELECT 1 FROM pg_sequence WHERE seqcache > 1 AND seqrelid IN (SELECT objid FROM pg_depend "
+                  "WHERE refobjid = c.oid AND refobjsubid = attnum UNION ALL SELECT refobjid FROM pg_depend "
+                  "JOIN pg_attrdef d ON d.oid = objid WHERE adrelid = c.oid AND adnum = attnum))");
+    hr_rows rows;
+    HR_TRY(hr_pg_query(
+        pg,
+        hr_format(pg->arena,
+                  "SELECT relkind <> 'f' AND %s, relkind NOT IN ('r', 'p') OR atthasdef OR %s OR EXISTS (SELECT 1 "
+                  "FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal), %s "
+                  "FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE c.oid = %s AND attname = %s",
+                  pg->version >= HR_PG_10 ? "c.oid NOT IN (SELECT srrelid FROM pg_subscription_rel)" : "true",
+                  pg->version >= HR_PG_10 ? "attidentity <> ''" : "false", is_cached, oid, name),
+        &rows, err));
+    HR_EACH_ROW (row, &rows) {
+        if (!hr_cell_true(row[IS_LOCAL]))
+            hr_texts_add(pg->arena, risks, "the rows are written on another server");
+        else if (!hr_cell_true(row[IS_DRAWN]))
+            hr_texts_add(pg->arena, risks,
+                         "\"%s\" has no default and no trigger, and a client may draw its value before the transaction",
+                         cursor->name);
+        if (hr_cell_true(row[IS_CACHED]))
+            hr_texts_add(pg->arena, risks, "each session draws values of \"%s\" ahead, from a sequence with CACHE",
+                         cursor->name);
+    }
+    return HR_OK;
+}
+
+hr_status hr_pg_find_risks(void *handle, const hr_table *table, const hr_field *cursor, hr_texts *risks, hr_error *err)
+{
+    enum { IS_STANDBY, ZONE, SETS_CLOCKS_BACK };
+    hr_pg *pg = &((hr_pg_source *)handle)->catalog.pg;
+    const char *const *server;
+    HR_TRY(hr_pg_query_row(
+        pg,
+        "SELECT pg_is_in_recovery(), reset_val, now() AT TIME ZONE reset_val + interval '4380 hours' <> "
+        "(now() + interval '4380 hours') AT TIME ZONE reset_val OR now() AT TIME ZONE reset_val + "
+        "interval '2190 hours' <> (now() + interval '2190 hours') AT TIME ZONE reset_val "
+        "FROM pg_settings WHERE name = 'TimeZone'",
+        &server, err));
+    if (hr_cell_true(server[IS_STANDBY]))
+        hr_texts_add(pg->arena, risks, "a standby does not show the primary's open transactions");
+    if (cursor->type->kind == HR_TIMESTAMP && !cursor->type->zoned && hr_cell_true(server[SETS_CLOCKS_BACK]))
+        hr_texts_add(pg->arena, risks, "\"%s\" has no time zone, and the server's (%s) sets its clocks back",
+                     cursor->name, server[ZONE]);
+    return table->name ? find_risks_of_column(pg, table, cursor, risks, err) : HR_OK;
+}

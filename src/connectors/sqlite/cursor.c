@@ -1,0 +1,84 @@
+/* What increments need of an SQLite source. */
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "connectors/sqlite/database.h"
+#include "connectors/sqlite/types.h"
+
+#define HASH HR_OWN_PREFIX "hash"
+
+static bool is_time(const hr_field *field)
+{
+    return !hr_type_is_summable(field->type);
+}
+
+/* A time may be stored in any zone and several spellings, which as text do not sort. */
+static const char *comparable(hr_arena *arena, const hr_field *field, const char *name)
+{
+    if (is_time(field))
+        return hr_format(arena, "julianday(%s, 'auto')", name);
+    return hr_sqlite_affinity(field->declared) == HR_AS_TEXT ? hr_format(arena, "CAST(%s AS NUMERIC)", name) : name;
+}
+
+static const char *spelled(hr_arena *arena, const hr_field *field, const char *value)
+{
+    return is_time(field) ? hr_format(arena, "strftime('%%Y-%%m-%%d %%H:%%M:%%f', %s)", value) : value;
+}
+
+static const char *literal(hr_arena *arena, const hr_field *field, const char *text)
+{
+    const char *quoted = hr_sql_literal(arena, &hr_sqlite_dialect, text);
+    return is_time(field) ? hr_format(arena, "julianday(replace(%s, '+00', ''))", quoted)
+                          : hr_format(arena, "CAST(%s AS NUMERIC)", quoted);
+}
+
+static const char *earlier(hr_arena *arena, const char *time, uint64_t seconds)
+{
+    return hr_format(arena, "julianday(%s, '-%" PRIu64 " seconds')", time, seconds);
+}
+
+/* Text in a column of numbers sorts above them all. */
+static const char *is_ordinary(hr_arena *arena, const hr_field *field, const char *value)
+{
+    return hr_format(arena, "%s < %s", value, is_time(field) ? "julianday('now', '+1 day')" : "9e999");
+}
+
+/* A function takes only so many arguments. */
+static const char *digest(hr_arena *arena, const hr_texts *columns)
+{
+    enum { ARGUMENTS = 100 };
+    const char *hash = "0";
+    for (size_t start = 0; start < columns->count; start += ARGUMENTS) {
+        hr_texts group = {columns->items + start, HR_MIN(columns->count - start, ARGUMENTS)};
+        hash = hr_format(arena, HASH "(%s, %s)", hash, hr_join(arena, &group, ", "));
+    }
+    return hr_format(arena, "sum(%s)", hash);
+}
+
+const hr_cursor_dialect hr_sqlite_cursor_dialect = {.reads_text = true,
+                                                    .comparable = comparable,
+                                                    .spelled = spelled,
+                                                    .literal = literal,
+                                                    .earlier = earlier,
+                                                    .is_ordinary = is_ordinary,
+                                                    .digest = digest};
+
+/* Few enough bits that no sum overflows. */
+static void hash_values(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    enum { DROPPED_BITS = 24 };
+    uint64_t hash = 0;
+    for (int i = 0; i < count; i++) {
+        int class = sqlite3_value_type(values[i]);
+        double real = sqlite3_value_double(values[i]);
+        const void *bytes = class == SQLITE_FLOAT ? &real : sqlite3_value_blob(values[i]);
+        hash = XXH64(bytes, class == SQLITE_FLOAT ? sizeof real : (size_t)sqlite3_value_bytes(values[i]),
+                     hash + (unsigned)class);
+    }
+    sqlite3_result_int64(context, (int64_t)(hash >> DROPPED_BITS));
+}
+
+int hr_sqlite_add_hash(sqlite3 *handle)
+{
+    return sqlite3_create_function(handle, HASH, -1, SQLITE_UTF8, NULL, hash_values, NULL, NULL);
+}

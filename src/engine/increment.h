@@ -1,0 +1,12 @@
+/* Chooses the rows of an increment, and the mark that follows them. docs/increments.md explains the rules. */
+#pragma once
+
+#include "engine/plan.h"
+#include "engine/survey.h"
+
+/* Once the transfer has its key, and before the sink prepares it. It may change the mode. */
+hr_status hr_increment_plan(hr_run *run, const hr_source *source, const hr_survey *survey, hr_transfer *transfer,
+                            hr_error *err) HR_MUST_CHECK;
+
+/* Adds its line and its member to the report of a table, if that is an increment. */
+void hr_increment_report(hr_run *run, const hr_transfer *transfer);

@@ -1,0 +1,107 @@
+/* The state commands. */
+#include "connectors/state_sql.h"
+#include "core/json_writer.h"
+#include "engine/layout.h"
+#include "engine/mark.h"
+#include "engine/state.h"
+
+static void report_bookmark(hr_run *run, const char *target, const hr_bookmark *bookmark)
+{
+    hr_arena *arena = &run->arena;
+    hr_mark mark = hr_mark_parse(arena, bookmark->value);
+    hr_json_open(&run->json, NULL, '{');
+    hr_json_text(&run->json, "target", target);
+    hr_json_text(&run->json, "name", bookmark->name);
+    hr_json_key(&run->json, "value");
+    hr_buffer_puts(&run->json, bookmark->value ? bookmark->value : "null");
+    hr_json_bool(&run->json, "was_interrupted", bookmark->pending != NULL);
+    hr_buffer_put(&run->json, '}');
+
+    hr_write_line(&run->text, "", hr_format(arena, "%s, from \"%s\"", target, bookmark->name));
+    if (mark.cursor)
+        hr_write_line(&run->text, "  ",
+                      hr_format(arena, "%s: loaded up to %s, complete up to %s", mark.cursor,
+                                mark.loaded ? mark.loaded : "no value yet", mark.safe ? mark.safe : "no value yet"));
+    else if (bookmark->value)
+        hr_write_line(&run->text, "  ", bookmark->value);
+    if (bookmark->pending)
+        hr_write_line(&run->text, "  ", "a publish is under way or was interrupted; the next run settles it");
+}
+
+/* The name only has to lead to the schema, where all targets are asked for. */
+static hr_status describe(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_error *err)
+{
+    return sink->connector->sink->describe(sink->handle, run->request->into, HR_OWN_PREFIX "any", writing, err);
+}
+
+static bool names_one_table(const hr_run *run, const hr_sink *sink)
+{
+    const char *into = run->request->into;
+    return into ? into[strlen(into) - 1] != '*' : sink->connector->capabilities & HR_IS_ONE_TABLE;
+}
+
+static bool is_chosen(const hr_run *run, const hr_bookmark *bookmark)
+{
+    return !run->request->state_name || hr_text_equal(run->request->state_name, bookmark->name);
+}
+
+hr_status hr_run_show_state(hr_run *run, hr_error *err)
+{
+    HR_AUTO(hr_sink) sink = {0};
+    hr_writing writing = {0};
+    hr_rows states;
+    HR_TRY(hr_sink_open(run, &sink, err));
+    HR_TRY(describe(run, &sink, &writing, err));
+    HR_TRY(hr_state_fetch(run, &sink, &writing.table, !names_one_table(run, &sink), &states, err));
+    hr_state *parsed = HR_NEW(&run->arena, hr_state, states.count);
+    for (size_t i = 0; i < states.count; i++)
+        HR_TRY(hr_state_parse(&run->arena, hr_row(&states, i), &parsed[i], err));
+    hr_json_open(&run->json, "states", '[');
+    for (size_t i = 0; i < states.count; i++)
+        HR_EACH (bookmark, &parsed[i].bookmarks)
+            if (is_chosen(run, bookmark))
+                report_bookmark(run, hr_row(&states, i)[HR_STATE_TARGET], bookmark);
+    hr_buffer_put(&run->json, ']');
+    hr_buffer_puts(&run->text, run->text.size ? "" : "There is no state.\n");
+    return HR_OK;
+}
+
+static hr_status forget(hr_run *run, const hr_sink *sink, hr_writing *writing, bool *was_found, hr_error *err)
+{
+    hr_rows found;
+    HR_TRY(hr_state_fetch(run, sink, &writing->table, false, &found, err));
+    hr_state state = {found.count ? hr_row(&found, 0)[HR_STATE_DOCUMENT] : NULL};
+    *was_found = found.count;
+    if (found.count && run->request->state_name) {
+        HR_TRY(hr_state_parse(&run->arena, hr_row(&found, 0), &state, err));
+        hr_bookmark *bookmark = hr_state_find(&state, run->request->state_name);
+        *was_found = bookmark;
+        if (bookmark)
+            *bookmark = (hr_bookmark){0};
+    }
+    return hr_state_write(run, sink, writing, &state, err);
+}
+
+hr_status hr_run_reset_state(hr_run *run, hr_error *err)
+{
+    HR_AUTO(hr_output) lock = {0};
+    HR_AUTO(hr_sink) sink = {0};
+    hr_writing writing = {0};
+    bool was_found;
+    HR_TRY(hr_sink_open(run, &sink, err));
+    if (!names_one_table(run, &sink))
+        return hr_fail(err, HR_ERR_USAGE, "name the table whose state is to be reset with --into");
+    HR_TRY(hr_state_hold(run, &lock, err));
+    if (!run->request->state_file && sink.connector->sink->read_state)
+        HR_TRY(
+            sink.connector->sink->claim(sink.handle, run->request->into, &(hr_texts){(const char *[]){NULL}, 1}, err));
+    HR_TRY(describe(run, &sink, &writing, err));
+    HR_TRY(forget(run, &sink, &writing, &was_found, err));
+    hr_json_bool(&run->json, "was_reset", was_found);
+    hr_write_line(
+        &run->text, "",
+        hr_format(&run->arena,
+                  was_found ? "The state of %s is reset. Its rows are as they were." : "%s has no such state.",
+                  writing.table.label));
+    return HR_OK;
+}

@@ -1,0 +1,131 @@
+#include "engine/survey.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "engine/cursor.h"
+
+bool hr_reads_increments(const hr_run *run, const hr_source *source)
+{
+    return run->request->terms.cursor && source->connector->dialect && !run->is_lent;
+}
+
+/* A condition or a query may hold secrets, and be of any length. */
+static const char *bookmark_name(hr_run *run, const hr_source *source, const hr_table *table)
+{
+    const hr_request *request = run->request;
+    if (request->state_name)
+        return request->state_name;
+    const char *name = hr_format(&run->arena, "%s %s", source->connector->source->place(source->handle),
+                                 table->name ? table->label : "query");
+    if (table->name && !request->where)
+        return name;
+    const char *choice =
+        hr_format(&run->arena, "%s%s", table->relation, hr_sql_where(&run->arena, request->where, NULL));
+    return hr_format(&run->arena, "%s #%016" PRIx64, name, (uint64_t)XXH64(choice, strlen(choice), 0));
+}
+
+static hr_status read_mark(hr_run *run, const hr_sink *sink, const hr_table *table, const hr_cursor *cursor,
+                           hr_survey *survey, hr_error *err)
+{
+    hr_writing target = {0};
+    HR_TRY(sink->connector->sink->describe(sink->handle, run->request->into, table->name, &target, err));
+    HR_TRY(hr_state_read(run, sink, &target, &survey->advance.state, err));
+    const hr_bookmark *bookmark = hr_state_find(&survey->advance.state, survey->advance.name);
+    if (!bookmark || run->request->terms.mode == HR_MODE_REPLACE)
+        return HR_OK;
+    survey->mark = hr_mark_parse(&run->arena, bookmark->value);
+    survey->is_in_doubt = bookmark->pending != NULL;
+    survey->doubted = hr_mark_parse(&run->arena, bookmark->pending).loaded;
+    if (!bookmark->value || hr_text_equal(survey->mark.cursor, cursor->field->name))
+        return HR_OK;
+    return hr_fail(err, HR_ERR_USAGE,
+                   "%s has been loaded by the cursor \"%s\"; to go by \"%s\", start anew with --mode replace or "
+                   "`headrace state reset`",
+                   target.table.label, survey->mark.cursor ? survey->mark.cursor : "", cursor->field->name);
+}
+
+static hr_status sight(hr_run *run, const hr_cursor *cursor, hr_mark *mark, hr_error *err)
+{
+    /* The oldest are the first to become safe, so it is the newest that gives way. */
+    enum { MOST_SIGHTINGS = 32 };
+    const char *highest = NULL;
+    const char *is_ordinary = cursor->dialect->is_ordinary(&run->arena, cursor->field, cursor->value);
+    HR_TRY(hr_cursor_find_highest(cursor, hr_cursor_both(cursor, hr_cursor_is(cursor, ">", mark->safe), is_ordinary),
+                                  &highest, err));
+    size_t count = mark->sightings.count;
+    if (!highest || (count && hr_text_equal(mark->sightings.items[count - 1].value, highest)))
+        return HR_OK;
+    mark->sightings.count -= count == MOST_SIGHTINGS;
+    *HR_PUSH(&run->arena, &mark->sightings) = (hr_sighting){highest};
+    return HR_OK;
+}
+
+/* One that is gone may live on as a prepared transaction, under another name. */
+static void strike_off_ended(hr_arena *arena, hr_sighting *sighting, const hr_writers *now)
+{
+    hr_texts left = {0};
+    HR_EACH (writer, &sighting->writers)
+        if (hr_texts_contain(&now->open, *writer) || hr_texts_contain(&now->prepared, *writer))
+            *HR_PUSH(arena, &left) = *writer;
+    bool some_ended = left.count < sighting->writers.count;
+    HR_EACH (writer, &now->prepared)
+        if (some_ended && !hr_texts_contain(&left, *writer))
+            *HR_PUSH(arena, &left) = *writer;
+    sighting->writers = left;
+}
+
+/* Says whether a sighting of this run is still waiting for any. */
+static bool look_at_writers(hr_arena *arena, hr_surveys *surveys, const hr_writers *now, int64_t started)
+{
+    bool waits = false;
+    HR_EACH (survey, surveys)
+        HR_EACH (sighting, &survey->mark.sightings) {
+            if (!sighting->at) {
+                sighting->at = started;
+                hr_texts_extend(arena, &sighting->writers, &now->open);
+                hr_texts_extend(arena, &sighting->writers, &now->prepared);
+            }
+            strike_off_ended(arena, sighting, now);
+            waits |= sighting->at == started && sighting->writers.count;
+        }
+    return waits;
+}
+
+/* Most transactions are short, and what a long one holds up is left to a later run. */
+static hr_status await_writers(hr_run *run, const hr_source *source, hr_surveys *surveys, hr_error *err)
+{
+    static const double LONGEST_PAUSE = 0.5;
+    const hr_source_ops *ops = source->connector->source;
+    int64_t started = hr_microseconds_now();
+    for (double pause = LONGEST_PAUSE / 128;; pause *= 2) {
+        hr_writers now = {0};
+        HR_TRY(ops->find_writers ? ops->find_writers(source->handle, &now, err) : HR_OK);
+        if (!look_at_writers(&run->arena, surveys, &now, started) || pause > LONGEST_PAUSE)
+            return HR_OK;
+        HR_TRY(hr_context_sleep(&run->context, pause, err));
+    }
+}
+
+static hr_status survey_table(hr_run *run, const hr_source *source, const hr_sink *sink, const hr_table *table,
+                              hr_survey *survey, hr_error *err)
+{
+    hr_cursor cursor;
+    *survey = (hr_survey){table->relation, {.name = bookmark_name(run, source, table)}};
+    HR_TRY(hr_cursor_open(run, source, table, &cursor, err));
+    HR_TRY(read_mark(run, sink, table, &cursor, survey, err));
+    return sight(run, &cursor, &survey->mark, err);
+}
+
+hr_status hr_survey_tables(hr_run *run, const hr_sink *sink, const hr_tables *tables, hr_surveys *surveys,
+                           hr_error *err)
+{
+    HR_AUTO(hr_source) source = {0};
+    hr_tables own = {hr_arena_copy(&run->arena, tables->items, tables->count * sizeof *tables->items), tables->count};
+    HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
+    HR_TRY(hr_describe_tables(&source, &own, err));
+    HR_EACH (table, &own)
+        if (survey_table(run, &source, sink, table, HR_PUSH(&run->arena, surveys), err) != HR_OK)
+            return own.count > 1 ? hr_error_prepend(err, "%s: ", table->label) : err->status;
+    return await_writers(run, &source, surveys, err);
+}

@@ -1,0 +1,23 @@
+/* The first step of an increment, which must end before the snapshot is taken: reads each target's state, sights each
+ * cursor, and finds out which of the transactions that might commit a lower value have ended. */
+#pragma once
+
+#include "engine/mark.h"
+#include "engine/state.h"
+
+typedef struct hr_survey {
+    const char *relation; /* of the source's table */
+    hr_advance advance;   /* with no value yet */
+    hr_mark mark;         /* with the sighting of this run too */
+    bool is_in_doubt;     /* the target may or may not have the rows of an earlier run, */
+    const char *doubted;  /* which reach up to this value, if any */
+} hr_survey;
+
+typedef HR_LIST(hr_survey) hr_surveys;
+
+/* Whether --cursor chooses the rows of this source. Otherwise it only says which row of a key wins. */
+bool hr_reads_increments(const hr_run *run, const hr_source *source);
+
+/* For the tables that hr_find_tables gave. It has a connection of its own to the source. */
+hr_status hr_survey_tables(hr_run *run, const hr_sink *sink, const hr_tables *tables, hr_surveys *surveys,
+                           hr_error *err) HR_MUST_CHECK;
