@@ -84,11 +84,10 @@ static void replace_by_cursor(increment *self)
 
 static hr_status examine_edge(increment *self, hr_error *err)
 {
-    hr_mark now = self->old;
-    HR_TRY(digest_edge(self, &now, err));
-    self->new.edge_rows = now.edge_rows;
-    self->new.edge_digest = now.edge_digest;
-    /* A row that only ever is appended does not change. */
+    bool stays = hr_text_equal(self->old.safe, self->new.safe) && hr_text_equal(self->old.loaded, self->new.loaded);
+    hr_mark now = stays ? self->new : self->old;
+    HR_TRY(stays ? HR_OK : digest_edge(self, &now, err));
+    /* With no digest, the count must do where reading again is not harmless. */
     bool is_same = now.edge_rows == self->old.edge_rows && hr_text_equal(now.edge_digest, self->old.edge_digest) &&
                    (now.edge_digest || !self->absorbs_repeats);
     if (is_same || !now.edge_rows)
@@ -229,13 +228,13 @@ static hr_status move_mark(increment *self, hr_error *err)
     bool goes_on = self->old.cursor != NULL;
     HR_TRY(goes_on ? HR_OK : start_anew(self, err));
     self->new = (hr_mark){self->cursor.field->name, self->old.safe, self->old.loaded};
-    HR_TRY(self->old.cursor ? examine_edge(self, err) : HR_OK);
-    HR_TRY(self->survey->is_in_doubt ? resolve_doubt(self, err) : HR_OK);
     HR_TRY(move_safe_mark(self, err));
     HR_TRY(move_loaded_mark(self, err));
+    /* The new edge first. With no snapshot, a row that came between the two would else be in its digest, and unread. */
+    HR_TRY(digest_edge(self, &self->new, err));
+    HR_TRY(self->old.cursor ? examine_edge(self, err) : HR_OK);
+    HR_TRY(self->survey->is_in_doubt ? resolve_doubt(self, err) : HR_OK);
     bool has_moved = !hr_text_equal(self->old.loaded, self->new.loaded);
-    if (has_moved || !self->old.cursor || !hr_text_equal(self->old.safe, self->new.safe))
-        HR_TRY(digest_edge(self, &self->new, err));
     self->transfer->has_nothing_new = self->old.cursor && !has_moved && !self->rereads_edge;
     return goes_on && !has_moved && !self->new.edge_rows ? warn_of_retreat(self, err) : HR_OK;
 }
@@ -269,23 +268,23 @@ hr_status hr_increment_plan(hr_run *run, const hr_source *source, const hr_surve
         hr_texts_add(self.arena,
                      run->request->lookback.seconds.given ? &reading->remarks.notes : &reading->remarks.warnings,
                      "rows of %s are held back for a later run, since %s", reading->table->label, transfer->held_back);
-    return warn_of_risks(&self, source, err);
+    return !survey->mark.cursor || run->only_plans ? warn_of_risks(&self, source, err) : HR_OK;
 }
 
 void hr_increment_report(hr_run *run, const hr_transfer *transfer)
 {
+    const char *from = transfer->cursor_from, *to = transfer->cursor_to;
     if (!transfer->is_increment)
         return;
     hr_json_open(&run->json, "cursor", '{');
-    hr_json_text(&run->json, "from", transfer->cursor_from);
-    hr_json_text(&run->json, "to", transfer->cursor_to);
+    hr_json_text(&run->json, "from", from);
+    hr_json_text(&run->json, "to", to);
     hr_json_text(&run->json, "held_back", transfer->held_back);
     hr_buffer_put(&run->json, '}');
-    hr_write_line(&run->text, "  cursor: ",
-                  hr_format(&run->arena, "%s%s%s%s", transfer->cursor_from ? transfer->cursor_from : "from the start",
-                            hr_text_equal(transfer->cursor_from, transfer->cursor_to) ? "" : " to ",
-                            hr_text_equal(transfer->cursor_from, transfer->cursor_to) || !transfer->cursor_to
-                                ? ""
-                                : transfer->cursor_to,
-                            transfer->held_back ? "; later rows are held back" : ""));
+    const char *range = !to                       ? "no value yet"
+                        : !from                   ? hr_format(&run->arena, "up to %s", to)
+                        : hr_text_equal(from, to) ? hr_format(&run->arena, "still at %s", to)
+                                                  : hr_format(&run->arena, "from %s to %s", from, to);
+    hr_write_line(&run->text, run->only_plans ? "  Cursor: " : "  cursor: ",
+                  hr_format(&run->arena, "%s%s", range, transfer->held_back ? "; later rows are held back" : ""));
 }

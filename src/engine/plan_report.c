@@ -151,7 +151,7 @@ hr_status hr_run_plan(hr_run *run, hr_error *err)
     HR_AUTO(hr_sink) sink = {0};
     hr_tables tables = {0};
     hr_copy_plan plan = {0};
-    run->guesses_from_all = true;
+    run->guesses_from_all = run->only_plans = true;
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
     HR_TRY(hr_sink_open(run, &sink, err));
     HR_TRY(hr_find_tables(run, &source, &tables, err));

@@ -11,6 +11,7 @@ typedef struct hr_run {
     hr_cast_rules rules;
     unsigned retries;
     bool guesses_from_all; /* as in an endpoint */
+    bool only_plans;
 
     double started;     /* by hr_now */
     int64_t started_at; /* by hr_microseconds_now */

@@ -106,7 +106,7 @@ hr_status hr_run_slice(hr_run *run, hr_parcel *order, hr_error *err)
     size_t table_count = hr_parcel_take(order);
     hr_transfer transfer = {.writing.number = hr_parcel_take(order)};
     hr_reading *reading = &transfer.reading;
-    hr_copy_plan plan = {{&transfer, 1}, {&reading, 1}, 1, .slice = hr_parcel_take(order)};
+    hr_copy_plan plan = {{&transfer, 1}, .readings = {&reading, 1}, .workers = 1, .slice = hr_parcel_take(order)};
     const char *slice = hr_parcel_take_text(order);
     if (!run->word || !slice)
         return hr_fail(err, HR_ERR_USAGE, "this is no ticket");
