@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/error.h"
+
 enum { HELP_COLUMN = 31, PAGE_WIDTH = 100 };
 
 static const char addresses[] =
@@ -33,6 +35,10 @@ static const struct {
                     "  headrace inspect postgres://me@db/shop --table orders\n"},
     [HR_DIFF] = {"diff SOURCE TARGET [options]", "compare the content of two tables, across databases",
                  "  headrace diff postgres://me@db/shop clickhouse://ch/analytics --table orders --key id\n"},
+    [HR_SHOW_STATE] = {"state show TARGET [options]", "say how far the increments of its tables have got",
+                       "  headrace state show clickhouse://ch/analytics\n"},
+    [HR_RESET_STATE] = {"state reset TARGET --into NAME", "forget that, so that the next run reads all rows",
+                        "  headrace state reset clickhouse://ch/analytics --into orders\n"},
 };
 
 static void print_option(const char *name, const char *argument, const char *help, const char *remark)
@@ -64,23 +70,32 @@ static void print_options(unsigned for_commands)
     print_option("verbose", NULL, "also print each statement that is sent", "");
 }
 
+static void print_examples(unsigned for_commands)
+{
+    puts("\nExamples:");
+    for (size_t command = HR_COPY; command < HR_COUNT(commands); command *= 2)
+        if (command & for_commands)
+            fputs(commands[command].examples, stdout);
+    printf("\n%s", exit_statuses);
+}
+
 void print_overview(void)
 {
     puts("headrace moves tables between databases, checks them, and publishes them all at once.\n\nUsage:");
-    for (size_t command = HR_COPY; command <= HR_DIFF; command *= 2)
+    for (size_t command = HR_COPY; command < HR_COUNT(commands); command *= 2)
         printf("  headrace %-31s %s\n", commands[command].usage, commands[command].purpose);
     printf("  headrace %-31s %s\n  headrace --version\n\n%s\n", "COMMAND --help", "show the options of one command",
            addresses);
     print_options(~0U);
-    puts("\nExamples:");
-    for (size_t command = HR_COPY; command <= HR_DIFF; command *= 2)
-        fputs(commands[command].examples, stdout);
-    printf("\n%s", exit_statuses);
+    print_examples(~0U);
 }
 
-void print_command_help(hr_command command)
+void print_command_help(unsigned chosen)
 {
-    printf("Usage: headrace %s\n  %s\n\n%s\n", commands[command].usage, commands[command].purpose, addresses);
-    print_options(command);
-    printf("\nExamples:\n%s\n%s", commands[command].examples, exit_statuses);
+    for (size_t command = HR_COPY; command < HR_COUNT(commands); command *= 2)
+        if (command & chosen)
+            printf("Usage: headrace %s\n  %s\n\n", commands[command].usage, commands[command].purpose);
+    puts(addresses);
+    print_options(chosen);
+    print_examples(chosen);
 }

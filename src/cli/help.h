@@ -3,4 +3,6 @@
 #include "headrace.h"
 
 void print_overview(void);
-void print_command_help(hr_command command);
+
+/* chosen has the bits of one command or more. */
+void print_command_help(unsigned chosen);

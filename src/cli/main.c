@@ -96,27 +96,47 @@ static void split_words(command_line *line, int count, char **words)
     }
 }
 
+static bool take_word(command_line *line, const char *word)
+{
+    if (!line->addresses.count || !hr_text_equal(line->addresses.items[0], word))
+        return false;
+    line->addresses = (hr_texts){line->addresses.items + 1, line->addresses.count - 1};
+    return true;
+}
+
+static hr_status take_state_command(command_line *line, hr_error *err)
+{
+    line->command = take_word(line, "show")    ? HR_SHOW_STATE
+                    : take_word(line, "reset") ? HR_RESET_STATE
+                                               : HR_SHOW_STATE | HR_RESET_STATE;
+    if (hr_command_name(line->command) || line->help)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_USAGE, "write `state show TARGET` or `state reset TARGET --into NAME`");
+}
+
 static hr_status take_command(command_line *line, hr_error *err)
 {
-    if (line->addresses.count && hr_text_equal(line->addresses.items[0], "help")) {
-        line->help = true;
-        line->addresses = (hr_texts){line->addresses.items + 1, line->addresses.count - 1};
+    line->help |= take_word(line, "help");
+    if (take_word(line, "state"))
+        return take_state_command(line, err);
+    hr_texts names = {0};
+    for (hr_command command = HR_COPY; command <= HR_DIFF; command *= 2) {
+        if (take_word(line, hr_command_name(command))) {
+            line->command = command;
+            return HR_OK;
+        }
+        *HR_PUSH(&line->arena, &names) = hr_command_name(command);
     }
+    *HR_PUSH(&line->arena, &names) = "state";
+    const char *known = hr_join(&line->arena, &names, ", ");
     if (!line->addresses.count)
         return line->help || line->version
                    ? HR_OK
-                   : hr_fail(err, HR_ERR_USAGE, "give a command: copy, plan, diff or inspect; --help has examples");
-    const char *word = line->addresses.items[0];
-    line->addresses = (hr_texts){line->addresses.items + 1, line->addresses.count - 1};
-    hr_texts names = {0};
-    for (line->command = HR_COPY; hr_command_name(line->command); line->command *= 2) {
-        if (hr_text_equal(word, hr_command_name(line->command)))
-            return HR_OK;
-        *HR_PUSH(&line->arena, &names) = hr_command_name(line->command);
-    }
+                   : hr_fail(err, HR_ERR_USAGE, "give a command: %s; --help has examples", known);
     /* An address in the command's place may hold a password. */
-    return hr_fail(err, HR_ERR_USAGE, "\"%.*s\" is not one of the commands %s%s", (int)strcspn(word, ":"), word,
-                   hr_join(&line->arena, &names, ", "), hr_suggest(&line->arena, word, &names));
+    const char *word = line->addresses.items[0];
+    return hr_fail(err, HR_ERR_USAGE, "\"%.*s\" is not one of the commands %s%s", (int)strcspn(word, ":"), word, known,
+                   hr_suggest(&line->arena, word, &names));
 }
 
 static hr_status configure(const command_line *line, hr_job *job, hr_error *err)

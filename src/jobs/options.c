@@ -156,7 +156,7 @@ static const hr_option_spec options[] = {
         "compression", "CODEC[:LEVEL]", READS, hr_read_compression, compression,
         "none, lz4, zstd or gzip, for a file that is written and on the wire to ClickHouse; by default as the file's "
         "name says, and zstd for a dump of DBHose and for a server on another host"),
-    OPTION("timeout", "DURATION", ALL, hr_read_duration, timeout,
+    OPTION("timeout", "DURATION", ALL | STATE, hr_read_duration, timeout,
            "fail when a server is silent, or a target is held by others, for this long: 90s, 10m, or 0 for never; by "
            "default 2h"),
     OPTION("source-compression", "CODEC[:LEVEL]", READS, hr_read_compression, sides[HR_SOURCE_SIDE].compression,
@@ -202,8 +202,12 @@ hr_status hr_options_set(hr_arena *arena, hr_request *request, const char *name,
 
 const char *hr_command_name(hr_command command)
 {
-    static const char *const names[] = {
-        [HR_COPY] = "copy", [HR_PLAN] = "plan", [HR_INSPECT] = "inspect", [HR_DIFF] = "diff"};
+    static const char *const names[] = {[HR_COPY] = "copy",
+                                        [HR_PLAN] = "plan",
+                                        [HR_INSPECT] = "inspect",
+                                        [HR_DIFF] = "diff",
+                                        [HR_SHOW_STATE] = "state show",
+                                        [HR_RESET_STATE] = "state reset"};
     return command < HR_COUNT(names) ? names[command] : NULL;
 }
 
@@ -228,7 +232,8 @@ static hr_status check_combinations(const hr_request *request, hr_error *err)
         {request->statements && !request->query, "--statements needs --query, which holds them"},
         {request->by_position && (request->terms.add_columns || request->meta),
          "--by-position fills the target's own columns, so it does not go with --add-columns or --meta"},
-        {mode == HR_MODE_REPLACE_KEYS && !request->terms.key, "--mode replace-keys needs --key, the columns to replace by"},
+        {mode == HR_MODE_REPLACE_KEYS && !request->terms.key,
+         "--mode replace-keys needs --key, the columns to replace by"},
         {(mode == HR_MODE_REPLACE_WHERE) != (request->scope != NULL),
          "--mode replace-where and --scope go together: the scope is the condition on the rows that it replaces"},
         {(mode == HR_MODE_CUSTOM) != (request->publish_sql != NULL),
@@ -260,13 +265,18 @@ hr_status hr_options_check(const hr_request *request, hr_command command, hr_err
     const char *name = hr_command_name(command);
     if (!name)
         return hr_fail(err, HR_ERR_USAGE, "%d is not a command", command);
-    if (!request->source || (command == HR_INSPECT) == (request->target != NULL))
+    bool takes_two = (unsigned)command & READS;
+    if (!request->source || takes_two != (request->target != NULL))
         return hr_fail(err, HR_ERR_USAGE, "%s takes %s", name,
-                       command == HR_INSPECT ? "a source and no target" : "a source and a target");
+                       takes_two               ? "a source and a target"
+                       : command == HR_INSPECT ? "a source and no target"
+                                               : "a target and no source");
     for (const hr_option_spec *spec = options; spec < options + HR_COUNT(options); spec++)
         if (!(spec->public.commands & command) &&
             memcmp((const char *)request + spec->offset, (const char *)&defaults + spec->offset, spec->size) != 0)
             return hr_fail(err, HR_ERR_USAGE, "%s does not take --%s; `headrace %s --help` lists its options", name,
                            spec->public.name, name);
+    if (command == HR_RESET_STATE && !request->into)
+        return hr_fail(err, HR_ERR_USAGE, "state reset needs --into, the table whose state is to be forgotten");
     return check_combinations(request, err);
 }

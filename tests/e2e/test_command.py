@@ -48,7 +48,7 @@ def test_help_has_every_command_with_an_example(words):
 
 @pytest.mark.parametrize(
     ("command", "own", "foreign"),
-    [("inspect", "--table", "--mode"), ("diff", "--key", "--mode")],
+    [("inspect", "--table", "--mode"), ("diff", "--key", "--mode"), ("state", "--state-name", "--table")],
 )
 def test_help_of_a_command_has_its_own_options(command, own, foreign):
     text = headrace(command, "--help").stdout
@@ -90,6 +90,12 @@ def test_version():
         ("copy --table t --jobs PG CH", "--jobs needs a value"),
         ("copy PG --table t --CH", "there is no option"),
         ("inspect PG CH", "no target"),
+        ("stat show CH", "did you mean state?"),
+        ("state CH", "write `state show TARGET` or"),
+        ("state show", "state show takes a target and no source"),
+        ("state reset PG CH --into t", "state reset takes a target and no source"),
+        ("state reset CH", "state reset needs --into"),
+        ("state show CH --mode append", "state show does not take --mode"),
     ],
 )
 def test_wrong_usage(closed_port, words, message):
