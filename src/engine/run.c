@@ -39,7 +39,7 @@ bool hr_source_was_misled(const hr_source *source)
            source->connector->source->was_misled(source->handle);
 }
 
-static const char *if_file(hr_run *run, const char *address)
+const char *hr_run_if_file(hr_run *run, const char *address)
 {
     const hr_connector *connector;
     hr_error ignored;
@@ -82,8 +82,8 @@ static hr_endpoint endpoint_of(hr_run *run, hr_side side)
         .guesses_from_all = run->guesses_from_all,
         .files = &request->files,
         .streams = run->streams,
-        .file_source = side == HR_TARGET_SIDE ? if_file(run, request->source) : NULL,
-        .file_target = side == HR_SOURCE_SIDE ? if_file(run, request->target) : NULL,
+        .file_source = side == HR_TARGET_SIDE ? hr_run_if_file(run, request->source) : NULL,
+        .file_target = side == HR_SOURCE_SIDE ? hr_run_if_file(run, request->target) : NULL,
         .retries = run->retries,
         .compression = own.codec == HR_CODEC_AUTO ? request->compression : own,
         .isolation = side == HR_SOURCE_SIDE ? request->isolation : HR_REPEATABLE_READ,

@@ -62,6 +62,9 @@ void hr_sink_cleanup(hr_sink *sink);
 /* Fails for an address that no connector takes, or that does not go with the options, before any server is asked. */
 hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err) HR_MUST_CHECK;
 
+/* The address if it is a file's, and else NULL. */
+const char *hr_run_if_file(hr_run *run, const char *address);
+
 void hr_run_show_progress(hr_run *run, const char *phase);
 
 /* The commands. */
@@ -69,5 +72,4 @@ hr_status hr_run_copy(hr_run *run, hr_error *err) HR_MUST_CHECK;
 hr_status hr_run_plan(hr_run *run, hr_error *err) HR_MUST_CHECK;
 hr_status hr_run_inspect(hr_run *run, hr_error *err) HR_MUST_CHECK;
 hr_status hr_run_diff(hr_run *run, hr_error *err) HR_MUST_CHECK;
-hr_status hr_run_show_state(hr_run *run, hr_error *err) HR_MUST_CHECK;
-hr_status hr_run_reset_state(hr_run *run, hr_error *err) HR_MUST_CHECK;
+hr_status hr_run_state(hr_run *run, hr_command command, hr_error *err) HR_MUST_CHECK;

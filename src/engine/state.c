@@ -147,7 +147,7 @@ hr_status hr_state_read(hr_run *run, const hr_sink *sink, const hr_writing *writ
     HR_TRY(hr_state_fetch(run, sink, &writing->table, false, &found, err));
     HR_TRY(found.count ? hr_state_parse(&run->arena, hr_row(&found, 0), state, err) : HR_OK);
     if (!hr_writing_has_rows(writing) && !writing->is_stream)
-        state->bookmarks.count = 0;
+        *state = (hr_state){state->stored, .forgotten = hr_arena_copy(&run->arena, state, sizeof *state)};
     HR_EACH (bookmark, &state->bookmarks)
         if (bookmark->extent.given)
             HR_TRY(settle(run, sink, writing, bookmark, err));

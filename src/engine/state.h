@@ -19,6 +19,7 @@ typedef struct hr_bookmark {
 typedef struct hr_state {
     const char *stored; /* the document as it was read; NULL where there was none */
     HR_LIST(hr_bookmark) bookmarks;
+    const struct hr_state *forgotten; /* what was stored for a target that has no rows; or NULL */
 } hr_state;
 
 /* For a writing that the sink has described. A target that is missing or empty has no bookmarks. A publish that was

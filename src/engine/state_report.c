@@ -34,10 +34,10 @@ static hr_status describe(hr_run *run, const hr_sink *sink, hr_writing *writing,
     return sink->connector->sink->describe(sink->handle, run->request->into, HR_OWN_PREFIX "any", writing, err);
 }
 
-static bool names_one_table(const hr_run *run, const hr_sink *sink)
+static bool names_one_table(hr_run *run)
 {
     const char *into = run->request->into;
-    return into ? into[strlen(into) - 1] != '*' : sink->connector->capabilities & HR_IS_ONE_TABLE;
+    return into ? into[strlen(into) - 1] != '*' : hr_run_if_file(run, run->request->target) != NULL;
 }
 
 static bool is_chosen(const hr_run *run, const hr_bookmark *bookmark)
@@ -45,14 +45,14 @@ static bool is_chosen(const hr_run *run, const hr_bookmark *bookmark)
     return !run->request->state_name || hr_text_equal(run->request->state_name, bookmark->name);
 }
 
-hr_status hr_run_show_state(hr_run *run, hr_error *err)
+static hr_status show(hr_run *run, hr_error *err)
 {
     HR_AUTO(hr_sink) sink = {0};
     hr_writing writing = {0};
     hr_rows states;
     HR_TRY(hr_sink_open(run, &sink, err));
     HR_TRY(describe(run, &sink, &writing, err));
-    HR_TRY(hr_state_fetch(run, &sink, &writing.table, !names_one_table(run, &sink), &states, err));
+    HR_TRY(hr_state_fetch(run, &sink, &writing.table, !names_one_table(run), &states, err));
     hr_state *parsed = HR_NEW(&run->arena, hr_state, states.count);
     for (size_t i = 0; i < states.count; i++)
         HR_TRY(hr_state_parse(&run->arena, hr_row(&states, i), &parsed[i], err));
@@ -82,15 +82,15 @@ static hr_status forget(hr_run *run, const hr_sink *sink, hr_writing *writing, b
     return hr_state_write(run, sink, writing, &state, err);
 }
 
-hr_status hr_run_reset_state(hr_run *run, hr_error *err)
+static hr_status reset(hr_run *run, hr_error *err)
 {
     HR_AUTO(hr_output) lock = {0};
     HR_AUTO(hr_sink) sink = {0};
     hr_writing writing = {0};
     bool was_found;
+    if (!names_one_table(run))
+        return hr_fail(err, HR_ERR_USAGE, "state reset needs --into, the one table whose state is to be forgotten");
     HR_TRY(hr_sink_open(run, &sink, err));
-    if (!names_one_table(run, &sink))
-        return hr_fail(err, HR_ERR_USAGE, "name the table whose state is to be reset with --into");
     HR_TRY(hr_state_hold(run, &lock, err));
     if (!run->request->state_file && sink.connector->sink->read_state)
         HR_TRY(
@@ -104,4 +104,14 @@ hr_status hr_run_reset_state(hr_run *run, hr_error *err)
                   was_found ? "The state of %s is reset. Its rows are as they were." : "%s has no such state.",
                   writing.table.label));
     return HR_OK;
+}
+
+hr_status hr_run_state(hr_run *run, hr_command command, hr_error *err)
+{
+    /* The job's one address is its first. */
+    hr_request *request = hr_arena_copy(&run->arena, run->request, sizeof *request);
+    request->target = request->source;
+    request->source = NULL;
+    run->request = request;
+    return (command == HR_SHOW_STATE ? show : reset)(run, err);
 }

@@ -25,6 +25,16 @@ static const char *bookmark_name(hr_run *run, const hr_source *source, const hr_
     return hr_format(&run->arena, "%s #%016" PRIx64, name, (uint64_t)XXH64(choice, strlen(choice), 0));
 }
 
+/* A target may be empty because all its rows are held back, and they would be so for ever without these. */
+static void keep_sightings(hr_arena *arena, const hr_cursor *cursor, hr_survey *survey)
+{
+    const hr_state *forgotten = survey->advance.state.forgotten;
+    const hr_bookmark *bookmark = forgotten ? hr_state_find(forgotten, survey->advance.name) : NULL;
+    hr_mark mark = hr_mark_parse(arena, bookmark ? bookmark->value : NULL);
+    if (hr_text_equal(mark.cursor, cursor->field->name) && !mark.loaded)
+        survey->mark.sightings = mark.sightings;
+}
+
 static hr_status read_mark(hr_run *run, const hr_sink *sink, const hr_table *table, const hr_cursor *cursor,
                            hr_survey *survey, hr_error *err)
 {
@@ -32,6 +42,7 @@ static hr_status read_mark(hr_run *run, const hr_sink *sink, const hr_table *tab
     HR_TRY(sink->connector->sink->describe(sink->handle, run->request->into, table->name, &target, err));
     HR_TRY(hr_state_read(run, sink, &target, &survey->advance.state, err));
     const hr_bookmark *bookmark = hr_state_find(&survey->advance.state, survey->advance.name);
+    keep_sightings(&run->arena, cursor, survey);
     if (!bookmark || run->request->terms.mode == HR_MODE_REPLACE)
         return HR_OK;
     survey->mark = hr_mark_parse(&run->arena, bookmark->value);

@@ -128,6 +128,8 @@ void hr_job_lose_slice(hr_job *job, uint64_t task, const char *reason)
 static hr_status run_command(hr_run *run, hr_command command, hr_error *err)
 {
     HR_TRY(hr_options_check(run->request, command, err));
+    if (command == HR_SHOW_STATE || command == HR_RESET_STATE)
+        return hr_run_state(run, command, err);
     HR_TRY(hr_run_check_addresses(run, command, err));
     HR_TRY(hr_context_check(&run->context, err));
     switch (command) {

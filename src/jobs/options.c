@@ -285,7 +285,5 @@ hr_status hr_options_check(const hr_request *request, hr_command command, hr_err
             memcmp((const char *)request + spec->offset, (const char *)&defaults + spec->offset, spec->size) != 0)
             return hr_fail(err, HR_ERR_USAGE, "%s does not take --%s; `headrace %s --help` lists its options", name,
                            spec->public.name, name);
-    if (command == HR_RESET_STATE && !request->into)
-        return hr_fail(err, HR_ERR_USAGE, "state reset needs --into, the table whose state is to be forgotten");
     return check_combinations(request, err);
 }

@@ -67,6 +67,11 @@ def lite(tmp_path_factory):
 
 
 @pytest.fixture
+def lite2(tmp_path_factory):
+    return SqliteDatabase(tmp_path_factory.mktemp("sqlite") / "test.db")
+
+
+@pytest.fixture
 def route(request):
     source, target = request.param.split("-")
     return Route(request.getfixturevalue(source), request.getfixturevalue(f"{target}2"))

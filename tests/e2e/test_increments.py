@@ -1,0 +1,297 @@
+"""--cursor reads what is new, and each row ends up in the target once."""
+
+import pytest
+from files import records, save
+from routes import create, only_routes
+from support import copy, headrace, refusal, report
+
+some_routes = only_routes("pg-ch", "ch-pg", "lite-lite")
+COLUMNS = ["id int | Int32", "at int | Nullable(Int32)", "v text | String"]
+KEYED, KEYLESS = ("--cursor", "at", "--key", "id"), ("--cursor", "at")
+either_way = pytest.mark.parametrize("options", [KEYED, KEYLESS], ids=["keyed", "keyless"])
+
+
+def add(route, *rows):
+    route.source.sql(f"INSERT INTO t VALUES {', '.join(f'({row})' for row in rows)}")
+
+
+def rows_of(database, columns="id, v"):
+    return database.rows(f"SELECT {columns} FROM t ORDER BY 1, 2")
+
+
+@some_routes
+@either_way
+def test_only_new_rows_are_read(route, options):
+    create(route.source, "t", COLUMNS, "1, 10, 'a'", "2, 20, 'b'")
+    assert route.copy(*options)["tables"][0]["cursor"] == {"from": None, "to": "20", "held_back": None}
+    assert route.copy(*options)["rows_read"] == 0
+    add(route, "3, 30, 'c'")
+    planned = report("plan", route.source, route.target, "--table", "t", *options)
+    result = route.copy(*options)
+    assert result["rows_read"] == 1
+    assert (
+        planned["tables"][0]["cursor"] == result["tables"][0]["cursor"] == {"from": "20", "to": "30", "held_back": None}
+    )
+    assert route.ids() == [1, 2, 3]
+
+
+@some_routes
+@either_way
+def test_ties_and_nulls_that_come_later(route, options):
+    create(route.source, "t", COLUMNS, "1, 10, 'a'", "2, 20, 'b'", "3, NULL, 'c'")
+    route.copy(*options)
+    for rows in [["4, 20, 'tie'"], ["5, NULL, 'null'"], ["6, 20, 'tie'", "7, 30, 'new'", "8, NULL, 'null'"]]:
+        add(route, *rows)
+        route.copy(*options)
+        assert rows_of(route.target) == rows_of(route.source)
+        assert route.copy(*options)["rows_read"] == 0
+
+
+def test_equal_rows_stay_as_many_as_they_are(pg, ch):
+    create(pg, "t", COLUMNS, "1, 10, 'a'", "1, 10, 'a'")
+    copy(pg, ch, "--table", "t", *KEYLESS)
+    pg.sql("INSERT INTO t VALUES (1, 10, 'a')")
+    copy(pg, ch, "--table", "t", *KEYLESS)
+    assert ch.sql("SELECT count() FROM t") == "3"
+
+
+def test_a_change_within_the_same_tick_arrives_and_the_primary_key_is_the_default(pg, ch):
+    create(pg, "t", ["id int PRIMARY KEY", "at date", "v text"], "1, '2024-01-01', 'a'", "2, '2024-01-02', 'b'")
+    copy(pg, ch, "--table", "t", "--cursor", "at")
+    pg.sql("UPDATE t SET v = 'changed' WHERE id = 2")
+    assert copy(pg, ch, "--table", "t", "--cursor", "at")["tables"][0]["action"] == "upsert"
+    pg.sql("""UPDATE t SET at = '2024-01-03', v = '{"a": "b"}' WHERE id = 1""")
+    copy(pg, ch, "--table", "t", "--cursor", "at")
+    assert rows_of(ch) == [["1", '{"a": "b"}'], ["2", "changed"]]
+
+
+@pytest.mark.parametrize(
+    ("route", "kind", "values"),
+    [
+        # Los Angeles and Berlin pass through the first two readings of the clock in the other order.
+        ("pg-ch", "timestamptz", ["'2024-11-03 01:50-07'", "'2024-11-03 01:10-08'", "'2024-11-03 09:10:00.000001Z'"]),
+        ("pg-pg", "timestamp(0)", ["'1969-12-31 23:59:59'", "'2024-01-02'", "'2024-01-02 00:00:01'"]),
+        ("pg-pg", "numeric", ["1.5", "1e30", "1000000000000000000000000000000.000000001"]),
+        ("pg-pg", "real", ["0.1", "0.3", "0.30000004"]),
+        ("pg-pg", "bigint", ["-1", "9007199254740992", "9007199254740993"]),
+        ("ch-pg", "DateTime('Europe/Berlin')", ["1729990200", "1729991400", "1729991401"]),
+        ("ch-ch", "DateTime64(9)", [f"'2024-01-01 00:00:00.00000000{digit}'" for digit in (1, 2, 3)]),
+        ("ch-pg", "Date", ["'1970-01-01'", "'2024-01-01'", "'2024-01-02'"]),
+        ("ch-pg", "UInt64", ["0", "18446744073709551614", "18446744073709551615"]),
+        ("ch-pg", "Decimal(20, 2)", ["-0.01", "0.01", "0.02"]),
+        ("ch-pg", "Float32", ["0.1", "0.3", "0.7"]),
+        ("lite-pg", "TEXT", ["'2024-01-01T12:00:00+05:00'", "'2024-01-01 08:00:00'", "'2024-01-01T08:00:00.001Z'"]),
+        ("lite-pg", "REAL", ["0.1", "0.3", "0.30000000000000004"]),
+        ("lite-pg", "DECIMAL_TEXT(20, 2)", ["'9.50'", "'10.25'", "'100.00'"]),
+    ],
+    indirect=["route"],
+)
+def test_each_kind_of_cursor(route, kind, values):
+    create(route.source, "t", [COLUMNS[0], f"at {kind}"])
+    for number, value in enumerate(values):
+        add(route, f"{number}, {value}")
+        assert route.copy(*KEYLESS)["rows_read"] == 1
+    assert route.copy(*KEYLESS, "--lookback", 1)["rows_read"] == 0
+    assert route.ids() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("kind", "far", "near"), [("timestamptz", "2999-01-01", "2024-01-0"), ("numeric", "NaN", "")])
+def test_an_absurd_value_does_not_take_the_mark_with_it(pg, pg2, kind, far, near):
+    create(pg, "t", ["id int PRIMARY KEY", f"at {kind}"], f"1, '{near}1'", f"2, '{far}'")
+    for number in (3, 4):
+        copy(pg, pg2, "--table", "t", "--cursor", "at")
+        pg.sql(f"INSERT INTO t VALUES ({number}, '{near}{number}')")
+    copy(pg, pg2, "--table", "t", "--cursor", "at")
+    headrace("diff", pg, pg2, "--table", "t")
+
+
+@some_routes
+def test_lookback_with_a_key_reads_the_window_again(route):
+    create(
+        route.source,
+        "t",
+        [COLUMNS[0], "at timestamp | DateTime"],
+        "1, '2024-01-01 09:00:00'",
+        "2, '2024-01-01 12:00:00'",
+    )
+    route.copy(*KEYED, "--lookback", "1h")
+    add(route, "3, '2024-01-01 11:30:00'")
+    route.copy(*KEYED, "--lookback", "1h")
+    assert route.ids() == [1, 2, 3]
+    assert route.copy(*KEYED, "--lookback", "1h")["rows_read"] == 0
+
+
+@some_routes
+def test_lookback_without_a_key_holds_the_newest_back(route):
+    create(route.source, "t", COLUMNS, "1, 10, 'a'", "2, 20, 'b'")
+    assert "--lookback" in route.copy(*KEYLESS, "--lookback", 5)["tables"][0]["cursor"]["held_back"]
+    assert route.ids() == [1]
+    add(route, "3, 17, 'late'", "4, 30, 'c'")
+    route.copy(*KEYLESS, "--lookback", 5)
+    assert route.ids() == [1, 2, 3]
+
+
+def test_held_back_rows_arrive_once_the_lookback_has_passed(pg, pg2):
+    create(pg, "t", ["id int", "at timestamptz"], "1, now()")
+    assert copy(pg, pg2, "--table", "t", *KEYLESS, "--lookback", "1h")["rows_read"] == 0
+    pg2.sql("""UPDATE _headrace_state SET value = regexp_replace(value, '"at":\\d+', '"at":1')""")
+    assert copy(pg, pg2, "--table", "t", *KEYLESS, "--lookback", "1h")["rows_read"] == 1
+
+
+def test_several_tables_each_have_their_mark(pg, ch):
+    for table in "ab":
+        create(pg, table, COLUMNS, "1, 10, 'a'")
+    copy(pg, ch, "--table", "*", *KEYLESS)
+    pg.sql("INSERT INTO b VALUES (2, 20, 'b')")
+    tables = copy(pg, ch, "--table", "*", *KEYLESS, "--check", "total", "--verify")["tables"]
+    assert {table["source"]: table["rows_read"] for table in tables} == {"public.a": 0, "public.b": 1}
+    assert ch.rows("SELECT (SELECT count() FROM a), (SELECT count() FROM b)") == [["1", "2"]]
+
+
+def test_a_query_with_a_renamed_cursor(pg, ch):
+    create(pg, "t", COLUMNS, "1, 10, 'a'", "2, 20, 'skipped'")
+    options = "--query", "SELECT * FROM t -- all", "--where", "v <> 'skipped' -- but one", "--into", "t", *KEYLESS
+    copy(pg, ch, *options, "--columns", "id,at:moment")
+    pg.sql("INSERT INTO t VALUES (3, 10, 'tie'), (4, 15, 'c'), (5, 30, 'skipped')")
+    copy(pg, ch, *options, "--columns", "id,at:moment")
+    assert rows_of(ch, "id, moment") == [["1", "10"], ["3", "10"], ["4", "15"]]
+
+
+def test_rejects_of_earlier_increments_are_kept(pg, pg2, tmp_path):
+    create(pg, "t", COLUMNS, "1, 10, 'x'", "2, 20, '2'")
+    create(pg2, "t", ["id int", "at int", "v int"])
+    for _ in range(2):
+        copy(pg, pg2, "--table", "t", *KEYLESS, "--rejects", tmp_path / "rejects.jsonl")
+    pg.sql("INSERT INTO t VALUES (3, 30, 'y')")
+    copy(pg, pg2, "--table", "t", *KEYLESS, "--rejects", tmp_path / "rejects.jsonl")
+    assert len((tmp_path / "rejects.jsonl").read_text().splitlines()) == 2
+
+
+def test_a_failed_check_leaves_the_mark(pg, ch):
+    create(pg, "t", COLUMNS, "1, 10, 'a'")
+    copy(pg, ch, "--table", "t", *KEYLESS)
+    pg.sql("INSERT INTO t VALUES (2, 20, NULL)")
+    refusal(pg, ch, "--table", "t", *KEYLESS, "--check", "not_null", status=4)
+    assert copy(pg, ch, "--table", "t", *KEYLESS)["rows_read"] == 1
+
+
+def test_a_late_tie_that_the_target_cannot_sort_out_is_refused(pg, ch):
+    create(pg, "t", COLUMNS, "1, 10, 'a'")
+    ch.sql("CREATE TABLE t (id Int32, at Int32, v String) ENGINE = Log")
+    copy(pg, ch, "--table", "t", *KEYLESS)
+    pg.sql("INSERT INTO t VALUES (2, 10, 'tie')")
+    assert "cannot tell them from those that it has" in refusal(pg, ch, "--table", "t", *KEYLESS)
+
+
+def test_a_replacing_engine_absorbs_what_is_appended_again(pg, ch):
+    create(pg, "t", COLUMNS, "1, 10, 'a'")
+    ch.sql("CREATE TABLE t (id Int32, at Int32, v String) ENGINE = ReplacingMergeTree ORDER BY id")
+    copy(pg, ch, "--table", "t", *KEYLESS)
+    pg.sql("INSERT INTO t VALUES (2, 10, 'tie')")
+    assert copy(pg, ch, "--table", "t", *KEYLESS)["tables"][0]["action"] == "append"
+    assert ch.rows("SELECT id FROM t FINAL ORDER BY id") == [["1"], ["2"]]
+
+
+def test_a_source_that_starts_over_gets_a_warning(pg, ch):
+    create(pg, "t", COLUMNS, "1, 10, 'a'")
+    copy(pg, ch, "--table", "t", *KEYLESS)
+    pg.sql("UPDATE t SET at = 1")
+    assert "is 1, below the 10" in copy(pg, ch, "--table", "t", *KEYLESS)["warnings"][0]
+
+
+def test_standard_output_gets_each_row_once(lite, tmp_path):
+    create(lite, "t", COLUMNS, "1, 10, 'a'")
+    options = "--table", "t", *KEYLESS, "--state", tmp_path / "state.json"
+    assert [row["id"] for row in records(lite, *options)] == [1]
+    assert records(lite, *options) == []
+    lite.sql("INSERT INTO t VALUES (2, 20, 'b')")
+    assert [row["id"] for row in records(lite, *options)] == [2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--cursor att", "did you mean at?"),
+        ("--cursor v", "a date, a timestamp or a number"),
+        ("--cursor at --lookback 5m", "give a number"),
+        ("--cursor at --lookback soon", "not a duration"),
+        ("--cursor at --since 1;", "is no value of the cursor"),
+        ("--cursor at --mode auto", "would remove old ones"),
+        ("--cursor at --direct", "does not go with --direct"),
+        ("--lookback 5", "need --cursor"),
+        ("--deleted-when v=x", "needs a key"),
+        ("--deleted-when v=x --mode append", "needs --mode upsert"),
+        ("--deleted-when at=x --key id", "is no value of column"),
+        ("--deleted-when gone=1 --key id", 'no column "gone"'),
+    ],
+)
+def test_wrong_usage(pg, lite, options, message):
+    create(pg, "t", COLUMNS, "1, 10, 'a'")
+    assert message in refusal(pg, lite, "--table", "t", *options.split(), status=2)
+    assert not lite.url.exists()
+
+
+every_target = only_routes("pg-pg", "pg-ch", "pg-lite")
+
+
+@every_target
+def test_the_highest_cursor_wins(route, tmp_path):
+    options = "--into", "t", "--mode", "upsert", *KEYED
+    first = "id,at,v\n1,20,high\n1,10,low\n1,,null\n2,10,first\n2,10,last\n"
+    copy(save(tmp_path / "1.csv", first), route.target, *options)
+    assert rows_of(route.target) == [["1", "high"], ["2", "last"]]
+    result = copy(save(tmp_path / "2.csv", "id,at,v\n1,15,outdated\n2,10,again\n3,1,new\n"), route.target, *options)
+    assert rows_of(route.target) == [["1", "high"], ["2", "again"], ["3", "new"]]
+    assert result["tables"][0]["rows_superseded"] == 1
+    copy(save(tmp_path / "3.csv", "id,at,v\n1,15,outdated\n"), route.target, *options)
+    assert rows_of(route.target)[0] == ["1", "high"]
+
+
+@every_target
+def test_versions_in_a_table(route):
+    create(route.source, "t", COLUMNS, "1, 10, 'a'", "1, 10, 'b'", "1, 20, 'c'")
+    route.copy(*KEYED)
+    assert rows_of(route.target) == [["1", "c"]]
+    add(route, "1, 30, 'd'", "1, 30, 'e'")
+    assert "under its highest cursor" in route.fail(*KEYED, status=3)["error"]
+
+
+@every_target
+@pytest.mark.parametrize(
+    ("flag", "condition", "live", "dead"),
+    [
+        ("gone boolean", "gone=true", "NULL", "true"),
+        ("gone text", "gone=it's", "'no'", "'it''s'"),
+        ("gone date", "gone", "NULL", "now()"),
+    ],
+)
+@pytest.mark.parametrize("columns", ["id,at,gone", "id,at"])
+def test_soft_deleted_rows_become_deletes(route, flag, condition, live, dead, columns):
+    create(route.source, "t", ["id int PRIMARY KEY", "at int", flag], f"1, 1, {live}", f"2, 2, {live}", f"3, 3, {dead}")
+    options = "--cursor", "at", "--deleted-when", condition, "--columns", columns
+    route.copy(*options)
+    assert route.ids() == [1, 2]
+    route.source.sql(f"UPDATE t SET gone = {dead}, at = 4 WHERE id = 1")
+    assert route.copy(*options)["tables"][0]["rows_deleting"] == 1
+    assert route.ids() == [2]
+    route.source.sql(f"UPDATE t SET gone = CASE id WHEN 1 THEN {live} ELSE gone END, at = 5 WHERE id IN (1, 3)")
+    route.copy(*options, "--verify")
+    assert route.ids() == [1, 2]
+    assert len(route.target.rows("SELECT * FROM t")[0]) == len(columns.split(","))
+
+
+@every_target
+def test_only_the_last_version_of_a_key_deletes_it(route, tmp_path):
+    create(route.target, "t", ["id int | Int32", "v text | String"], "1, 'old'", "2, 'old'", "4, 'old'")
+    changes = save(tmp_path / "t.csv", "id,gone,v\n1,1,x\n1,0,back\n2,0,new\n2,1,x\n3,1,x\n")
+    copy(changes, route.target, "--mode", "upsert", "--key", "id", "--deleted-when", "gone=1")
+    assert rows_of(route.target) == [["1", "back"], ["4", "old"]]
+    assert route.target.tables() == ["t"]
+
+
+def test_a_delete_never_cascades(pg, pg2):
+    create(pg, "t", ["id int PRIMARY KEY", "gone boolean"], "1, true")
+    create(pg2, "t", ["id int PRIMARY KEY"], "1")
+    create(pg2, "child", ["id int REFERENCES t ON DELETE CASCADE"], "1")
+    refusal(pg, pg2, "--table", "t", "--mode", "upsert", "--deleted-when", "gone=true")
+    assert pg2.sql("SELECT count(*) FROM t, child") == "1"
