@@ -27,7 +27,9 @@ endif()
 find_package(Threads REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq libcurl liblz4 libzstd zlib snappy libxxhash sqlite3)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq libcurl liblz4 libzstd zlib snappy libxxhash sqlite3
+                  libfyaml)
+pkg_check_modules(HTTP_SERVER REQUIRED IMPORTED_TARGET libmicrohttpd)
 find_library(CCTZ cctz REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
@@ -45,7 +47,7 @@ set_target_properties(library PROPERTIES OUTPUT_NAME headrace VERSION ${PROJECT_
 # The command holds the library's code itself, so it runs wherever it is put.
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(headrace ${command_sources})
-target_link_libraries(headrace PRIVATE objects)
+target_link_libraries(headrace PRIVATE objects PkgConfig::HTTP_SERVER)
 
 # One module serves Python 3.10 and later. Like the command, it holds the library's code itself.
 find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)

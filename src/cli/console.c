@@ -32,6 +32,11 @@ void console_clear_bar(console *self)
     self->bar_is_shown = false;
 }
 
+void console_print_failure(const hr_error *failure)
+{
+    fprintf(stderr, "headrace: %s\n", failure->message);
+}
+
 void console_on_message(void *user, hr_level level, const char *message)
 {
     console *self = user;

@@ -18,6 +18,7 @@ typedef struct console {
 
 void console_init(console *self, bool quiet, bool verbose);
 void console_clear_bar(console *self);
+void console_print_failure(const hr_error *failure);
 
 /* The handlers of a job, whose user pointer is the console. */
 hr_message_handler console_on_message;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/error.h"
+#include "cli/command_line.h"
 
 enum { HELP_COLUMN = 31, PAGE_WIDTH = 100 };
 
@@ -29,8 +29,9 @@ static const struct {
                  "      --query 'select day, sum(amount) as amount from orders group by day'\n"
                  "  headrace copy postgres://me@db/shop postgres://me@copy/shop --table 'sales.*' --into 'sales.*'\n"
                  "  headrace copy orders.csv shop.db\n"},
-    [HR_PLAN] = {"plan SOURCE TARGET [options]", "say what copy would do, and where a value may not fit",
-                 "  headrace plan postgres://me@db/shop clickhouse://ch/analytics --table orders --mode replace\n"},
+    [HR_PLAN] = {"plan SOURCE TARGET [options]", "say what copy or a job file would do, and what may not fit",
+                 "  headrace plan postgres://me@db/shop clickhouse://ch/analytics --table orders --mode replace\n"
+                 "  headrace plan job.yaml\n"},
     [HR_INSPECT] = {"inspect SOURCE [--table NAME]", "list the tables, or show one's columns, key and size",
                     "  headrace inspect postgres://me@db/shop --table orders\n"},
     [HR_DIFF] = {"diff SOURCE TARGET [options]", "compare the content of two tables, across databases",
@@ -39,6 +40,9 @@ static const struct {
                        "  headrace state show clickhouse://ch/analytics\n"},
     [HR_RESET_STATE] = {"state reset TARGET --into NAME", "forget that, so that the next run reads all rows",
                         "  headrace state reset clickhouse://ch/analytics --into orders\n"},
+    [RUN_COMMAND] = {"run JOB_FILE [options]", "copy the tables of a YAML or JSON file; options override it",
+                     "  headrace run job.yaml --param DAY=2024-05-01\n"
+                     "  headrace run job.yaml --every 60s --metrics 127.0.0.1:9464\n"},
 };
 
 static void print_option(const char *name, const char *argument, const char *help, const char *remark)
@@ -58,13 +62,19 @@ static void print_option(const char *name, const char *argument, const char *hel
     putchar('\n');
 }
 
+static void print_table(const hr_option *(*option_at)(size_t), unsigned for_commands)
+{
+    const hr_option *option;
+    for (size_t i = 0; (option = option_at(i)); i++)
+        if (option->commands & for_commands)
+            print_option(option->name, option->argument, option->help, option->repeatable ? " (repeatable)" : "");
+}
+
 static void print_options(unsigned for_commands)
 {
     puts("Options:");
-    const hr_option *option;
-    for (size_t i = 0; (option = hr_option_at(i)); i++)
-        if (option->commands & for_commands)
-            print_option(option->name, option->argument, option->help, option->repeatable ? " (repeatable)" : "");
+    print_table(hr_option_at, for_commands == RUN_COMMAND ? HR_COPY : for_commands);
+    print_table(own_option_at, for_commands);
     print_option("json", NULL, "print the result as one JSON object on standard output", "");
     print_option("quiet", NULL, "print no progress, no summary and no warnings", "");
     print_option("verbose", NULL, "also print each statement that is sent", "");

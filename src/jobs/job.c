@@ -1,4 +1,6 @@
 /* The public API. */
+#include "jobs/job.h"
+
 #include <stdlib.h>
 
 #include "connectors/arrow/arrow.h"
@@ -69,6 +71,15 @@ hr_status hr_job_set(hr_job *job, const char *name, const char *value, hr_error 
     hr_texts_add(&job->arena, &request->settings, "%s", query ? "check-sql" : name);
     hr_texts_add(&job->arena, &request->settings, "%s", query ? query : value ? value : "true");
     return HR_OK;
+}
+
+hr_status hr_job_check(const hr_job *job, hr_command command, hr_error *err)
+{
+    HR_TRY(hr_options_check(&job->request, command, err));
+    hr_run run = {.request = &job->request};
+    hr_status status = hr_run_check_addresses(&run, command, err);
+    hr_arena_cleanup(&run.arena);
+    return status;
 }
 
 void hr_job_on_message(hr_job *job, hr_message_handler *handler, void *user)

@@ -195,7 +195,12 @@ hr_status hr_options_set(hr_arena *arena, hr_request *request, const char *name,
             return hr_fail(err, HR_ERR_USAGE, "--%s needs a value: --%s %s", name, name, spec->public.argument);
         return hr_error_prepend(err, "--%s: ", spec->public.name);
     }
-    const char *suggestion = hr_suggest(arena, hr_format(arena, "--%s", name), &flags);
+    return hr_fail_unknown_option(arena, name, &flags, err);
+}
+
+hr_status hr_fail_unknown_option(hr_arena *arena, const char *name, const hr_texts *flags, hr_error *err)
+{
+    const char *suggestion = hr_suggest(arena, hr_format(arena, "--%s", name), flags);
     return hr_fail(err, HR_ERR_USAGE, "there is no option --%.*s%s", (int)strcspn(name, ":"), name,
                    *suggestion ? suggestion : "; --help lists them");
 }

@@ -7,6 +7,9 @@
 hr_status hr_options_set(hr_arena *arena, hr_request *request, const char *name, const char *value, hr_error *err)
     HR_MUST_CHECK;
 
+/* Names the nearest of the flags, which have their dashes. */
+hr_status hr_fail_unknown_option(hr_arena *arena, const char *name, const hr_texts *flags, hr_error *err);
+
 /* Fails for options that this command does not take, or that do not go together. */
 hr_status hr_options_check(const hr_request *request, hr_command command, hr_error *err) HR_MUST_CHECK;
 

@@ -48,7 +48,12 @@ def test_help_has_every_command_with_an_example(words):
 
 @pytest.mark.parametrize(
     ("command", "own", "foreign"),
-    [("inspect", "--table", "--mode"), ("diff", "--key", "--mode"), ("state", "--state-name", "--table")],
+    [
+        ("inspect", "--table", "--mode"),
+        ("diff", "--key", "--mode"),
+        ("state", "--state-name", "--table"),
+        ("copy", "--every", "--param"),
+    ],
 )
 def test_help_of_a_command_has_its_own_options(command, own, foreign):
     text = headrace(command, "--help").stdout
@@ -90,6 +95,22 @@ def test_version():
         ("copy --table t --jobs PG CH", "--jobs needs a value"),
         ("copy PG --table t --CH", "there is no option"),
         ("inspect PG CH", "no target"),
+        ("run", "run takes one job file"),
+        ("run PG", "run takes one job file"),
+        ("run PG CH", "run takes one job file"),
+        ("run no-such.yaml", "cannot read no-such.yaml"),
+        ("plan PG", "a source and a target"),
+        ("plan PG CH --table t --param A=b", "--param is for a job file"),
+        ("plan PG CH --table t --every 1s", "--every is for copy and run"),
+        ("copy PG CH --table t --evry 1s", "did you mean --every?"),
+        ("copy PG CH --table t --every 0", "a duration above zero"),
+        ("copy PG --table t --every CH", "a duration above zero"),
+        ("copy PG CH --every 1s", "--table or --query"),
+        ("copy - CH --every 1s", "cannot read standard input again"),
+        ("copy PG CH --table t --metrics 127.0.0.1:0", "--metrics needs --every"),
+        ("copy PG CH --table t --every 1s --metrics 9464", "takes HOST:PORT"),
+        ("copy PG CH --table t --every 1s --metrics 127.0.0.1:65536", "takes HOST:PORT"),
+        ("copy PG CH --table t --every 1s --metrics PG", "takes HOST:PORT"),
         ("stat show CH", "did you mean state?"),
         ("state CH", "write `state show TARGET` or"),
         ("state show", "state show takes a target and no source"),

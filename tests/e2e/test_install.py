@@ -35,6 +35,11 @@ def test_example_builds_and_copies(prefix, pg, ch, tmp_path):
     assert ch.sql("SELECT sum(id) FROM t") == "5050"
 
 
+def test_only_the_command_has_a_web_server(prefix):
+    assert "microhttpd" in run("ldd", prefix / "bin/headrace")
+    assert "microhttpd" not in run("ldd", prefix / "lib/libheadrace.so")
+
+
 def test_library_exports_the_functions_of_its_header_only(prefix):
     symbols = run("nm", "--dynamic", "--defined-only", prefix / "lib/libheadrace.so")
     declared = re.findall(r"^HR_API .*?\b(hr_\w+)\(", (prefix / "include/headrace.h").read_text(), re.MULTILINE)

@@ -1,0 +1,8 @@
+/* One pass over the agenda, and what it prints. */
+#pragma once
+
+#include "cli/table_metrics.h"
+
+/* Of a job file, every entry runs whatever became of the others, and the status is that of the first that failed.
+ * metrics may be NULL. */
+hr_status round_run(const command_line *line, const agenda *tasks, table_metrics *metrics, hr_error *err) HR_MUST_CHECK;

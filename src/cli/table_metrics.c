@@ -1,0 +1,119 @@
+#include "cli/table_metrics.h"
+
+#include <stdlib.h>
+
+#include "core/context.h"
+#include "core/json_reader.h"
+
+enum { RUNS, FAILURES, ROWS_READ, ROWS_WRITTEN, ROWS_REJECTED, BYTES_READ, DURATION, LAST_SUCCESS, METRIC_COUNT };
+
+static const struct {
+    const char *name, *type, *help;
+} metrics[] = {
+    [RUNS] = {"headrace_runs_total", "counter", "Runs that have ended, failed ones included."},
+    [FAILURES] = {"headrace_failures_total", "counter", "Runs that failed."},
+    [ROWS_READ] = {"headrace_rows_read_total", "counter", "Rows read from the source."},
+    [ROWS_WRITTEN] = {"headrace_rows_written_total", "counter", "Rows published in the target."},
+    [ROWS_REJECTED] = {"headrace_rows_rejected_total", "counter", "Rows set aside."},
+    [BYTES_READ] = {"headrace_read_bytes_total", "counter", "Bytes read from the source."},
+    [DURATION] = {"headrace_last_run_duration_seconds", "gauge", "How long the last run took."},
+    [LAST_SUCCESS] = {"headrace_last_success_timestamp_seconds", "gauge",
+                      "When the last successful run ended, or 0 if none has."},
+};
+
+/* One task may load several tables. They share its runs, but each has rows of its own. */
+typedef struct target_rows {
+    const char *target;
+    double rows;
+} target_rows;
+
+struct figures {
+    double values[METRIC_COUNT];
+    HR_LIST(target_rows) targets;
+};
+
+void table_metrics_init(table_metrics *self, const agenda *tasks)
+{
+    *self = (table_metrics){tasks, .lock = PTHREAD_MUTEX_INITIALIZER};
+    self->figures = HR_NEW(&self->arena, struct figures, tasks->count);
+}
+
+void table_metrics_cleanup(table_metrics *self)
+{
+    hr_arena_cleanup(&self->arena);
+}
+
+static const hr_token *member(const hr_token *object, const char *name)
+{
+    const hr_token *key = object + 1;
+    for (size_t i = 0; i < object->count; i++, key += 1 + key[1].extent)
+        if (hr_span_is((hr_span){key->text, key->size}, name))
+            return key + 1;
+    return NULL;
+}
+
+static void count_target(hr_arena *arena, struct figures *figures, hr_span target, double rows)
+{
+    HR_EACH (known, &figures->targets)
+        if (hr_span_is(target, known->target)) {
+            known->rows += rows;
+            return;
+        }
+    *HR_PUSH(arena, &figures->targets) = (target_rows){hr_arena_copy(arena, target.data, target.size), rows};
+}
+
+static void count_targets(hr_arena *arena, struct figures *figures, hr_span report)
+{
+    hr_json_reader *reader = hr_json_reader_new();
+    const hr_token *root = hr_json_read(reader, report.data, report.size),
+                   *tables = root ? member(root, "tables") : NULL;
+    for (const hr_token *table = tables ? tables + 1 : NULL; table && table < tables + tables->extent;
+         table += table->extent) {
+        const hr_token *target = member(table, "target"), *rows = member(table, "rows_written");
+        HR_AUTO(hr_buffer) digits = {0};
+        if (!target || !rows)
+            continue;
+        hr_buffer_append(&digits, rows->text, rows->size);
+        count_target(arena, figures, (hr_span){target->text, target->size}, strtod(hr_buffer_text(&digits), NULL));
+    }
+    hr_json_reader_free(reader);
+}
+
+void table_metrics_count(table_metrics *self, size_t index, bool succeeded)
+{
+    const hr_job *job = self->tasks->items[index].job;
+    const hr_totals *totals = hr_job_totals(job);
+    double *values = self->figures[index].values;
+    pthread_mutex_lock(&self->lock);
+    values[RUNS]++;
+    values[FAILURES] += !succeeded;
+    values[ROWS_READ] += (double)totals->rows_read;
+    values[ROWS_WRITTEN] += (double)totals->rows_written;
+    values[ROWS_REJECTED] += (double)totals->rows_rejected;
+    values[BYTES_READ] += (double)totals->bytes_read;
+    values[DURATION] = totals->seconds;
+    if (succeeded)
+        values[LAST_SUCCESS] = (double)hr_microseconds_now() / 1e6;
+    count_targets(&self->arena, &self->figures[index], hr_span_of(hr_job_report(job, HR_REPORT_JSON)));
+    pthread_mutex_unlock(&self->lock);
+}
+
+void table_metrics_write(void *user, hr_buffer *page)
+{
+    static const char by_target[] = "headrace_target_rows_written_total";
+    table_metrics *self = user;
+    const task *tasks = self->tasks->items;
+    pthread_mutex_lock(&self->lock);
+    for (size_t metric = 0; metric < METRIC_COUNT; metric++) {
+        metrics_write_head(page, metrics[metric].name, metrics[metric].type, metrics[metric].help);
+        for (size_t i = 0; i < self->tasks->count; i++)
+            metrics_write_sample(page, metrics[metric].name, (const char *[]){"table", tasks[i].name, NULL},
+                                 self->figures[i].values[metric]);
+    }
+    metrics_write_head(page, by_target, "counter", "Rows that successful runs published in each table of the target.");
+    for (size_t i = 0; i < self->tasks->count; i++)
+        HR_EACH (known, &self->figures[i].targets)
+            metrics_write_sample(page, by_target,
+                                 (const char *[]){"table", tasks[i].name, "target", known->target, NULL}, known->rows);
+    pthread_mutex_unlock(&self->lock);
+}

@@ -1,0 +1,22 @@
+/* What the runs of each task have done so far. */
+#pragma once
+
+#include <pthread.h>
+
+#include "cli/agenda.h"
+#include "cli/metrics_server.h"
+
+typedef struct table_metrics {
+    const agenda *tasks;
+    struct figures *figures; /* by task */
+    hr_arena arena;
+    pthread_mutex_t lock;
+} table_metrics;
+
+void table_metrics_init(table_metrics *self, const agenda *tasks);
+void table_metrics_cleanup(table_metrics *self);
+
+/* Adds the last run of a task's job. */
+void table_metrics_count(table_metrics *self, size_t index, bool succeeded);
+
+metrics_writer table_metrics_write;

@@ -1,0 +1,232 @@
+#include "jobs/job_file.h"
+
+#include "core/bounds.h"
+#include "jobs/connections.h"
+
+/* An entry's keys that are no options. They are read as options are, and then taken out. */
+static const hr_option own_keys[] = {{"name", "NAME", .commands = HR_COPY},
+                                     {"source", "URL", .commands = HR_COPY},
+                                     {"target", "URL", .commands = HR_COPY}};
+
+/* The defaults, an entry, or the command line. */
+typedef struct layer {
+    hr_texts keys; /* also those that set nothing, and so unset */
+    hr_settings settings;
+} layer;
+
+typedef struct job_file {
+    hr_arena *arena;
+    hr_connections connections;
+    layer defaults, overrides;
+    size_t bytes; /* of all entries, each with its defaults */
+} job_file;
+
+static const hr_option *key_at(size_t index)
+{
+    return index < HR_COUNT(own_keys) ? &own_keys[index] : hr_option_at(index - HR_COUNT(own_keys));
+}
+
+static bool spells(const char *key, const char *name)
+{
+    for (; *key && (*key == *name || (*key == '_' && *name == '-')); key++)
+        name++;
+    return !*key && !*name;
+}
+
+static const hr_option *find_key(const char *key)
+{
+    const hr_option *option;
+    for (size_t i = 0; (option = key_at(i)); i++)
+        if (hr_option_is_key(option) && spells(key, option->name))
+            break;
+    return option;
+}
+
+static hr_status fail_unknown_option(hr_arena *arena, const hr_node *key, hr_error *err)
+{
+    hr_texts known = {0};
+    const hr_option *option;
+    for (size_t i = 0; (option = key_at(i)); i++)
+        if (hr_option_is_key(option))
+            *HR_PUSH(arena, &known) = option->name;
+    return hr_fail_unknown_key(key, &known, err);
+}
+
+static hr_status read_layer(hr_arena *arena, const hr_node *map, layer *out, hr_error *err)
+{
+    HR_EACH (member, &map->children) {
+        const hr_option *option = find_key(member->key->text);
+        if (!option)
+            return fail_unknown_option(arena, member->key, err);
+        if (hr_texts_contain(&out->keys, option->name))
+            return hr_fail_at(err, member->key->line, "the key \"%s\" is given twice", option->name);
+        *HR_PUSH(arena, &out->keys) = option->name;
+        HR_TRY(hr_option_read_member(arena, option, member, &out->settings, err));
+    }
+    return HR_OK;
+}
+
+static hr_status resolve(const job_file *file, const char *variable, hr_setting *setting, hr_error *err)
+{
+    if (hr_connections_resolve(&file->connections, variable, &setting->value, err) == HR_OK)
+        return HR_OK;
+    return setting->line ? hr_error_at(err, setting->line) : hr_error_prepend(err, "--%s: ", setting->name);
+}
+
+static hr_status apply(job_file *file, hr_setting setting, hr_entry *entry, hr_error *err)
+{
+    if (hr_text_equal(setting.name, "name")) {
+        entry->name = setting.value;
+    } else if (hr_text_equal(setting.name, "source")) {
+        HR_TRY(resolve(file, "HEADRACE_SOURCE_PASSWORD", &setting, err));
+        entry->source = setting.value;
+    } else if (hr_text_equal(setting.name, "target")) {
+        HR_TRY(resolve(file, "HEADRACE_TARGET_PASSWORD", &setting, err));
+        entry->target = setting.value;
+    } else {
+        if (hr_text_equal(setting.name, "compare-on") && setting.value && !hr_text_equal(setting.value, "source") &&
+            !hr_text_equal(setting.value, "target"))
+            HR_TRY(resolve(file, "HEADRACE_COMPARE_PASSWORD", &setting, err));
+        *HR_PUSH(file->arena, &entry->settings) = setting;
+    }
+    file->bytes += sizeof setting + (setting.value ? strlen(setting.value) : 0);
+    if (file->bytes > HR_MAX_DESCRIPTION_BYTES)
+        return hr_fail_at(err, entry->line, "with the defaults written out, the file is past the limit of %d MiB",
+                          HR_MAX_DESCRIPTION_BYTES >> 20);
+    return HR_OK;
+}
+
+static hr_status read_entry(job_file *file, const hr_node *node, hr_entry *entry, hr_error *err)
+{
+    layer own = {0};
+    entry->line = node->line;
+    if (node->kind == HR_NODE_TEXT) {
+        *HR_PUSH(file->arena, &own.keys) = "table";
+        *HR_PUSH(file->arena, &own.settings) = (hr_setting){"table", node->text, node->line};
+    } else if (node->kind == HR_NODE_MAP) {
+        HR_TRY(read_layer(file->arena, node, &own, err));
+    } else {
+        return hr_fail_at(err, node->line, "an entry of tables is a table's name, or a map of options");
+    }
+    HR_EACH (setting, &file->defaults.settings)
+        if (!hr_texts_contain(&own.keys, setting->name) && !hr_texts_contain(&file->overrides.keys, setting->name))
+            HR_TRY(apply(file, *setting, entry, err));
+    HR_EACH (setting, &own.settings)
+        if (!hr_texts_contain(&file->overrides.keys, setting->name))
+            HR_TRY(apply(file, *setting, entry, err));
+    HR_EACH (setting, &file->overrides.settings)
+        HR_TRY(apply(file, *setting, entry, err));
+    if (!entry->source || !entry->target)
+        return hr_fail_at(err, node->line, "this entry has no %s; give one here or under defaults",
+                          entry->source ? "target" : "source");
+    return entry->name && !*entry->name ? hr_fail_at(err, node->line, "name is empty") : HR_OK;
+}
+
+const char *hr_entry_usual_name(hr_arena *arena, const hr_entry *entry)
+{
+    const hr_setting *into = hr_settings_find(&entry->settings, "into");
+    if (into && into->value && !strchr(into->value, '*') && !strstr(into->value, "://"))
+        return into->value;
+    hr_texts tables = {0};
+    HR_EACH (setting, &entry->settings)
+        if (hr_text_equal(setting->name, "table") && setting->value && !strstr(setting->value, "://"))
+            *HR_PUSH(arena, &tables) = setting->value;
+    if (tables.count)
+        return hr_join(arena, &tables, ",");
+    /* Only a plain path is sure to hold no secret. */
+    const char *addresses[] = {entry->source, entry->target};
+    for (size_t i = hr_settings_find(&entry->settings, "query") != NULL; i < HR_COUNT(addresses); i++)
+        if (addresses[i] && *addresses[i] && !strpbrk(addresses[i], ":="))
+            return addresses[i];
+    return "unnamed";
+}
+
+/* The names that were given are taken first. A usual name that is taken gets a number. */
+static hr_status name_entries(hr_arena *arena, hr_entries *entries, hr_error *err)
+{
+    hr_texts taken = {0}, usual_names = {0};
+    HR_EACH (entry, entries) {
+        if (entry->name && hr_texts_contain(&taken, entry->name))
+            return hr_fail_at(err, entry->line, "another entry has the name \"%s\" too", entry->name);
+        if (entry->name)
+            *HR_PUSH(arena, &taken) = entry->name;
+    }
+    HR_EACH (entry, entries) {
+        if (entry->name)
+            continue;
+        const char *usual = entry->name = hr_entry_usual_name(arena, entry);
+        size_t number = 1;
+        HR_EACH (earlier, &usual_names)
+            number += hr_text_equal(*earlier, usual);
+        for (number = HR_MAX(number, 2); hr_texts_contain(&taken, entry->name); number++)
+            entry->name = hr_format(arena, "%s#%zu", usual, number);
+        *HR_PUSH(arena, &usual_names) = usual;
+        *HR_PUSH(arena, &taken) = entry->name;
+    }
+    return HR_OK;
+}
+
+static hr_status check_top(hr_arena *arena, const hr_node *root, hr_error *err)
+{
+    const hr_texts known = {(const char *[]){"version", "connections", "defaults", "tables"}, 4};
+    if (root->kind != HR_NODE_MAP)
+        return hr_fail_at(err, root->line, "a job file is a map with the keys %s", hr_join(arena, &known, ", "));
+    /* First, since a later version may have other keys. */
+    const hr_node *version = hr_node_get(root, "version");
+    if (version && !hr_text_equal(version->text, hr_format(arena, "%d", HR_JOB_FILE_VERSION)))
+        return hr_fail_at(err, version->line, "this headrace reads job files of version %d only", HR_JOB_FILE_VERSION);
+    HR_EACH (member, &root->children) {
+        const char *key = member->key->text;
+        if (hr_texts_contain(&known, key) || hr_text_starts(key, "x-") || hr_text_equal(key, "$schema"))
+            continue;
+        if (find_key(key) && !hr_nearest(key, &known))
+            return hr_fail_at(err, member->key->line, "%s belongs under defaults, or in an entry of tables", key);
+        return hr_fail_unknown_key(member->key, &known, err);
+    }
+    return HR_OK;
+}
+
+static hr_status read_defaults(job_file *file, const hr_node *map, hr_error *err)
+{
+    if (!map)
+        return HR_OK;
+    if (map->kind != HR_NODE_MAP)
+        return hr_fail_at(err, map->line, "defaults takes a map of options");
+    HR_TRY(read_layer(file->arena, map, &file->defaults, err));
+    const hr_setting *name = hr_settings_find(&file->defaults.settings, "name");
+    return name ? hr_fail_at(err, name->line, "a name belongs to one entry of tables, not to defaults") : HR_OK;
+}
+
+static hr_status take_overrides(job_file *file, const hr_settings *overrides, hr_error *err)
+{
+    static const char *const of_one_entry[] = {"name", "source", "target", "table", "query", "into"};
+    file->overrides.settings = *overrides;
+    HR_EACH (setting, overrides) {
+        for (size_t i = 0; i < HR_COUNT(of_one_entry); i++)
+            if (hr_text_equal(setting->name, of_one_entry[i]))
+                return hr_fail(err, HR_ERR_USAGE,
+                               "--%s does not go with a job file, whose entries say what is copied; --only NAME "
+                               "picks some of them",
+                               setting->name);
+        *HR_PUSH(file->arena, &file->overrides.keys) = setting->name;
+    }
+    return HR_OK;
+}
+
+hr_status hr_job_file_read(hr_arena *arena, const hr_node *root, const hr_settings *overrides, hr_entries *entries,
+                           hr_error *err)
+{
+    job_file file = {arena};
+    HR_TRY(check_top(arena, root, err));
+    HR_TRY(take_overrides(&file, overrides, err));
+    HR_TRY(hr_connections_read(arena, hr_node_get(root, "connections"), &file.connections, err));
+    HR_TRY(read_defaults(&file, hr_node_get(root, "defaults"), err));
+    const hr_node *tables = hr_node_get(root, "tables");
+    if (!tables || tables->kind != HR_NODE_LIST || !tables->children.count)
+        return hr_fail_at(err, (tables ? tables : root)->line, "the key tables needs a list of one entry or more");
+    if (tables->children.count > HR_MAX_ENTRIES)
+        return hr_fail_at(err, tables->line, "the entries are past the limit of %d", HR_MAX_ENTRIES);
+    HR_EACH (item, &tables->children)
+        HR_TRY(read_entry(&file, item->value, HR_PUSH(arena, entries), err));
+    return name_entries(arena, entries, err);
+}
