@@ -1,7 +1,5 @@
 #include "cli/agenda.h"
 
-#include <strings.h>
-
 #include "jobs/job.h"
 #include "jobs/job_file.h"
 #include "jobs/small_file.h"
@@ -10,10 +8,8 @@ static hr_status read_job_file(command_line *line, hr_entries *entries, hr_error
 {
     HR_AUTO(hr_buffer) text = {0};
     HR_TRY(hr_read_small_file(line->job_file, &text, err));
-    const char *ending = strrchr(line->job_file, '.');
-    bool is_json = ending && strcasecmp(ending, ".json") == 0;
     const hr_node *root;
-    HR_TRY(hr_document_read(&line->arena, hr_buffer_span(&text), is_json, &line->parameters, &root, err));
+    HR_TRY(hr_document_read(&line->arena, hr_buffer_span(&text), &line->parameters, &root, err));
     HR_TRY(hr_parameters_check_used(&line->parameters, err));
     return hr_job_file_read(&line->arena, root, &line->settings, entries, err);
 }

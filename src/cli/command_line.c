@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "connectors/file/file.h"
+#include "connectors/sqlite/sqlite.h"
 #include "jobs/option_values.h"
 #include "jobs/options.h"
 
@@ -124,12 +125,18 @@ static hr_status take_command(command_line *line, hr_error *err)
                    hr_suggest(&line->arena, word, &names));
 }
 
-/* An address that is taken for a job file would be named in an error, with its password. */
+/* Not a source that lacks its target, nor an address whose password an error would show. */
+static bool may_be_job_file(hr_arena *arena, const char *word)
+{
+    hr_file_format format = hr_file_name_parse(arena, word).format;
+    return !strstr(word, "://") && hr_file_connector.takes_path(word) && !hr_sqlite_connector.takes_path(word) &&
+           (format == HR_NO_FORMAT || format == HR_FORMAT_JSON);
+}
+
 static hr_status take_job_file(command_line *line, hr_error *err)
 {
     const char *word = line->addresses.count == 1 ? line->addresses.items[0] : NULL;
-    bool is_path = word && !strstr(word, "://") && hr_file_connector.takes_path(word);
-    if (is_path && line->named & (RUN_COMMAND | HR_PLAN))
+    if (word && line->named & (RUN_COMMAND | HR_PLAN) && may_be_job_file(&line->arena, word))
         line->job_file = hr_text_equal(word, "-") ? "/dev/stdin" : word;
     if (line->addresses.count > 2)
         return hr_fail(err, HR_ERR_USAGE,

@@ -1,10 +1,10 @@
 #include "jobs/document.h"
 
-#include <libfyaml.h>
 #include <search.h>
+#include <yaml.h>
 
 #include "core/bounds.h"
-#include "core/utf8.h"
+#include "jobs/json_as_yaml.h"
 
 /* Of nodes as if their aliases were written out, which is what a walk over them costs. */
 typedef struct extent {
@@ -25,9 +25,9 @@ typedef struct name_tree {
 typedef struct reader {
     hr_arena *arena;
     hr_parameters *parameters;
-    struct fy_diag *diagnostics;
-    struct fy_parser *parser;
-    struct fy_event *event;
+    hr_span text;
+    yaml_parser_t parser;
+    yaml_event_t event;
     int line;
     name_tree anchors;
     extent size; /* so far; its depth is the deepest within the node that is being read */
@@ -56,10 +56,8 @@ static const void **name_tree_add(name_tree *tree, const char *const *entry)
 
 static void reader_cleanup(reader *self)
 {
-    if (self->event)
-        fy_parser_event_free(self->parser, self->event);
-    fy_parser_destroy(self->parser);
-    fy_diag_destroy(self->diagnostics);
+    yaml_event_delete(&self->event);
+    yaml_parser_delete(&self->parser);
     name_tree_cleanup(&self->anchors);
 }
 
@@ -68,19 +66,33 @@ hr_status hr_error_at(hr_error *err, int line)
     return hr_error_prepend(err, "line %d: ", line);
 }
 
+/* The parser's words are constants, so they quote nothing of the file. */
+static hr_status fail_to_parse(const reader *self, hr_error *err)
+{
+    const yaml_parser_t *parser = &self->parser;
+    const char *problem = hr_allocated((void *)parser->problem);
+    if (parser->error == YAML_READER_ERROR) {
+        int line = 1;
+        for (size_t at = 0; at < HR_MIN(parser->problem_offset, self->text.size); at++)
+            line += self->text.data[at] == '\n';
+        return hr_fail_at(err, line, "this is not UTF-8 text (%s); save the file as UTF-8", problem);
+    }
+    hr_error_set(err, HR_ERR_USAGE, "the syntax is wrong at column %zu: %s", parser->problem_mark.column + 1, problem);
+    if (parser->context && parser->context_mark.line != parser->problem_mark.line)
+        hr_error_append(err, " %s from line %zu", parser->context, parser->context_mark.line + 1);
+    if (strstr(problem, "cannot start any token") || strstr(problem, "mapping values are not allowed"))
+        hr_error_append(err,
+                        "; indent with spaces, and put quotes around a value that starts with a sign or holds \": \"");
+    return hr_error_at(err, (int)parser->problem_mark.line + 1);
+}
+
 static hr_status advance(reader *self, hr_error *err)
 {
-    if (self->event)
-        fy_parser_event_free(self->parser, self->event);
-    self->event = fy_parser_parse(self->parser);
-    if (self->event) {
-        const struct fy_mark *mark = fy_event_start_mark(self->event);
-        self->line = mark ? HR_MAX(mark->line + 1, self->line) : self->line;
-        return HR_OK;
-    }
-    const struct fy_diag_error *cause = fy_diag_errors_iterate(self->diagnostics, &(void *){NULL});
-    return hr_fail_at(err, cause ? HR_MAX(cause->line, 1) : self->line, "the syntax is wrong: %s",
-                      cause ? cause->msg : "the parser gave up");
+    yaml_event_delete(&self->event);
+    if (!yaml_parser_parse(&self->parser, &self->event))
+        return fail_to_parse(self, err);
+    self->line = (int)self->event.start_mark.line + 1;
+    return HR_OK;
 }
 
 static hr_status grow(reader *self, extent more, size_t depth, hr_error *err)
@@ -96,21 +108,13 @@ static hr_status grow(reader *self, extent more, size_t depth, hr_error *err)
     return HR_OK;
 }
 
-static hr_span token_text(reader *self, struct fy_token *token)
-{
-    size_t size = 0;
-    const char *text = token ? fy_token_get_text(token, &size) : "";
-    return (hr_span){hr_arena_copy(self->arena, text, size), size};
-}
-
 static hr_status read_scalar(reader *self, bool is_key, hr_node *node, hr_error *err)
 {
-    struct fy_token *token = self->event->scalar.value;
-    hr_span written = token_text(self, token);
-    const char *text = node->text = (const char *)written.data;
-    if (strlen(text) != written.size || !hr_utf8_valid(written.data, written.size))
-        return hr_fail_at(err, node->line, "an escape stands for NUL, or for no character");
-    node->is_bare = !token || fy_token_scalar_style(token) == FYSS_PLAIN;
+    size_t size = self->event.data.scalar.length;
+    const char *text = node->text = hr_arena_copy(self->arena, self->event.data.scalar.value, size);
+    if (strlen(text) != size)
+        return hr_fail_at(err, node->line, "an escape stands for NUL, which no value may hold");
+    node->is_bare = self->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     bool is_null = node->is_bare && (!*text || hr_text_equal(text, "null") || hr_text_equal(text, "~"));
     node->kind = is_null && !is_key ? HR_NODE_NULL : HR_NODE_TEXT;
     if (!is_key && strchr(text, '$')) {
@@ -127,7 +131,7 @@ static hr_status read_node(reader *self, size_t depth, bool is_key, const hr_nod
 static hr_status read_list(reader *self, size_t depth, hr_node *list, hr_error *err)
 {
     list->kind = HR_NODE_LIST;
-    while (self->event->type != FYET_SEQUENCE_END)
+    while (self->event.type != YAML_SEQUENCE_END_EVENT)
         HR_TRY(read_node(self, depth, false, &HR_PUSH(self->arena, &list->children)->value, err));
     return HR_OK;
 }
@@ -159,7 +163,7 @@ static hr_status read_map(reader *self, size_t depth, hr_node *map, hr_error *er
     HR_AUTO(name_tree) keys = {0};
     const hr_node *merged = NULL;
     map->kind = HR_NODE_MAP;
-    while (self->event->type != FYET_MAPPING_END) {
+    while (self->event.type != YAML_MAPPING_END_EVENT) {
         int line = self->line;
         hr_child member;
         HR_TRY(read_node(self, depth, true, &member.key, err));
@@ -180,7 +184,7 @@ static hr_status read_map(reader *self, size_t depth, hr_node *map, hr_error *er
 
 static hr_status read_alias(reader *self, size_t depth, const hr_node **out, hr_error *err)
 {
-    const char *name = (const char *)token_text(self, self->event->alias.anchor).data;
+    const char *name = (const char *)self->event.data.alias.anchor;
     const anchor *const *found = (const anchor *const *)tfind((const void *)&name, &self->anchors.root, compare_names);
     if (!found || !(*found)->node)
         return hr_fail_at(err, self->line,
@@ -190,20 +194,24 @@ static hr_status read_alias(reader *self, size_t depth, const hr_node **out, hr_
     return advance(self, err);
 }
 
+#define START_OF(event, field)                                                                                         \
+    ((event)->type == YAML_SCALAR_EVENT          ? (event)->data.scalar.field                                          \
+     : (event)->type == YAML_MAPPING_START_EVENT ? (event)->data.mapping_start.field                                   \
+                                                 : (event)->data.sequence_start.field)
+
 /* Reads the node that starts at the current event, and moves past it. */
 static hr_status read_node(reader *self, size_t depth, bool is_key, const hr_node **out, hr_error *err)
 {
-    enum fy_event_type type = self->event->type;
-    if (type == FYET_ALIAS)
+    const yaml_event_t *event = &self->event;
+    yaml_event_type_t type = event->type;
+    if (type == YAML_ALIAS_EVENT)
         return read_alias(self, depth, out, err);
-    if (type != FYET_SCALAR && type != FYET_SEQUENCE_START && type != FYET_MAPPING_START)
-        return hr_fail_at(err, self->line, "the syntax is wrong: a value is missing");
-    if (fy_event_get_tag_token(self->event))
+    if (START_OF(event, tag))
         return hr_fail_at(err, self->line, "YAML's tags are not taken; put quotes around a value that starts with !");
     anchor *mark = NULL;
-    if (fy_event_get_anchor_token(self->event)) {
+    if (START_OF(event, anchor)) {
         mark = HR_NEW(self->arena, anchor, 1);
-        mark->name = (const char *)token_text(self, fy_event_get_anchor_token(self->event)).data;
+        mark->name = hr_text_copy(self->arena, (const char *)START_OF(event, anchor));
         *name_tree_add(&self->anchors, &mark->name) = mark;
     }
     hr_node *node = HR_NEW(self->arena, hr_node, 1);
@@ -212,11 +220,11 @@ static hr_status read_node(reader *self, size_t depth, bool is_key, const hr_nod
     extent before = self->size;
     self->size.depth = 0;
     HR_TRY(grow(self, (extent){.nodes = 1, .depth = 1}, depth, err));
-    if (type == FYET_SCALAR) {
+    if (type == YAML_SCALAR_EVENT) {
         HR_TRY(read_scalar(self, is_key, node, err));
     } else {
         HR_TRY(advance(self, err));
-        HR_TRY((type == FYET_MAPPING_START ? read_map : read_list)(self, depth + 1, node, err));
+        HR_TRY((type == YAML_MAPPING_START_EVENT ? read_map : read_list)(self, depth + 1, node, err));
     }
     if (mark)
         *mark = (anchor){mark->name,
@@ -226,25 +234,12 @@ static hr_status read_node(reader *self, size_t depth, bool is_key, const hr_nod
     return advance(self, err);
 }
 
-/* The parser would take a NUL for the end of the file. */
-static hr_status check_characters(hr_span text, hr_error *err)
-{
-    int line = 1;
-    for (size_t at = 0, length; at < text.size; at += length) {
-        length = hr_utf8_character(text.data + at, text.size - at);
-        if (!length || !text.data[at])
-            return hr_fail_at(err, line, "this is not UTF-8 text; save the file as UTF-8");
-        line += text.data[at] == '\n';
-    }
-    return HR_OK;
-}
-
 static hr_status read_stream(reader *self, const hr_node **root, hr_error *err)
 {
     *root = NULL;
     HR_TRY(advance(self, err));
     HR_TRY(advance(self, err));
-    while (self->event->type == FYET_DOCUMENT_START) {
+    while (self->event.type == YAML_DOCUMENT_START_EVENT) {
         const hr_node *document;
         HR_TRY(advance(self, err));
         HR_TRY(read_node(self, 0, false, &document, err));
@@ -258,20 +253,13 @@ static hr_status read_stream(reader *self, const hr_node **root, hr_error *err)
     return *root ? HR_OK : hr_fail_at(err, 1, "the file is empty");
 }
 
-hr_status hr_document_read(hr_arena *arena, hr_span text, bool is_json, hr_parameters *parameters, const hr_node **root,
+hr_status hr_document_read(hr_arena *arena, hr_span text, hr_parameters *parameters, const hr_node **root,
                            hr_error *err)
 {
-    HR_TRY(check_characters(text, err));
-    struct fy_diag_cfg reporting;
-    fy_diag_cfg_default(&reporting);
-    reporting.fp = NULL;
-    HR_AUTO(reader) self = {arena, parameters, hr_allocated(fy_diag_create(&reporting)), .line = 1};
-    fy_diag_set_collect_errors(self.diagnostics, true);
-    self.parser = hr_allocated(fy_parser_create(&(struct fy_parse_cfg){
-        .flags = FYPCF_QUIET | FYPCF_SLOPPY_FLOW_INDENTATION | (is_json ? FYPCF_JSON_FORCE : FYPCF_JSON_NONE),
-        .diag = self.diagnostics}));
-    if (fy_parser_set_string(self.parser, (const char *)text.data, text.size) != 0)
-        return hr_fail_at(err, 1, "the parser does not take the file");
+    HR_AUTO(hr_buffer) json = {0};
+    HR_AUTO(reader) self = {arena, parameters, hr_json_as_yaml(text, &json) ? hr_buffer_span(&json) : text};
+    yaml_parser_set_input_string(hr_allocated(yaml_parser_initialize(&self.parser) ? &self.parser : NULL),
+                                 self.text.data, self.text.size);
     return read_stream(&self, root, err);
 }
 

@@ -24,7 +24,7 @@ struct hr_node {
 
 /* Aliases and merge keys are resolved, and no map has a key twice. Parameters go into the values, never the keys.
  * Every failure starts with "line N: ", and quotes no value, which may be a password. */
-hr_status hr_document_read(hr_arena *arena, hr_span text, bool is_json, hr_parameters *parameters, const hr_node **root,
+hr_status hr_document_read(hr_arena *arena, hr_span text, hr_parameters *parameters, const hr_node **root,
                            hr_error *err) HR_MUST_CHECK;
 
 /* The value of a key, or NULL if the map lacks it or it is null. */

@@ -99,6 +99,8 @@ def test_version():
         ("run PG", "run takes one job file"),
         ("run PG CH", "run takes one job file"),
         ("run no-such.yaml", "cannot read no-such.yaml"),
+        ("plan shop.db --table t", "a source and a target"),
+        ("plan orders.csv", "a source and a target"),
         ("plan PG", "a source and a target"),
         ("plan PG CH --table t --param A=b", "--param is for a job file"),
         ("plan PG CH --table t --every 1s", "--every is for copy and run"),

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from functools import partial
 from urllib.parse import urlsplit
 
 import jsonschema
@@ -195,13 +196,28 @@ BLOCK = yaml.safe_dump(PLAIN, allow_unicode=True)
         ("job.yml", "\ufeff" + BLOCK.replace("\n", "\r\n")),
         ("job.yaml", f"# A comment\n---\n{BLOCK}\n\n---\n"),
         ("job.yaml", BLOCK.rstrip()),
+        ("job.yaml", BLOCK.encode("utf-16")),
     ],
-    ids=["json", "json of windows", "json with no ending", "yaml of windows", "markers", "no last line end"],
+    ids=["json", "json of windows", "json with no ending", "yaml of windows", "markers", "no last line end", "utf-16"],
 )
 def test_ways_to_save_a_file(lite, job, name, text):
     headrace("run", job(text, name))
     assert lite.sql('SELECT group_concat("é😀/") FROM people') == "Ann,Bob,Cy"
     assert lite.sql("SELECT name FROM pragma_table_info('people')") == "é😀/"
+
+
+@pytest.mark.parametrize(
+    "dump",
+    [
+        *(partial(yaml.safe_dump, default_style=style, width=20) for style in (None, "'", '"', "|", ">")),
+        partial(json.dumps, ensure_ascii=False),
+        json.dumps,
+    ],
+)
+def test_quotes_escapes_and_folded_lines_keep_their_text(job, dump):
+    names = ["note <> '' AND b", "word word word \\b \\\\ud83d c", "a\n\n  b \t\n", "\x7f\x85 \u2028\ufeff😀é"]
+    file = job(dump({**PLAIN, "tables": [{"name": name} for name in names]}))
+    assert [entry["name"] for entry in report("plan", file)["entries"]] == names
 
 
 def test_a_file_from_standard_input(lite):
@@ -315,7 +331,7 @@ WRONG_FILES = {
     "line 1: a job file is a map": "id,name\n1,Ann\n",
     "tables needs a list": "tables: []",
     "a name belongs to one entry": "defaults: {name: a}",
-    "save the file as UTF-8": BLOCK.encode("utf-16"),
+    "save the file as UTF-8": "tables: [café]".encode("latin-1"),
     "job.yaml is past the limit of 16 MiB": b"#" * (2**24 + 1),
     "line 7: with aliases and parameters written out": BOMB,
     "line 1: the nesting is past the limit of 32": "[" * 100_000,

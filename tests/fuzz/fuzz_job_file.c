@@ -1,17 +1,17 @@
-/* A job file, after a byte that chooses YAML or JSON. */
+/* A job file of YAML or JSON. */
 #include "harness.h"
 #include "jobs/job_file.h"
 
 void fuzz_seed(void)
 {
     static const char *const seeds[] = {
-        "Yversion: 1\n"
+        "version: 1\n"
         "connections:\n  a: postgres://me@db/shop\n  b:\n    url: clickhouse://u@ch/x\n    password: ${P}\n"
         "defaults: &d\n  source: a\n  target: b\n  check: [total, 'uniq=id']\n"
         "tables:\n  - t\n  - <<: [*d]\n    query: |\n      SELECT $$x$$, '$${P}'\n    into: \"q\\u00e9\"\n"
         "    check: ~\n    columns: [id, a: b]\n    type: {a: Int8}\n    verify: yes\n    where: >-\n      a\n      "
         "b\n",
-        "J{\"defaults\": {\"source\": \"a.csv\", \"target\": \"b.db\", \"header\": false, \"null\": null},\n"
+        "{\"defaults\": {\"source\": \"a.csv\", \"target\": \"b.db\", \"header\": false, \"null\": null},\n"
         "\t\"tables\": [{\"name\": \"\\ud83d\\ude00\", \"declare\": {\"a\": \"int\"}, \"jobs\": 2}, \"t\", \"t\"]}",
     };
     for (size_t i = 0; i < HR_COUNT(seeds); i++)
@@ -20,16 +20,13 @@ void fuzz_seed(void)
 
 void fuzz_one(hr_span input)
 {
-    if (!input.size)
-        return;
     HR_AUTO(hr_arena) arena = {0};
     hr_parameters parameters = {0};
     hr_entries entries = {0};
     const hr_node *root;
     hr_error err;
     FUZZ_REQUIRE(hr_parameters_add(&arena, &parameters, "P=a: [\"${P}@/", &err) == HR_OK);
-    hr_span text = {input.data + 1, input.size - 1};
-    if (hr_document_read(&arena, text, input.data[0] == 'J', &parameters, &root, &err) != HR_OK ||
+    if (hr_document_read(&arena, input, &parameters, &root, &err) != HR_OK ||
         hr_job_file_read(&arena, root, &(hr_settings){0}, &entries, &err) != HR_OK) {
         FUZZ_REQUIRE(err.status == HR_ERR_USAGE && hr_text_starts(err.message, "line "));
         return;
