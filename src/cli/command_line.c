@@ -85,12 +85,20 @@ static bool take_word(command_line *line, const char *word)
     return true;
 }
 
+static bool take_name(command_line *line, const char *word, hr_command command, unsigned named)
+{
+    if (!take_word(line, word))
+        return false;
+    line->command = command;
+    line->named = named;
+    return true;
+}
+
 static hr_status take_state_command(command_line *line, hr_error *err)
 {
-    line->named = take_word(line, "show")    ? HR_SHOW_STATE
-                  : take_word(line, "reset") ? HR_RESET_STATE
-                                             : HR_SHOW_STATE | HR_RESET_STATE;
-    if (hr_command_name(line->named) || line->help)
+    line->named = HR_SHOW_STATE | HR_RESET_STATE;
+    if (take_name(line, "show", HR_SHOW_STATE, HR_SHOW_STATE) ||
+        take_name(line, "reset", HR_RESET_STATE, HR_RESET_STATE) || line->help)
         return HR_OK;
     return hr_fail(err, HR_ERR_USAGE, "write `state show TARGET` or `state reset TARGET --into NAME`");
 }
@@ -100,16 +108,12 @@ static hr_status take_command(command_line *line, hr_error *err)
     line->help |= take_word(line, "help");
     if (take_word(line, "state"))
         return take_state_command(line, err);
-    if (take_word(line, "run")) {
-        line->named = RUN_COMMAND;
+    if (take_name(line, "run", HR_COPY, RUN_COMMAND))
         return HR_OK;
-    }
     hr_texts names = {0};
     for (hr_command command = HR_COPY; command <= HR_DIFF; command *= 2) {
-        if (take_word(line, hr_command_name(command))) {
-            line->named = command;
+        if (take_name(line, hr_command_name(command), command, command))
             return HR_OK;
-        }
         *HR_PUSH(&line->arena, &names) = hr_command_name(command);
     }
     *HR_PUSH(&line->arena, &names) = "run";
@@ -204,7 +208,6 @@ hr_status command_line_read(command_line *line, int count, char **words, hr_erro
     HR_TRY(take_command(line, err));
     if (line->help || line->version)
         return HR_OK;
-    line->command = line->named == RUN_COMMAND ? HR_COPY : (hr_command)line->named;
     HR_TRY(check_spelling(line, err));
     HR_TRY(take_job_file(line, err));
     HR_EACH (setting, &own_settings)
