@@ -7,12 +7,13 @@ import os
 
 import pytest
 from files import SqliteDatabase
+from graphs import Graph
 from relay import TlsRelay
 from routes import Route
 from scenes import Scene
 from support import clickhouse_database, postgres_database
 
-from testbed import ClickHouse, Postgres
+from testbed import ClickHouse, FalkorDB, Postgres
 
 # Far from UTC and from each other, so that a result which depends on a server's zone is a wrong one.
 POSTGRES_SETTINGS = {"fsync": "off", "timezone": "America/Los_Angeles", "datestyle": "SQL, DMY"}
@@ -28,6 +29,12 @@ def postgres():
 @pytest.fixture(scope="session")
 def clickhouse():
     with ClickHouse(timezone=CLICKHOUSE_ZONE) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def falkordb():
+    with FalkorDB(tls=True) as server:
         yield server
 
 
@@ -69,6 +76,11 @@ def lite(tmp_path_factory):
 @pytest.fixture
 def lite2(tmp_path_factory):
     return SqliteDatabase(tmp_path_factory.mktemp("sqlite") / "test.db")
+
+
+@pytest.fixture
+def graph(falkordb, tmp_path):
+    return Graph(falkordb, tmp_path)
 
 
 @pytest.fixture

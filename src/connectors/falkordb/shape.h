@@ -1,0 +1,35 @@
+/* What the rows of a table become in a graph, as plain data. */
+#pragma once
+
+#include "core/text.h"
+
+typedef struct hr_graph_property {
+    const char *property, *column;
+} hr_graph_property;
+
+typedef HR_LIST(hr_graph_property) hr_graph_properties;
+
+/* The nodes that have all these labels, and a row's values in these properties. */
+typedef struct hr_graph_end {
+    hr_texts labels;
+    hr_graph_properties match;
+} hr_graph_end;
+
+typedef struct hr_graph_shape {
+    const char *name;
+    const char *relationship; /* NULL for nodes */
+    hr_texts labels;          /* of a node */
+    hr_graph_end ends[2];     /* of an edge: where it starts, and where it points */
+    hr_graph_property key;    /* an edge may have none */
+    hr_graph_properties properties;
+
+    const char *version;                    /* the column that tells which row of a key is the newest; or NULL */
+    const char *flag_column, *deleted_json; /* a row is a delete where the one has the other's value; or NULL */
+} hr_graph_shape;
+
+typedef struct hr_graph_index {
+    hr_texts labels;
+    const char *property;
+} hr_graph_index;
+
+typedef HR_LIST(hr_graph_index) hr_graph_indexes;
