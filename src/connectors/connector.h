@@ -27,6 +27,7 @@ typedef struct hr_endpoint {
     bool guesses_from_all;      /* their types are to come from all rows, since a sample has misled it */
     const hr_file_options *files;
     hr_streams *streams;
+    void *session; /* of a sink that several copies share, which their caller has opened; else NULL */
     const char *file_source, *file_target; /* the address at the other end, where that is a file */
     unsigned retries;                      /* of a step whose connection broke */
     hr_compression compression;

@@ -88,30 +88,44 @@ static void start_curl(void)
     curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-hr_http *hr_http_new(const hr_http_server *server, const hr_context *context)
+hr_status hr_tls_check_parse(const char *word, const char *server, hr_tls_check *check, hr_error *err)
+{
+    static const char *const words[] = {
+        [HR_TLS_VERIFY_FULL] = "verify-full", [HR_TLS_VERIFY_CA] = "verify-ca", [HR_TLS_UNVERIFIED] = "require"};
+    for (*check = 0; *check < HR_COUNT(words); ++*check)
+        if (hr_text_equal(word, words[*check]))
+            return HR_OK;
+    return hr_fail(err, HR_ERR_USAGE, "sslmode for %s is verify-full, verify-ca or require, not \"%s\"", server, word);
+}
+
+void *hr_curl_new(const hr_http_server *server, char *message)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_curl);
-    hr_http *http = hr_alloc(sizeof *http);
-    *http =
-        (hr_http){server, context, .multi = hr_allocated(curl_multi_init()), .easy = hr_allocated(curl_easy_init())};
-
-    CURL *easy = http->easy;
+    CURL *easy = hr_allocated(curl_easy_init());
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, http->curl_message);
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, "headrace/" HR_VERSION);
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, message);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)MOST_IDLE_SECONDS);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
-    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
-    curl_easy_setopt(easy, CURLOPT_USERNAME, server->user);
-    curl_easy_setopt(easy, CURLOPT_PASSWORD, server->password);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, server->tls_check != HR_TLS_UNVERIFIED ? 1L : 0L);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, server->tls_check == HR_TLS_VERIFY_FULL ? 2L : 0L);
     if (server->root_certificate)
         curl_easy_setopt(easy, CURLOPT_CAINFO, server->root_certificate);
+    return easy;
+}
+
+hr_http *hr_http_new(const hr_http_server *server, const hr_context *context)
+{
+    hr_http *http = hr_alloc(sizeof *http);
+    CURL *easy = hr_curl_new(server, http->curl_message);
+    *http = (hr_http){server, context, .multi = hr_allocated(curl_multi_init()), .easy = easy};
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "headrace/" HR_VERSION);
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)MOST_IDLE_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
+    curl_easy_setopt(easy, CURLOPT_USERNAME, server->user);
+    curl_easy_setopt(easy, CURLOPT_PASSWORD, server->password);
     curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_send);
     curl_easy_setopt(easy, CURLOPT_READDATA, http);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);

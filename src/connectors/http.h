@@ -18,6 +18,12 @@ typedef struct hr_http_server {
     bool is_known;                /* it has answered before, so the port is the right one */
 } hr_http_server;
 
+/* Reads the value of a URL's sslmode. `server` is for the message. */
+hr_status hr_tls_check_parse(const char *word, const char *server, hr_tls_check *check, hr_error *err) HR_MUST_CHECK;
+
+/* An easy handle of libcurl that checks certificates as the server asks. `message` has CURL_ERROR_SIZE bytes. */
+void *hr_curl_new(const hr_http_server *server, char *message);
+
 typedef struct hr_http hr_http;
 
 /* Both arguments outlive the handle. */

@@ -32,6 +32,7 @@ typedef struct hr_field {
     /* Of a source whose values have no firm type: it can read them as any other, and then it has adopted that. */
     bool is_loose, is_adopted;
     bool spells_lists_in_brackets;
+    const char *server_zone; /* in which ClickHouse prints an instant whose type names none; else NULL */
     const void *detail; /* the connector's own */
 } hr_field;
 

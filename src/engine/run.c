@@ -82,6 +82,7 @@ static hr_endpoint endpoint_of(hr_run *run, hr_side side)
         .guesses_from_all = run->guesses_from_all,
         .files = &request->files,
         .streams = run->streams,
+        .session = side == HR_TARGET_SIDE ? run->sink_session : NULL,
         .file_source = side == HR_TARGET_SIDE ? hr_run_if_file(run, request->source) : NULL,
         .file_target = side == HR_SOURCE_SIDE ? hr_run_if_file(run, request->target) : NULL,
         .retries = run->retries,

@@ -19,6 +19,7 @@ typedef struct hr_run {
     const char *word; /* as in an endpoint */
 
     hr_streams *streams;
+    void *sink_session;    /* as in an endpoint */
     struct hr_post *post;  /* where other processes are to load the slices; else NULL */
     bool is_lent;          /* this process loads a slice of another's run */
     const char *shared[2]; /* by that run: for each side, as in an endpoint */

@@ -117,7 +117,7 @@ static hr_status read_scalar(reader *self, bool is_key, hr_node *node, hr_error 
     node->is_bare = self->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     bool is_null = node->is_bare && (!*text || hr_text_equal(text, "null") || hr_text_equal(text, "~"));
     node->kind = is_null && !is_key ? HR_NODE_NULL : HR_NODE_TEXT;
-    if (!is_key && strchr(text, '$')) {
+    if (!is_key && self->parameters && strchr(text, '$')) {
         HR_AUTO(hr_buffer) expanded = {0};
         if (hr_parameters_expand(self->arena, self->parameters, text, &expanded, err) != HR_OK)
             return hr_error_at(err, node->line);

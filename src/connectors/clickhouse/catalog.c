@@ -98,6 +98,7 @@ hr_status hr_ch_make_field(hr_ch_client *client, const char *name, const char *d
     if (hr_native_parse_type(client->arena, declared, client->years, parsed, err) != HR_OK)
         return hr_error_prepend(err, "column \"%s\": ", name);
     field->type = parsed->type->core;
+    field->server_zone = client->zone;
     field->signature = parsed->has_nothing ? NULL : declared;
     return HR_OK;
 }

@@ -232,21 +232,12 @@ hr_status hr_ch_query_row(hr_ch_client *client, const char *sql, const char *con
 
 static hr_status apply_url_parameter(hr_ch_client *client, const char *name, const char *value, hr_error *err)
 {
-    static const char *const tls_checks[] = {
-        [HR_TLS_VERIFY_FULL] = "verify-full", [HR_TLS_VERIFY_CA] = "verify-ca", [HR_TLS_UNVERIFIED] = "require"};
     bool is_tls = hr_text_starts(client->server.origin, "https");
     if (hr_text_starts(name, "ssl") && !is_tls)
         return hr_fail(err, HR_ERR_USAGE, "%s needs TLS; start the %s URL with clickhouses://", name,
                        client->endpoint.role);
-    if (hr_text_equal(name, "sslmode")) {
-        for (size_t check = 0; check < HR_COUNT(tls_checks); check++)
-            if (hr_text_equal(value, tls_checks[check])) {
-                client->server.tls_check = (hr_tls_check)check;
-                return HR_OK;
-            }
-        return hr_fail(err, HR_ERR_USAGE, "sslmode for ClickHouse is verify-full, verify-ca or require, not \"%s\"",
-                       value);
-    }
+    if (hr_text_equal(name, "sslmode"))
+        return hr_tls_check_parse(value, "ClickHouse", &client->server.tls_check, err);
     if (hr_text_equal(name, "sslrootcert"))
         client->server.root_certificate = value;
     else if (hr_text_equal(name, "user"))
@@ -322,12 +313,13 @@ static hr_status learn_server(hr_ch_client *client, hr_error *err)
                         "SELECT currentDatabase(), toYear(toDate32OrZero('1500-01-01')) = 1500, "
                         "toYear(fromUnixTimestamp64Milli(toInt64(-14831769600000), 'UTC')) = 1500, "
                         "(SELECT count() FROM system.settings WHERE name = 'enable_time_time64_type' AND value = '1'), "
-                        "(SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1')",
+                        "(SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1'), timezone()",
                         &facts, err));
     client->database = facts[0];
     client->years = (hr_native_years){hr_cell_true(facts[1]), hr_cell_true(facts[2])};
     client->has_time64 = hr_cell_true(facts[3]);
     client->is_cloud = hr_cell_true(facts[4]);
+    client->zone = facts[5];
     client->compression = client->endpoint.compression;
     /* Snappy can only have been meant for a file at the other end. */
     if (client->compression.codec == HR_CODEC_AUTO || client->compression.codec == HR_CODEC_SNAPPY)

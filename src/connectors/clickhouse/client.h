@@ -22,7 +22,7 @@ typedef struct hr_ch_client {
     hr_http *http;
 
     hr_http_server server;
-    const char *database;
+    const char *database, *zone;
     const char *parameters; /* for every request */
     const char *session;    /* more of them, for all but those that kill; NULL without one */
     hr_compression compression;

@@ -1,0 +1,308 @@
+/* What is slow about merging is finding the nodes. By FalkorDB 4.16's own execution times, in microseconds:
+ *
+ *   an edge between two nodes that the index finds      62 to 77, whether by MERGE, CREATE or OPTIONAL MATCH
+ *   of that, finding each node                          29, and no less in a list with IN
+ *   an edge between two nodes that are sought by id     12 to 20
+ *   changing a node that the index finds; by its id     80; 23
+ *   listing a node's id and key, in a scan of its label 1
+ *
+ * So where a label has few nodes for each row, it is scanned for the ids first. They are only hints: the query tests
+ * each node's labels and key, and a row that it passes over is left to the index. */
+#include "connectors/falkordb/merge.h"
+
+#include <inttypes.h>
+
+#include "formats/graph_value.h"
+
+enum { CHUNK_BYTES = 32 << 20, QUERY_BYTES = 8 << 20, MOST_SCANNED_A_LOOKUP = 24, IDS_A_SCAN = 25000 };
+
+enum { NOT_FOUND = -1, AMBIGUOUS = -2 };
+
+/* Of a row among the parameters. */
+enum { NUMBER_AT, IDS_AT, IDENTITY_AT = IDS_AT + 2 };
+
+typedef struct item {
+    size_t start;   /* in the chunk's rows */
+    int64_t ids[2]; /* before the scan, the numbers of its keys among those that are wanted */
+    bool is_done;
+} item;
+
+typedef struct merger {
+    hr_graph_session *session;
+    hr_graph_load *load;
+    hr_graph_end ends[2]; /* a node is its own one end */
+    size_t end_count;
+
+    hr_buffer rows, items; /* of one chunk */
+    bool is_scanned[2];
+    hr_buffer query;
+} merger;
+
+static void merger_cleanup(merger *self)
+{
+    hr_buffer_cleanup(&self->rows);
+    hr_buffer_cleanup(&self->items);
+    hr_buffer_cleanup(&self->query);
+}
+
+static size_t item_count(const merger *self)
+{
+    return self->items.size / sizeof(item);
+}
+
+static item *item_at(const merger *self, size_t index)
+{
+    return (item *)self->items.data + index;
+}
+
+static hr_graph_row row_at(const merger *self, size_t index)
+{
+    hr_graph_row row = {0};
+    size_t start = item_at(self, index)->start;
+    hr_graph_row_take(&(hr_span){self->rows.data + start, self->rows.size - start}, &row);
+    return row;
+}
+
+static hr_status fill_chunk(merger *self, hr_error *err)
+{
+    self->rows.size = self->items.size = 0;
+    for (hr_graph_row row; self->rows.size + self->items.size < CHUNK_BYTES;) {
+        HR_TRY(hr_graph_stage_next(&self->load->stage, &row, err));
+        if (!row.identity.size)
+            break;
+        *(item *)hr_buffer_extend(&self->items, sizeof(item)) = (item){self->rows.size};
+        hr_graph_row_write(&self->rows, &row);
+    }
+    return HR_OK;
+}
+
+/* Of an end that goes by one property. */
+static hr_span key_at(const merger *self, size_t index, size_t end)
+{
+    hr_span identity = row_at(self, index).identity;
+    for (size_t i = 0; end && i < self->ends[0].match.count; i++)
+        hr_graph_take(&identity);
+    return hr_graph_take(&identity);
+}
+
+static void note_ids(const hr_falkor *client, const hr_key_set *wanted, int64_t *ids)
+{
+    HR_AUTO(hr_buffer) key = {0};
+    hr_falkor_cell found = hr_falkor_at(client, 0, 0), keys = hr_falkor_at(client, 0, 1);
+    for (size_t i = 0; i < hr_falkor_length(found); i++, key.size = 0) {
+        size_t number =
+            hr_falkor_key(hr_falkor_item(keys, i), &key) ? hr_key_set_find(wanted, hr_buffer_span(&key)) : HR_NO_KEY;
+        if (number != HR_NO_KEY)
+            ids[number] = ids[number] == NOT_FOUND ? hr_falkor_integer(hr_falkor_item(found, i)) : AMBIGUOUS;
+    }
+}
+
+/* Each result is one row, since a server may cut longer ones short without a word. */
+static hr_status scan(merger *self, const hr_graph_end *end, const hr_key_set *wanted, int64_t *ids, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    hr_falkor *client = &self->session->writer;
+    const char *graph = hr_graph_target(self->session), *labels = hr_graph_spell_labels(&arena, &end->labels);
+    const char *range = hr_format(&arena,
+                                  "MATCH (n%s) WHERE id(n) >= $low AND id(n) < $high WITH id(n) AS id, n.`%s` AS key "
+                                  "WHERE key IS NOT NULL RETURN collect(id), collect(key)",
+                                  labels, end->match.items[0].property);
+    const char *next = hr_format(&arena, "MATCH (n%s) WHERE id(n) >= $low WITH id(n) AS id LIMIT 1 RETURN id", labels);
+    for (int64_t low = 0;;) {
+        HR_TRY(hr_falkor_read(client, graph, hr_format(&arena, "CYPHER low=%" PRId64 " %s", low, next), err));
+        if (!hr_falkor_rows(client))
+            return HR_OK;
+        HR_TRY(hr_falkor_read(
+            client, graph, hr_format(&arena, "CYPHER low=%" PRId64 " high=%" PRId64 " %s", low, low + IDS_A_SCAN, range),
+            err));
+        note_ids(client, wanted, ids);
+        low += IDS_A_SCAN;
+    }
+}
+
+static bool are_alike(const hr_graph_end *a, const hr_graph_end *b)
+{
+    return a->match.count == 1 && b->match.count == 1 &&
+           hr_text_equal(a->match.items[0].property, b->match.items[0].property) &&
+           hr_graph_labels_within(&a->labels, &b->labels) && hr_graph_labels_within(&b->labels, &a->labels);
+}
+
+/* For the ends from `first` up to `past`, which are alike. */
+static hr_status find_ids(merger *self, size_t first, size_t past, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    HR_AUTO(hr_key_set) wanted = {0};
+    hr_falkor *client = &self->session->writer;
+    const hr_graph_end *nodes = &self->ends[first];
+    if (nodes->match.count > 1)
+        return HR_OK;
+    for (size_t end = first; end < past; end++)
+        for (size_t i = 0; i < item_count(self); i++)
+            item_at(self, i)->ids[end] = (int64_t)hr_key_set_add(&wanted, key_at(self, i, end));
+    HR_TRY(hr_falkor_read(client, hr_graph_target(self->session),
+                          hr_format(&arena, "MATCH (n:`%s`) RETURN count(n)", nodes->labels.items[0]), err));
+    /* The index does not find the empty string. */
+    bool needs_scan = hr_key_set_find(&wanted, (hr_span){(const uint8_t[]){HR_GRAPH_STRING, 0}, 2}) != HR_NO_KEY;
+    size_t lookups = (past - first) * item_count(self);
+    if (!needs_scan && (size_t)hr_falkor_integer(hr_falkor_at(client, 0, 0)) > lookups * MOST_SCANNED_A_LOOKUP)
+        return HR_OK;
+
+    int64_t *ids = HR_NEW(&arena, int64_t, wanted.count);
+    for (size_t i = 0; i < wanted.count; i++)
+        ids[i] = NOT_FOUND;
+    HR_TRY(scan(self, nodes, &wanted, ids, err));
+    for (size_t end = first; end < past; end++) {
+        self->is_scanned[end] = true;
+        for (size_t i = 0; i < item_count(self); i++)
+            item_at(self, i)->ids[end] = ids[item_at(self, i)->ids[end]];
+    }
+    return HR_OK;
+}
+
+/* The planner seeks by id only where that is a variable, and WITH keeps it from joining the two ends. */
+static void spell_end(const merger *self, hr_arena *arena, size_t end, bool by_id, bool creates, hr_buffer *out)
+{
+    const hr_graph_end *nodes = &self->ends[end];
+    const char *labels = hr_graph_spell_labels(arena, &nodes->labels), *kept = end ? "r, a" : "r";
+    char node = end ? 'b' : 'a';
+    size_t at = IDENTITY_AT + (end ? self->ends[0].match.count : 0);
+    if (by_id) {
+        hr_buffer_printf(out,
+                         " WITH %s, r[%zu] AS id MATCH (%c) WHERE id(%c) = id WITH %s, %c WHERE %c%s AND %c.`%s` = r[%zu]",
+                         kept, IDS_AT + end, node, node, kept, node, node, labels, node, nodes->match.items[0].property, at);
+        return;
+    }
+    hr_texts pairs = {0};
+    HR_EACH (match, &nodes->match)
+        hr_texts_add(arena, &pairs, "`%s`: r[%zu]", match->property, at++);
+    hr_buffer_printf(out, " WITH %s %s (%c%s {%s})", kept, creates ? "MERGE" : "MATCH", node, labels,
+                     hr_join(arena, &pairs, ", "));
+}
+
+/* It returns the numbers of the rows that found their nodes. */
+static const char *spell_query(const merger *self, hr_arena *arena, bool by_id, bool deletes)
+{
+    HR_AUTO(hr_buffer) out = {0};
+    const hr_graph_shape *shape = self->load->shape;
+    size_t at = IDENTITY_AT + hr_graph_identity(arena, shape).count;
+    const char *changed = shape->relationship ? "e" : "a";
+    hr_buffer_puts(&out, "] UNWIND $rows AS r");
+    for (size_t end = 0; end < self->end_count; end++)
+        spell_end(self, arena, end, by_id && self->is_scanned[end], !shape->relationship && !deletes, &out);
+    if (shape->relationship)
+        hr_buffer_printf(&out, " WITH r, a, b %s (a)-[e:`%s`%s]->(b)", deletes ? "MATCH" : "MERGE", shape->relationship,
+                         shape->key.property ? hr_format(arena, " {`%s`: r[%zu]}", shape->key.property, at - 1) : "");
+    if (deletes)
+        hr_buffer_printf(&out, " %sDELETE %s", shape->relationship ? "" : "DETACH ", changed);
+    for (size_t i = 0; !deletes && i < shape->properties.count; i++)
+        hr_buffer_printf(&out, "%s %s.`%s` = r[%zu]", i ? "," : " SET", changed, shape->properties.items[i].property,
+                         at + i);
+    hr_buffer_printf(&out, " RETURN collect(r[%d])", NUMBER_AT);
+    return hr_text_from(arena, &out);
+}
+
+static hr_status finish_query(merger *self, hr_error *err)
+{
+    hr_falkor *client = &self->session->writer;
+    if (!client->is_awaited)
+        return HR_OK;
+    HR_TRY(hr_falkor_finish(client, err));
+    hr_falkor_cell done = hr_falkor_at(client, 0, 0);
+    for (size_t i = 0; i < hr_falkor_length(done); i++) {
+        size_t number = (size_t)hr_falkor_integer(hr_falkor_item(done, i));
+        if (number < item_count(self))
+            item_at(self, number)->is_done = true;
+    }
+    return HR_OK;
+}
+
+/* It leaves the server at work, so that the next batch is spelled meanwhile. */
+static hr_status start_query(merger *self, const char *ending, hr_error *err)
+{
+    hr_buffer_puts(&self->query, ending);
+    HR_TRY(finish_query(self, err));
+    HR_FALKOR_ADD(&self->session->writer, "GRAPH.QUERY", hr_graph_target(self->session), hr_buffer_text(&self->query),
+                  "--compact");
+    hr_falkor_start(&self->session->writer, true);
+    return HR_OK;
+}
+
+static bool has_ids(const merger *self, const item *which)
+{
+    bool has_any = false;
+    for (size_t end = 0; end < self->end_count; end++) {
+        if (self->is_scanned[end] && which->ids[end] < 0)
+            return false;
+        has_any |= self->is_scanned[end];
+    }
+    return has_any;
+}
+
+static hr_status send_rows(merger *self, bool by_id, bool deletes, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    const char *ending = spell_query(self, &arena, by_id, deletes);
+    hr_buffer *query = &self->query;
+    size_t batched = 0;
+    for (size_t i = 0; i < item_count(self); i++) {
+        const item *which = item_at(self, i);
+        hr_graph_row row = row_at(self, i);
+        if (which->is_done || row.is_delete != deletes || (by_id && !has_ids(self, which)))
+            continue;
+        query->size = batched ? query->size : 0;
+        hr_buffer_printf(query, "%s[%zu,%" PRId64 ",%" PRId64, batched ? "," : "CYPHER rows=[", i, which->ids[0],
+                         which->ids[1]);
+        hr_graph_spell(query, row.identity);
+        hr_graph_spell(query, row.values);
+        hr_buffer_put(query, ']');
+        if (++batched == self->session->batch_rows || query->size >= QUERY_BYTES) {
+            HR_TRY(start_query(self, ending, err));
+            batched = 0;
+        }
+    }
+    HR_TRY(batched ? start_query(self, ending, err) : HR_OK);
+    return finish_query(self, err);
+}
+
+static hr_status merge_chunk(merger *self, hr_graph_waiting *waiting, hr_error *err)
+{
+    hr_graph_load *load = self->load;
+    size_t step = self->end_count == 2 && are_alike(&self->ends[0], &self->ends[1]) ? 2 : 1;
+    self->is_scanned[0] = self->is_scanned[1] = false;
+    for (size_t end = 0; end < self->end_count; end += step)
+        HR_TRY(find_ids(self, end, end + step, err));
+    /* The deletes first, since they may free a value that a constraint keeps unique. */
+    HR_TRY(send_rows(self, true, true, err));
+    HR_TRY(send_rows(self, false, true, err));
+    HR_TRY(send_rows(self, true, false, err));
+    HR_TRY(send_rows(self, false, false, err));
+    for (size_t i = 0; i < item_count(self); i++) {
+        hr_graph_row row = row_at(self, i);
+        if (row.is_delete)
+            load->deleted++;
+        else if (item_at(self, i)->is_done)
+            load->written++;
+        else if (load->shape->relationship)
+            HR_TRY(hr_graph_waiting_add(waiting, row, err));
+        else
+            return hr_fail(err, HR_ERR_SERVER, "%s did not confirm every node", self->session->server.link.label);
+    }
+    return HR_OK;
+}
+
+hr_status hr_graph_merge(hr_graph_session *session, hr_graph_load *load, hr_graph_waiting *waiting, hr_error *err)
+{
+    const hr_graph_shape *shape = load->shape;
+    hr_graph_property key = shape->key;
+    HR_AUTO(merger) self = {session, load, .ends = {shape->ends[0], shape->ends[1]}, .end_count = 2};
+    if (!shape->relationship) {
+        self.ends[0] = (hr_graph_end){shape->labels, {&key, 1}};
+        self.end_count = 1;
+    }
+    for (;;) {
+        HR_TRY(fill_chunk(&self, err));
+        if (!item_count(&self))
+            return HR_OK;
+        HR_TRY(merge_chunk(&self, waiting, err));
+    }
+}

@@ -1,0 +1,170 @@
+#include "connectors/falkordb/schema.h"
+
+#include <inttypes.h>
+
+#include "formats/graph_value.h"
+
+static hr_status create_index(hr_graph_session *self, const char *statement, hr_error *err)
+{
+    hr_status status = hr_falkor_write(&self->control, hr_graph_target(self), statement, err);
+    return status != HR_OK && strstr(err->message, "already indexed") ? HR_OK : status;
+}
+
+static hr_status await_built(hr_graph_session *self, const char *procedure, hr_error *err)
+{
+    static const double PAUSE = 0.005, LONGEST_PAUSE = 0.5;
+    const char *query = hr_format(
+        self->arena, "CALL %s() YIELD status WHERE status ENDS WITH 'UNDER CONSTRUCTION' RETURN count(*)", procedure);
+    for (double since = hr_now();;) {
+        HR_TRY(hr_falkor_read(&self->control, hr_graph_target(self), query, err));
+        if (!hr_falkor_integer(hr_falkor_at(&self->control, 0, 0)))
+            return HR_OK;
+        HR_TRY(hr_context_sleep(self->context, HR_MIN(PAUSE + (hr_now() - since) / 50, LONGEST_PAUSE), err));
+    }
+}
+
+/* An index has one label, and the planner may start from any that a pattern has. */
+static void add_indexes(hr_arena *arena, const hr_texts *labels, const char *property, hr_texts *statements)
+{
+    HR_EACH (label, labels) {
+        const char *statement = hr_format(arena, "CREATE INDEX FOR (n:`%s`) ON (n.`%s`)", *label, property);
+        if (!hr_texts_contain(statements, statement))
+            *HR_PUSH(arena, statements) = statement;
+    }
+}
+
+hr_status hr_graph_create_indexes(hr_graph_session *session, hr_error *err)
+{
+    hr_texts statements = {0};
+    HR_EACH (index, &session->indexes)
+        add_indexes(session->arena, &index->labels, index->property, &statements);
+    HR_EACH (load, &session->loads) {
+        add_indexes(session->arena, &load->shape->labels, load->shape->key.property, &statements);
+        for (const hr_graph_end *end = load->shape->ends; end < load->shape->ends + 2; end++)
+            HR_EACH (match, &end->match)
+                add_indexes(session->arena, &end->labels, match->property, &statements);
+    }
+    HR_EACH (statement, &statements) {
+        hr_status status = create_index(session, *statement, err);
+        if (status != HR_OK && (status == HR_ERR_CANCELLED || err->transient))
+            return status;
+        if (status != HR_OK)
+            hr_log(session->context, HR_LEVEL_WARNING, "%s failed: %s", *statement, err->message);
+    }
+    return await_built(session, "db.indexes", err);
+}
+
+/* Those for full text come first, since only a label's first index can set its language. */
+static const char *const INDEXES =
+    "CALL db.indexes() YIELD entitytype, label, properties, types, options, language, stopwords, info "
+    "UNWIND properties AS property UNWIND types[property] AS type "
+    "WITH entitytype, label, property, type, language, stopwords, options[property] AS vector, "
+    "[field IN info.fields WHERE field.name = property][0] AS field "
+    "RETURN entitytype, label, property, type, language, stopwords, field.textWeight, field.options, vector.dimension, "
+    "vector.similarityFunction, vector.M, vector.efConstruction, vector.efRuntime ORDER BY type";
+
+enum { ENTITY, LABEL, PROPERTY, TYPE, LANGUAGE, STOPWORDS, WEIGHT, FLAGS, DIMENSION, SIMILARITY, M, EF_BUILD, EF_RUN };
+
+/* After a comma. */
+static void spell_text(hr_buffer *out, hr_falkor_cell cell)
+{
+    HR_AUTO(hr_buffer) value = {0};
+    hr_graph_put_string(&value, hr_span_of(hr_falkor_text(cell)));
+    hr_graph_spell(out, hr_buffer_span(&value));
+}
+
+static const char *text_options(hr_arena *arena, const hr_falkor *client, size_t row, bool is_first)
+{
+    enum { NO_STEMMING = 4, PHONETIC = 8 };
+    HR_AUTO(hr_buffer) words = {0};
+    int64_t flags = hr_falkor_integer(hr_falkor_at(client, row, FLAGS));
+    const char *weight = hr_falkor_text(hr_falkor_at(client, row, WEIGHT));
+    const char *language = hr_falkor_text(hr_falkor_at(client, row, LANGUAGE));
+    hr_falkor_cell stopwords = hr_falkor_at(client, row, STOPWORDS);
+    for (size_t i = 0; is_first && i < hr_falkor_length(stopwords); i++)
+        spell_text(&words, hr_falkor_item(stopwords, i));
+    return hr_format(arena, " OPTIONS {weight: %s, nostem: %s%s%s%s}", *weight ? weight : "1",
+                     flags & NO_STEMMING ? "true" : "false", flags & PHONETIC ? ", phonetic: 'dm:en'" : "",
+                     is_first && *language ? hr_format(arena, ", language: '%s'", language) : "",
+                     words.size ? hr_format(arena, ", stopwords: [%s]", hr_buffer_text(&words) + 1) : "");
+}
+
+static const char *vector_options(hr_arena *arena, const hr_falkor *client, size_t row)
+{
+    return hr_format(arena,
+                     " OPTIONS {dimension: %" PRId64 ", similarityFunction: '%s', M: %" PRId64
+                     ", efConstruction: %" PRId64 ", efRuntime: %" PRId64 "}",
+                     hr_falkor_integer(hr_falkor_at(client, row, DIMENSION)),
+                     hr_falkor_text(hr_falkor_at(client, row, SIMILARITY)), hr_falkor_integer(hr_falkor_at(client, row, M)),
+                     hr_falkor_integer(hr_falkor_at(client, row, EF_BUILD)),
+                     hr_falkor_integer(hr_falkor_at(client, row, EF_RUN)));
+}
+
+hr_status hr_graph_copy_indexes(hr_graph_session *session, hr_error *err)
+{
+    hr_arena *arena = session->arena;
+    const hr_falkor *client = &session->control;
+    hr_texts statements = {0}, patterns = {0};
+    HR_TRY(hr_falkor_read(&session->control, session->name, INDEXES, err));
+    for (size_t row = 0; row < hr_falkor_rows(client); row++) {
+        const char *type = hr_falkor_text(hr_falkor_at(client, row, TYPE));
+        const char *label = hr_falkor_text(hr_falkor_at(client, row, LABEL));
+        const char *property = hr_falkor_text(hr_falkor_at(client, row, PROPERTY));
+        if (strchr(label, '`') || strchr(property, '`'))
+            return hr_fail(err, HR_ERR_DATA, "the graph's index on %s cannot be made again, for its backtick", label);
+        const char *pattern = hr_text_equal(hr_falkor_text(hr_falkor_at(client, row, ENTITY)), "NODE")
+                                  ? hr_format(arena, "(n:`%s`)", label)
+                                  : hr_format(arena, "()-[n:`%s`]-()", label);
+        const char *options = hr_text_equal(type, "FULLTEXT")
+                                  ? text_options(arena, client, row, !hr_texts_contain(&patterns, pattern))
+                              : hr_text_equal(type, "VECTOR") ? vector_options(arena, client, row)
+                                                              : "";
+        *HR_PUSH(arena, &patterns) = pattern;
+        hr_texts_add(arena, &statements, "CREATE %s INDEX FOR %s ON (n.`%s`)%s", *options ? type : "", pattern, property,
+                     options);
+    }
+    HR_EACH (statement, &statements)
+        if (create_index(session, *statement, err) != HR_OK)
+            return hr_error_prepend(err, "cannot give the new graph an index of the old (%s): ", *statement);
+    return HR_OK;
+}
+
+hr_status hr_graph_copy_constraints(hr_graph_session *session, hr_error *err)
+{
+    enum { KIND, OWNER, NAME, PROPERTIES };
+    hr_arena *arena = session->arena;
+    hr_falkor *client = &session->control;
+    const char *list = "CALL db.constraints() YIELD type, entitytype, label, properties, status WHERE status";
+    const char *columns = "RETURN type, entitytype, label, properties";
+    HR_TRY(hr_falkor_read(client, session->name, hr_format(arena, "%s <> 'FAILED' %s", list, columns), err));
+    if (!hr_falkor_rows(client))
+        return HR_OK;
+    for (size_t row = 0; row < hr_falkor_rows(client); row++) {
+        hr_falkor_cell properties = hr_falkor_at(client, row, PROPERTIES);
+        const char *start[] = {"GRAPH.CONSTRAINT",
+                               "CREATE",
+                               session->staging,
+                               hr_falkor_text(hr_falkor_at(client, row, KIND)),
+                               hr_falkor_text(hr_falkor_at(client, row, OWNER)),
+                               hr_falkor_text(hr_falkor_at(client, row, NAME)),
+                               "PROPERTIES",
+                               hr_format(arena, "%zu", hr_falkor_length(properties))};
+        hr_texts words = {0};
+        hr_texts_extend(arena, &words, &(hr_texts){start, HR_COUNT(start)});
+        for (size_t i = 0; i < hr_falkor_length(properties); i++)
+            *HR_PUSH(arena, &words) = hr_falkor_text(hr_falkor_item(properties, i));
+        *HR_PUSH(arena, &words) = NULL;
+        hr_falkor_add_texts(client, words.items);
+    }
+    HR_TRY(hr_falkor_run(client, false, err));
+    HR_TRY(await_built(session, "db.constraints", err));
+    HR_TRY(hr_falkor_read(client, session->staging, hr_format(arena, "%s = 'FAILED' %s", list, columns), err));
+    if (!hr_falkor_rows(client))
+        return HR_OK;
+    hr_texts names = {0};
+    for (size_t i = 0; i < hr_falkor_length(hr_falkor_at(client, 0, PROPERTIES)); i++)
+        *HR_PUSH(arena, &names) = hr_falkor_text(hr_falkor_item(hr_falkor_at(client, 0, PROPERTIES), i));
+    return hr_fail(err, HR_ERR_DATA, "the new rows break the %s constraint on %s (%s), so the graph %s was left as it is",
+                   hr_falkor_text(hr_falkor_at(client, 0, KIND)), hr_falkor_text(hr_falkor_at(client, 0, NAME)),
+                   hr_join(arena, &names, ", "), session->name);
+}

@@ -1,0 +1,262 @@
+#include "connectors/falkordb/sink.h"
+
+#include "connectors/falkordb/falkordb.h"
+#include "connectors/state_sql.h"
+
+static hr_status fail_no_config(const hr_endpoint *endpoint, void **handle, hr_error *err)
+{
+    (void)handle;
+    return hr_fail(err, HR_ERR_USAGE, "a graph cannot be this %s; load one with `headrace graph --config FILE`",
+                   endpoint->role);
+}
+
+static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
+{
+    hr_graph_session *session = endpoint->session;
+    if (!session)
+        return fail_no_config(endpoint, handle, err);
+    *handle = hr_arena_copy(endpoint->arena, &(hr_graph_sink){session, session->copied, endpoint->arena},
+                            sizeof(hr_graph_sink));
+    return HR_OK;
+}
+
+static void sink_close(void *handle)
+{
+    hr_graph_sink *self = handle;
+    if (self)
+        HR_EACH (zone, &self->zones)
+            hr_zone_close(*zone);
+}
+
+/* It always counts as having rows: the session's caller hands over no state that the graph does not bear out. */
+static hr_status sink_describe(void *handle, const char *into, const char *name, hr_writing *writing, hr_error *err)
+{
+    (void)name;
+    (void)err;
+    hr_graph_sink *self = handle;
+    writing->table = (hr_table){.label = into, .relation = into, .kind = "graph"};
+    writing->is_overwritten = true;
+    writing->remedy = HR_APPEND_AGAIN;
+    /* For a file with no rows, which names no columns. */
+    hr_texts columns = hr_graph_columns(self->arena, self->load->shape);
+    const hr_type *text = hr_type_with_nulls(self->arena, hr_type_new(self->arena, HR_TEXT), true);
+    HR_EACH (column, &columns)
+        *HR_PUSH(self->arena, &writing->table.fields) = (hr_field){*column, "text", text};
+    return HR_OK;
+}
+
+const char *hr_graph_printed_zone(hr_arena *arena, const hr_field *field)
+{
+    const char *type = field->family == HR_CLICKHOUSE_FAMILY ? strstr(field->declared, "DateTime") : NULL;
+    if (!type)
+        return NULL;
+    const char *quote = type + strlen("DateTime");
+    quote += hr_text_starts(quote, "64") ? strlen("64") : 0;
+    quote += *quote == '(' ? strspn(quote, "(0123456789, ") : 0;
+    return *quote == '\'' ? hr_arena_copy(arena, quote + 1, strcspn(quote + 1, "'")) : field->server_zone;
+}
+
+static hr_status first_is_text(hr_graph_sink *self, const char *pattern, const char *property, bool *is_text,
+                               hr_error *err)
+{
+    hr_falkor *client = &self->session->control;
+    if (*is_text || self->session->staging)
+        return HR_OK;
+    HR_TRY(hr_falkor_read(client, self->session->name,
+                          hr_format(self->arena, "MATCH %s WITH n.`%s` AS v WHERE v IS NOT NULL RETURN typeOf(v) LIMIT 1",
+                                    pattern, property),
+                          err));
+    *is_text = hr_text_equal(hr_falkor_text(hr_falkor_at(client, 0, 0)), "String");
+    return HR_OK;
+}
+
+/* Before 25.8 ClickHouse put wide integers in quotes, so the loader that we replace stored strings, and "7" is not 7. */
+static hr_status is_stored_as_text(hr_graph_sink *self, const char *column, bool *is_text, hr_error *err)
+{
+    hr_arena *arena = self->arena;
+    const hr_graph_shape *shape = self->load->shape;
+    const char *pattern = hr_graph_pattern(arena, shape);
+    for (const hr_graph_end *end = shape->ends; end < shape->ends + 2; end++)
+        HR_EACH (match, &end->match) {
+            if (!hr_text_equal(match->column, column))
+                continue;
+            HR_EACH (nodes, &self->session->loads)
+                *is_text |= nodes->has_text_key && hr_graph_labels_within(&end->labels, &nodes->shape->labels) &&
+                            hr_text_equal(nodes->shape->key.property, match->property);
+            HR_TRY(first_is_text(self, hr_format(arena, "(n%s)", hr_graph_spell_labels(arena, &end->labels)),
+                                 match->property, is_text, err));
+        }
+    if (hr_text_equal(shape->key.column, column))
+        return first_is_text(self, pattern, shape->key.property, is_text, err);
+    HR_EACH (property, &shape->properties)
+        if (hr_text_equal(property->column, column))
+            return first_is_text(self, pattern, property->property, is_text, err);
+    return HR_OK;
+}
+
+static const char *type_words(const hr_type *type)
+{
+    return type->kind == HR_INTEGER   ? "FalkorDB's integer"
+           : hr_type_is_numeric(type) ? "FalkorDB's double"
+           : type->kind == HR_LIST || type->kind == HR_STRUCT ? "FalkorDB's array"
+                                                              : "FalkorDB's string";
+}
+
+static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks,
+                                    hr_error *err)
+{
+    (void)remarks;
+    hr_graph_sink *self = handle;
+    hr_arena *arena = self->arena;
+    const hr_field *source = wish->source;
+    hr_graph_column *column = HR_NEW(arena, hr_graph_column, 1);
+    column->style.prints_as_clickhouse = source->family == HR_CLICKHOUSE_FAMILY;
+    column->is_wide =
+        column->style.prints_as_clickhouse && source->type->kind == HR_INTEGER && source->type->width >= sizeof(int64_t);
+    const char *zone = hr_graph_printed_zone(arena, source);
+    if (zone && !(column->style.zone = *HR_PUSH(arena, &self->zones) = hr_zone_open(zone)))
+        return hr_fail(err, HR_ERR_SERVER, "column \"%s\": this machine does not know its time zone, %s; install tzdata",
+                       wish->name, zone);
+    bool is_text = false;
+    HR_TRY(column->is_wide ? is_stored_as_text(self, wish->name, &is_text, err) : HR_OK);
+    /* The one type that is ever declared is that of a JSON file's values, each of which keeps its own form. */
+    const hr_type *type = wish->declared ? hr_type_new(arena, HR_JSON)
+                          : is_text      ? hr_type_clean_text(arena)
+                                         : hr_graph_nearest_type(arena, source->type, column->style.prints_as_clickhouse);
+    if (!type)
+        return hr_fail(err, HR_ERR_DATA, "column \"%s\": only ClickHouse can read a %s from a dump", wish->name,
+                       source->declared);
+    bool is_key = hr_text_equal(wish->name, self->load->shape->key.column);
+    self->load->has_text_key |= is_key && type->kind == HR_TEXT;
+    *field = (hr_field){wish->name, is_key ? hr_format(arena, "%s, as a key", type_words(type)) : type_words(type),
+                        hr_type_with_nulls(arena, type, !is_key), .detail = column};
+    return HR_OK;
+}
+
+/* SIZE_MAX for none. */
+static size_t place_of(const hr_writing *writing, const char *column)
+{
+    const hr_field *field = column ? hr_fields_find(&writing->fields, column) : NULL;
+    return field ? (size_t)(field - writing->fields.items) : SIZE_MAX;
+}
+
+static bool may_equal(const hr_type *type, hr_graph_tag tag)
+{
+    if (type->kind == HR_JSON || hr_type_is_nested(type))
+        return true;
+    if (type->kind == HR_BOOL || !hr_type_is_numeric(type))
+        return tag == (type->kind == HR_BOOL ? HR_GRAPH_BOOL : HR_GRAPH_STRING);
+    return tag == HR_GRAPH_INTEGER || (tag == HR_GRAPH_DOUBLE && type->kind != HR_INTEGER);
+}
+
+static hr_status prepare_flag(hr_graph_sink *self, hr_writing *writing, hr_error *err)
+{
+    HR_AUTO(hr_graph_encoder) encoder = {0};
+    HR_AUTO(hr_buffer) value = {0};
+    const hr_field *flag = &writing->fields.items[self->flag];
+    const char *json = self->load->shape->deleted_json;
+    /* A config has a wide integer in quotes or not, as its server had. */
+    const char *digits = hr_unquote(self->arena, json);
+    if (((const hr_graph_column *)flag->detail)->is_wide && *digits && !digits[strspn(digits, "-0123456789")])
+        json = flag->type->kind == HR_TEXT ? hr_format(self->arena, "\"%s\"", digits) : digits;
+    const char *fault = hr_graph_encode_json(&encoder, hr_span_of(json), &value);
+    if (fault)
+        return hr_fail(err, HR_ERR_USAGE, "deleted_flag_value: %s", fault);
+    self->deleted = (hr_span){hr_arena_copy(self->arena, value.data, value.size), value.size};
+    if (!may_equal(flag->type, value.data[0]))
+        hr_texts_add(self->arena, &writing->remarks.warnings,
+                     "mapping %s: no value of \"%s\" can equal the deleted_flag_value %s, so nothing is deleted; 1, \"1\" "
+                     "and true all differ",
+                     self->load->shape->name, flag->name, json);
+    return HR_OK;
+}
+
+static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
+{
+    hr_graph_sink *self = handle;
+    const hr_graph_shape *shape = self->load->shape;
+    hr_graph_properties identity = hr_graph_identity(self->arena, shape);
+    HR_EACH (part, &identity)
+        *HR_PUSH(self->arena, &self->identity) = place_of(writing, part->column);
+    HR_EACH (property, &shape->properties)
+        *HR_PUSH(self->arena, &self->properties) = place_of(writing, property->column);
+    self->version = place_of(writing, shape->version);
+    self->flag = place_of(writing, shape->flag_column);
+    writing->stage = writing->stage_name;
+    /* The server has one writer for a graph, and is far slower than one reader. */
+    writing->has_one_writer = true;
+    return shape->flag_column ? prepare_flag(self, writing, err) : HR_OK;
+}
+
+static hr_status sink_create_stage(void *handle, hr_writing *writing, hr_error *err)
+{
+    (void)writing;
+    (void)err;
+    hr_graph_load *load = ((hr_graph_sink *)handle)->load;
+    hr_graph_stage_cleanup(&load->stage);
+    load->endless = 0;
+    return HR_OK;
+}
+
+static hr_status sink_seal_stage(void *handle, hr_writing *writing, hr_error *err)
+{
+    const hr_graph_load *load = ((hr_graph_sink *)handle)->load;
+    return load->stage.added + load->endless == writing->rows
+               ? HR_OK
+               : hr_fail(err, HR_ERR_SERVER, "the stage does not have every row that was read");
+}
+
+/* The session writes the stage, also where the copy has nothing new, since edges may be waiting. */
+static hr_status sink_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err)
+{
+    (void)handle;
+    (void)writings;
+    (void)count;
+    (void)err;
+    return HR_OK;
+}
+
+static hr_status sink_read_state(void *handle, const char *schema, const char *name, hr_rows *states, hr_error *err)
+{
+    (void)schema;
+    (void)name;
+    (void)err;
+    hr_graph_sink *self = handle;
+    const char *row[] = {self->load->shape->name, hr_format(self->arena, "%d", HR_STATE_VERSION), self->load->state};
+    if (self->load->state)
+        *states = (hr_rows){1, HR_COUNT(row), {(const char **)hr_arena_copy(self->arena, (const void *)row, sizeof row), HR_COUNT(row)}};
+    return HR_OK;
+}
+
+/* The session's caller stores it, once the rows are in the graph. */
+static hr_status sink_write_state(void *handle, const hr_writing *writing, hr_error *err)
+{
+    (void)err;
+    hr_graph_sink *self = handle;
+    self->load->state = *writing->state ? hr_text_copy(self->session->arena, writing->state) : NULL;
+    return HR_OK;
+}
+
+const hr_connector hr_falkordb_connector = {
+    .schemes = (const char *const[]){"falkor", "falkors", NULL},
+    .name = "graph",
+    .source = &(const hr_source_ops){.open = fail_no_config},
+    .sink =
+        &(const hr_sink_ops){
+            .open = sink_open,
+            .describe = sink_describe,
+            .design_column = sink_design_column,
+            .prepare = sink_prepare,
+            .create_stage = sink_create_stage,
+            .seal_stage = sink_seal_stage,
+            .publish = sink_publish,
+            .read_state = sink_read_state,
+            .write_state = sink_write_state,
+            .close = sink_close,
+            .open_writer = hr_graph_writer_open,
+            .begin = hr_graph_writer_begin,
+            .write = hr_graph_writer_write,
+            .commit = hr_graph_writer_commit,
+            .close_writer = hr_graph_writer_close,
+        },
+};

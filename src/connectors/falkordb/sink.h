@@ -1,0 +1,30 @@
+/* What the sink and its writer share. */
+#pragma once
+
+#include "connectors/connector.h"
+#include "connectors/falkordb/session.h"
+#include "formats/graph_value.h"
+
+typedef struct hr_graph_sink {
+    hr_graph_session *session;
+    hr_graph_load *load;
+    hr_arena *arena;
+    HR_LIST(hr_zone *) zones;
+
+    /* By the places of their columns in a batch. */
+    HR_LIST(size_t) identity, properties;
+    size_t version, flag;
+    hr_span deleted; /* the flag's value in a delete */
+} hr_graph_sink;
+
+/* A field's detail. */
+typedef struct hr_graph_column {
+    hr_graph_style style;
+    bool is_wide; /* an integer that ClickHouse once put in quotes */
+} hr_graph_column;
+
+hr_status hr_graph_writer_open(void *sink, const hr_context *context, void **writer, hr_error *err);
+hr_status hr_graph_writer_begin(void *writer, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err);
+hr_status hr_graph_writer_write(void *writer, const hr_batch *batch, hr_error *err);
+hr_status hr_graph_writer_commit(void *writer, hr_error *err);
+void hr_graph_writer_close(void *writer);

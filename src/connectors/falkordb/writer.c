@@ -1,0 +1,212 @@
+/* Turns batches into the rows of a stage. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "connectors/falkordb/sink.h"
+#include "core/digits.h"
+#include "core/value_format.h"
+
+/* A version starts with one of these. NULL has no bytes, so it is the oldest. */
+enum { TEXT_VERSION = 1, NUMBER_VERSION, TIME_VERSION };
+
+typedef struct writer {
+    const hr_graph_sink *sink;
+    const hr_context *context;
+    const hr_writing *writing;
+    uint64_t rows;
+    hr_graph_encoder encoder;
+    hr_buffer identity, values, version;
+    hr_buffer value; /* of the version or the flag */
+    hr_type instant;
+    hr_column parsed;
+} writer;
+
+hr_status hr_graph_writer_open(void *sink, const hr_context *context, void **handle, hr_error *err)
+{
+    (void)err;
+    HR_AUTO(hr_arena) arena = {0};
+    writer *self = *handle = hr_alloc(sizeof *self);
+    *self = (writer){sink, context};
+    self->instant = *hr_type_temporal(&arena, HR_TIMESTAMP, sizeof(int64_t), HR_NANOSECOND_SCALE, INT64_MIN, INT64_MAX);
+    self->instant.zoned = true;
+    return HR_OK;
+}
+
+void hr_graph_writer_close(void *handle)
+{
+    writer *self = handle;
+    if (!self)
+        return;
+    if (self->encoder.nulled)
+        hr_log(self->context, HR_LEVEL_WARNING,
+               "mapping %s: %" PRIu64 " of its values are NaN or infinite, and count as NULL; the checks nan and "
+               "infinity refuse them",
+               self->sink->load->shape->name, self->encoder.nulled);
+    hr_graph_encoder_cleanup(&self->encoder);
+    hr_buffer_cleanup(&self->identity);
+    hr_buffer_cleanup(&self->values);
+    hr_buffer_cleanup(&self->version);
+    hr_buffer_cleanup(&self->value);
+    hr_column_cleanup(&self->parsed);
+    free(self);
+}
+
+/* There is one writer, which gets the slices in their order. */
+hr_status hr_graph_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err)
+{
+    (void)slice;
+    (void)attempt;
+    (void)err;
+    ((writer *)handle)->writing = writing;
+    return HR_OK;
+}
+
+hr_status hr_graph_writer_commit(void *handle, hr_error *err)
+{
+    (void)handle;
+    (void)err;
+    return HR_OK;
+}
+
+static hr_status refuse(const writer *self, const hr_batch *batch, size_t column, size_t row, const char *reason,
+                        hr_error *err)
+{
+    HR_AUTO(hr_buffer) text = {0};
+    const hr_field *field = &self->writing->fields.items[column];
+    hr_value_show(&text, field->type, &batch->columns[column], row);
+    hr_buffer_printf(&text, " does not fit: %s", reason);
+    /* Rejected rows have left the batch, so a row's place no longer tells its line. */
+    return hr_fail_at_fault(&(hr_batch){0}, &(hr_fault){row, field->name, hr_buffer_text(&text)}, HR_ERR_DATA, err);
+}
+
+static hr_status encode(writer *self, const hr_batch *batch, size_t column, size_t row, hr_buffer *out, hr_error *err)
+{
+    const hr_field *field = &self->writing->fields.items[column];
+    const char *fault = hr_graph_encode(&self->encoder, &((const hr_graph_column *)field->detail)->style, field->type,
+                                        &batch->columns[column], row, out);
+    return fault ? refuse(self, batch, column, row, fault, err) : HR_OK;
+}
+
+/* Bytes that compare as the numbers do. */
+static void put_ordered(hr_buffer *out, hr_int128 number)
+{
+    hr_store_be64(hr_buffer_extend(out, sizeof(uint64_t)), (uint64_t)(number >> 64) ^ UINT64_C(1) << 63);
+    hr_store_be64(hr_buffer_extend(out, sizeof(uint64_t)), (uint64_t)number);
+}
+
+static void put_time(writer *self, const hr_type *type, hr_int128 ticks)
+{
+    hr_graph_load *load = self->sink->load;
+    hr_int128 nanoseconds =
+        ticks * hr_power_of_ten(HR_NANOSECOND_SCALE - type->scale) * (type->kind == HR_DATE ? HR_SECONDS_A_DAY : 1);
+    hr_buffer_put(&self->version, TIME_VERSION);
+    put_ordered(&self->version, nanoseconds);
+    if (ticks >= type->min && ticks <= type->max && (!load->has_newest || nanoseconds > load->newest)) {
+        load->has_newest = true;
+        load->newest = nanoseconds;
+    }
+}
+
+static void put_number(hr_buffer *out, hr_int128 whole, double fraction)
+{
+    hr_buffer_put(out, NUMBER_VERSION);
+    put_ordered(out, whole);
+    hr_store_be64(hr_buffer_extend(out, sizeof(uint64_t)), (uint64_t)HR_MIN(ldexp(fraction, 63), 0x1p63));
+}
+
+static void put_double(hr_buffer *out, double value)
+{
+    value = fmax(fmin(value, 0x1p126), -0x1p126);
+    put_number(out, (hr_int128)floor(value), value - floor(value));
+}
+
+/* Text that spells a time or a number compares as one. */
+static void put_text(writer *self, hr_span text)
+{
+    HR_AUTO(hr_buffer) number = {0};
+    hr_digits digits;
+    hr_column_reset(&self->parsed, &self->instant);
+    bool is_number = hr_digits_read(text, &digits) && !hr_graph_encode_json(&self->encoder, text, &number);
+    if (is_number && number.data[0] == HR_GRAPH_INTEGER) {
+        put_number(&self->version, (int64_t)hr_load64(number.data + 1), 0);
+    } else if (hr_value_parse(&self->encoder.parser, &self->instant, text, &self->parsed) == HR_FITS) {
+        put_time(self, &self->instant, hr_column_counted(&self->parsed, &self->instant, 0));
+    } else {
+        hr_buffer_put(&self->version, TEXT_VERSION);
+        hr_buffer_append(&self->version, text.data, text.size);
+    }
+}
+
+static hr_status read_version(writer *self, const hr_batch *batch, size_t row, hr_error *err)
+{
+    size_t index = self->sink->version;
+    const hr_type *type = self->writing->fields.items[index].type;
+    const hr_column *column = &batch->columns[index];
+    if (hr_type_is_moment(type) && !hr_column_is_null(column, row)) {
+        put_time(self, type, hr_column_counted(column, type, row));
+        return HR_OK;
+    }
+    self->value.size = 0;
+    HR_TRY(encode(self, batch, index, row, &self->value, err));
+    const uint8_t *value = self->value.data;
+    double number;
+    memcpy(&number, value + 1, sizeof number);
+    if (*value == HR_GRAPH_INTEGER)
+        put_number(&self->version, (int64_t)hr_load64(value + 1), 0);
+    else if (*value == HR_GRAPH_DOUBLE)
+        put_double(&self->version, number);
+    else if (*value == HR_GRAPH_STRING)
+        put_text(self, (hr_span){value + 1, self->value.size - 2});
+    else if (*value != HR_GRAPH_NULL)
+        return refuse(self, batch, index, row, "a version is a time, a number or a text", err);
+    return HR_OK;
+}
+
+static hr_status read_identity(writer *self, const hr_batch *batch, size_t row, bool *has_ends, hr_error *err)
+{
+    const hr_graph_sink *sink = self->sink;
+    HR_EACH (column, &sink->identity) {
+        size_t start = self->identity.size;
+        HR_TRY(encode(self, batch, *column, row, &self->identity, err));
+        hr_graph_normalize(self->identity.data + start);
+        if (self->identity.data[start] != HR_GRAPH_NULL)
+            continue;
+        if (sink->load->shape->key.column && column == &sink->identity.items[sink->identity.count - 1])
+            return refuse(self, batch, *column, row, "a key cannot be NULL, NaN or infinite", err);
+        *has_ends = false;
+    }
+    return HR_OK;
+}
+
+static hr_status write_row(writer *self, const hr_batch *batch, size_t row, hr_error *err)
+{
+    const hr_graph_sink *sink = self->sink;
+    const hr_graph_shape *shape = sink->load->shape;
+    bool has_ends = true;
+    self->identity.size = self->values.size = self->version.size = 0;
+    HR_TRY(read_identity(self, batch, row, &has_ends, err));
+    HR_TRY(shape->version ? read_version(self, batch, row, err) : HR_OK);
+    if (!has_ends) {
+        sink->load->endless++;
+        return HR_OK;
+    }
+    self->value.size = 0;
+    HR_TRY(shape->flag_column ? encode(self, batch, sink->flag, row, &self->value, err) : HR_OK);
+    bool is_delete = shape->flag_column && hr_span_compare(hr_buffer_span(&self->value), sink->deleted) == 0;
+    for (size_t i = 0; !is_delete && i < sink->properties.count; i++)
+        HR_TRY(encode(self, batch, sink->properties.items[i], row, &self->values, err));
+    /* Of equal versions the last row wins. A table has no last row, so there a delete does. */
+    uint64_t turn = (uint64_t)(is_delete && !self->writing->keeps_order) << 63 | ++self->rows;
+    return hr_graph_stage_add(&sink->load->stage,
+                              &(hr_graph_row){hr_buffer_span(&self->identity), hr_buffer_span(&self->values),
+                                              hr_buffer_span(&self->version), turn, is_delete},
+                              err);
+}
+
+hr_status hr_graph_writer_write(void *handle, const hr_batch *batch, hr_error *err)
+{
+    for (size_t row = 0; row < batch->rows; row++)
+        HR_TRY(write_row(handle, batch, row, err));
+    return HR_OK;
+}
