@@ -5,6 +5,7 @@
  * whether or not its open succeeded. */
 #pragma once
 
+#include "connectors/design.h"
 #include "connectors/file_options.h"
 #include "connectors/sql.h"
 #include "core/cast.h"
@@ -68,6 +69,8 @@ typedef struct hr_source_ops {
     /* Adds an identity for each table that reading this one may touch, which is the same by whatever URL a connector of
      * this family reaches it. May be NULL. */
     hr_status (*find_read)(void *source, const hr_table *table, hr_texts *identities, hr_error *err);
+    /* For a table that has a name, after describe. May be NULL. */
+    hr_status (*find_design)(void *source, const hr_table *table, hr_design *design, hr_error *err);
     /* For increments, after describe. The first tells this database from others, with no secret. The others may be
      * NULL, and the last adds each reason why a row could appear behind the cursor though all writers have ended. */
     const char *(*place)(void *source);

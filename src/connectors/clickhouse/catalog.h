@@ -28,6 +28,9 @@ const char *hr_ch_name_condition(hr_ch_client *client, const hr_table_name *name
 /* Fills in the fields and the key of a table or a query. */
 hr_status hr_ch_describe(hr_ch_client *client, hr_table *table, hr_error *err) HR_MUST_CHECK;
 
+/* The function of hr_source_ops. */
+hr_status hr_ch_find_design(void *source, const hr_table *table, hr_design *design, hr_error *err);
+
 /* The field's detail is an hr_native_parsed. */
 hr_status hr_ch_make_field(hr_ch_client *client, const char *name, const char *declared, hr_field *field, hr_error *err)
     HR_MUST_CHECK;

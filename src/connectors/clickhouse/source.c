@@ -286,6 +286,7 @@ const hr_source_ops hr_clickhouse_source = {
     .slice = source_slice,
     .query = source_query,
     .find_read = source_find_read,
+    .find_design = hr_ch_find_design,
     .place = hr_ch_place,
     .find_risks = hr_ch_find_risks,
     .close = source_close,

@@ -245,6 +245,7 @@ const hr_source_ops hr_postgres_source = {
     .slice = hr_pg_slice,
     .query = source_query,
     .find_read = source_find_read,
+    .find_design = hr_pg_find_design,
     .place = hr_pg_place,
     .find_writers = hr_pg_find_writers,
     .find_risks = hr_pg_find_risks,

@@ -26,8 +26,9 @@ typedef struct hr_pg_storage {
     bool all_are_local;       /* none is foreign or external */
 } hr_pg_storage;
 
-/* The slice function of hr_source_ops. */
+/* Functions of hr_source_ops. */
 hr_status hr_pg_slice(void *handle, hr_reading *reading, size_t wanted, hr_error *err);
+hr_status hr_pg_find_design(void *handle, const hr_table *table, hr_design *design, hr_error *err);
 
 /* Starts a worker's transaction under the leader's snapshot. */
 hr_status hr_pg_join(const hr_pg_source *source, hr_pg *worker, hr_error *err) HR_MUST_CHECK;

@@ -157,6 +157,11 @@ static hr_status source_query(void *handle, const char *sql, hr_rows *rows, hr_e
     return hr_sqlite_query(((source *)handle)->db, sql, rows, err);
 }
 
+static hr_status source_find_design(void *handle, const hr_table *table, hr_design *design, hr_error *err)
+{
+    return hr_sqlite_find_design(((source *)handle)->db, table, design, err);
+}
+
 static const char *source_place(void *handle)
 {
     hr_sqlite *db = ((source *)handle)->db;
@@ -274,6 +279,7 @@ const hr_source_ops hr_sqlite_source = {
     .describe = source_describe,
     .slice = source_slice,
     .query = source_query,
+    .find_design = source_find_design,
     .place = source_place,
     .close = source_close,
     .open_reader = reader_open,
