@@ -2,14 +2,11 @@
 
 #include "jobs/job.h"
 #include "jobs/job_file.h"
-#include "connectors/small_file.h"
 
 static hr_status read_job_file(command_line *line, hr_entries *entries, hr_error *err)
 {
-    HR_AUTO(hr_buffer) text = {0};
-    HR_TRY(hr_read_small_file(line->job_file, &text, err));
     const hr_node *root;
-    HR_TRY(hr_document_read(&line->arena, hr_buffer_span(&text), &line->parameters, &root, err));
+    HR_TRY(hr_document_read(&line->arena, line->job_text, &line->parameters, &root, err));
     HR_TRY(hr_parameters_check_used(&line->parameters, err));
     return hr_job_file_read(&line->arena, root, &line->settings, entries, err);
 }

@@ -2,17 +2,51 @@
 
 #include <ctype.h>
 
+#include "cli/graph_flags.h"
 #include "connectors/file/file.h"
+#include "connectors/small_file.h"
 #include "connectors/sqlite/sqlite.h"
+#include "jobs/graph.h"
 #include "jobs/option_values.h"
 #include "jobs/options.h"
 
-enum { EVERY, METRICS, PARAM, ONLY, SCHEMA };
+enum {
+    CONFIG,
+    PURGE_GRAPH,
+    PURGE_MAPPING,
+    DAEMON,
+    INTERVAL,
+    METRICS_PORT,
+    INTROSPECT,
+    GENERATE,
+    OUTPUT,
+    EVERY,
+    METRICS,
+    PARAM,
+    ONLY,
+    SCHEMA
+};
 
 static const hr_option own_options[] = {
+    [CONFIG] = {"config", "FILE", "a graph's mappings, as YAML or JSON", GRAPH_COMMAND},
+    [PURGE_GRAPH] = {"purge-graph", NULL, "load the graph anew, and drop all else that it held", GRAPH_COMMAND},
+    [PURGE_MAPPING] = {"purge-mapping", "NAME", "remove this mapping's nodes or edges, and load them anew",
+                       GRAPH_COMMAND, true},
+    [DAEMON] = {"daemon", NULL, "sync the graph again and again, until SIGTERM; only the first run purges",
+                GRAPH_COMMAND},
+    [INTERVAL] = {"interval-secs", "N", "the seconds between the runs of --daemon; by default 60", GRAPH_COMMAND},
+    [METRICS_PORT] = {"metrics-port", "N",
+                      "the port of a graph's metrics, on all interfaces; by default "
+                      "$CLICKHOUSE_TO_FALKORDB_METRICS_PORT, or 9991",
+                      GRAPH_COMMAND},
+    [INTROSPECT] = {"introspect-schema", NULL, "print the tables of a graph's source, and load nothing", GRAPH_COMMAND},
+    [GENERATE] = {"generate-template", NULL, "print a config that maps those tables, and load nothing", GRAPH_COMMAND},
+    [OUTPUT] = {"output", "FILE", "write that config to this file", GRAPH_COMMAND},
     [EVERY] = {"every", "DURATION", "run again at this interval, such as 60s or 15m, until SIGTERM",
-               HR_COPY | RUN_COMMAND},
-    [METRICS] = {"metrics", "HOST:PORT", "with --every, serve Prometheus metrics at /metrics", HR_COPY | RUN_COMMAND},
+               HR_COPY | RUN_COMMAND | GRAPH_COMMAND},
+    [METRICS] = {"metrics", "HOST:PORT",
+                 "with --every or for a graph, serve Prometheus metrics at /metrics; off for none",
+                 HR_COPY | RUN_COMMAND | GRAPH_COMMAND},
     [PARAM] = {"param", "NAME=VALUE", "the value of ${NAME} in a job file, in place of the environment's",
                HR_PLAN | RUN_COMMAND, true},
     [ONLY] = {"only", "NAME", "take only this entry of a job file", HR_PLAN | RUN_COMMAND, true},
@@ -108,7 +142,7 @@ static hr_status take_command(command_line *line, hr_error *err)
     line->help |= take_word(line, "help");
     if (take_word(line, "state"))
         return take_state_command(line, err);
-    if (take_name(line, "run", HR_COPY, RUN_COMMAND))
+    if (take_name(line, "run", HR_COPY, RUN_COMMAND) || take_name(line, "graph", HR_COPY, GRAPH_COMMAND))
         return HR_OK;
     hr_texts names = {0};
     for (hr_command command = HR_COPY; command <= HR_DIFF; command *= 2) {
@@ -118,6 +152,7 @@ static hr_status take_command(command_line *line, hr_error *err)
     }
     *HR_PUSH(&line->arena, &names) = "run";
     *HR_PUSH(&line->arena, &names) = "state";
+    *HR_PUSH(&line->arena, &names) = "graph";
     const char *known = hr_join(&line->arena, &names, ", ");
     if (!line->addresses.count)
         return line->help || line->version
@@ -137,6 +172,23 @@ static bool may_be_job_file(hr_arena *arena, const char *word)
            (format == HR_NO_FORMAT || format == HR_FORMAT_JSON);
 }
 
+/* A file that does not parse is left to the reader of job files, which says why. */
+static hr_status read_job_file(command_line *line, hr_error *err)
+{
+    HR_AUTO(hr_buffer) text = {0};
+    HR_TRY(hr_read_small_file(line->job_file, &text, err));
+    line->job_text = (hr_span){hr_arena_copy(&line->arena, text.data, text.size), text.size};
+    HR_AUTO(hr_arena) arena = {0};
+    const hr_node *root;
+    if (hr_document_read(&arena, line->job_text, NULL, &root, err) != HR_OK || !hr_graph_config_is(root))
+        return HR_OK;
+    if (line->named == HR_PLAN)
+        return hr_fail(err, HR_ERR_USAGE, "%s is a graph's config, which run and graph take, but not plan",
+                       line->job_file);
+    line->named = GRAPH_COMMAND;
+    return HR_OK;
+}
+
 static hr_status take_job_file(command_line *line, hr_error *err)
 {
     const char *word = line->addresses.count == 1 ? line->addresses.items[0] : NULL;
@@ -145,7 +197,9 @@ static hr_status take_job_file(command_line *line, hr_error *err)
     if (line->addresses.count > 2)
         return hr_fail(err, HR_ERR_USAGE,
                        "there are more than two addresses; put quotes around a value that has spaces or a *");
-    return HR_OK;
+    if (line->named == GRAPH_COMMAND && line->addresses.count)
+        return hr_fail(err, HR_ERR_USAGE, "graph takes only options; name its file with --config FILE");
+    return line->job_file ? read_job_file(line, err) : HR_OK;
 }
 
 static hr_status take_interval(command_line *line, const char *value, hr_error *err)
@@ -158,32 +212,46 @@ static hr_status take_interval(command_line *line, const char *value, hr_error *
     return HR_OK;
 }
 
+static const char *who_takes(const hr_option *option)
+{
+    return option->commands & HR_COPY       ? "copy, run and graph"
+           : option->commands & HR_PLAN     ? "a job file of tables"
+           : option->commands & RUN_COMMAND ? "run"
+                                            : "a graph";
+}
+
 static hr_status take_own_setting(command_line *line, const hr_setting *setting, hr_error *err)
 {
+    graph_flags *graph = &line->graph;
+    bool *const switches[HR_COUNT(own_options)] = {[PURGE_GRAPH] = &graph->purge_graph,
+                                                   [DAEMON] = &graph->daemon,
+                                                   [INTROSPECT] = &graph->introspects,
+                                                   [GENERATE] = &graph->generates,
+                                                   [SCHEMA] = &line->schema};
+    const char **const texts[HR_COUNT(own_options)] = {[CONFIG] = &graph->config,
+                                                       [INTERVAL] = &graph->interval,
+                                                       [METRICS_PORT] = &graph->metrics_port,
+                                                       [OUTPUT] = &graph->output,
+                                                       [METRICS] = &line->metrics};
     const hr_option *option = find_option(own_option_at, setting->name);
+    ptrdiff_t index = option - own_options;
     if (!(option->commands & line->named) || (option->commands & HR_PLAN && !line->job_file))
-        return hr_fail(err, HR_ERR_USAGE, "--%s is for %s", option->name,
-                       option->commands & HR_COPY   ? "copy and run"
-                       : option->commands & HR_PLAN ? "a job file"
-                                                    : "run");
-    if (option == &own_options[SCHEMA]) {
-        line->schema = true;
-        return HR_OK;
+        return hr_fail(err, HR_ERR_USAGE, "--%s is for %s", option->name, who_takes(option));
+    if (switches[index]) {
+        *switches[index] = true;
+        return setting->value ? hr_fail(err, HR_ERR_USAGE, "--%s takes no value", option->name) : HR_OK;
     }
     if (!setting->value)
         return hr_fail(err, HR_ERR_USAGE, "--%s needs a value: --%s %s", option->name, option->name, option->argument);
-    switch (option - own_options) {
-    case EVERY:
+    if (index == EVERY)
         return take_interval(line, setting->value, err);
-    case PARAM:
+    if (index == PARAM)
         return hr_parameters_add(&line->arena, &line->parameters, setting->value, err);
-    case METRICS:
-        line->metrics = setting->value;
-        return HR_OK;
-    default:
-        *HR_PUSH(&line->arena, &line->only) = setting->value;
-        return HR_OK;
-    }
+    if (texts[index])
+        *texts[index] = setting->value;
+    else
+        *HR_PUSH(&line->arena, index == ONLY ? &line->only : &graph->purge_mappings) = setting->value;
+    return HR_OK;
 }
 
 /* The library would name the nearest of its own options only. */
@@ -214,6 +282,10 @@ hr_status command_line_read(command_line *line, int count, char **words, hr_erro
         HR_TRY(take_own_setting(line, setting, err));
     if (line->named == RUN_COMMAND && !line->job_file && !line->schema)
         return hr_fail(err, HR_ERR_USAGE, "run takes one job file; copy takes a source and a target");
+    if (line->named == GRAPH_COMMAND)
+        return graph_flags_settle(line, err);
+    if (hr_text_equal(line->metrics, "off"))
+        line->metrics = NULL;
     if (line->metrics && line->every <= 0)
         return hr_fail(err, HR_ERR_USAGE, "--metrics needs --every, since one run would end before it is scraped");
     return HR_OK;

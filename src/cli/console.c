@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/text.h"
+#include "jobs/report.h"
 
 enum { SECONDS_BETWEEN_LINES = 10, USUAL_COLUMNS = 80, NARROWEST_BAR = 8, WIDEST_BAR = 30 };
 
@@ -35,6 +36,15 @@ void console_clear_bar(console *self)
 void console_print_failure(const hr_error *failure)
 {
     fprintf(stderr, "headrace: %s\n", failure->message);
+}
+
+hr_status console_report_failure(bool as_json, const hr_error *failure)
+{
+    HR_AUTO(hr_buffer) json = {0};
+    hr_report_json(&json, failure, &(hr_totals){0}, (hr_span){0});
+    if (as_json)
+        fputs(hr_buffer_text(&json), stdout);
+    return failure->status;
 }
 
 void console_on_message(void *user, hr_level level, const char *message)

@@ -13,12 +13,14 @@ static const char addresses[] =
     "  clickhouse://user:password@host:8123/database   over HTTP; clickhouses:// for HTTPS\n"
     "  shop.db, or sqlite:PATH                         SQLite\n"
     "  orders.csv, 'logs/*.jsonl.gz', orders.pgpack    files; - is standard input or output\n"
+    "  falkor://user:password@host:6379                FalkorDB, in a graph's config; falkors:// for TLS\n"
     "  HEADRACE_SOURCE_PASSWORD and HEADRACE_TARGET_PASSWORD keep passwords off the command line.\n";
 
 static const char exit_statuses[] =
     "Exit status:\n"
     "  0 done, 1 a server or the system failed, 2 wrong usage, 3 data refused,\n"
-    "  4 a check failed or diff found a difference, 128 + the signal when interrupted.\n";
+    "  4 a check failed or diff found a difference, 128 + the signal when interrupted.\n"
+    "  A graph that fails exits with 1, whatever the cause; --json tells them apart.\n";
 
 static const struct {
     const char *usage, *purpose, *examples;
@@ -43,6 +45,10 @@ static const struct {
     [RUN_COMMAND] = {"run JOB_FILE [options]", "copy the tables of a YAML or JSON file; options override it",
                      "  headrace run job.yaml --param DAY=2024-05-01\n"
                      "  headrace run job.yaml --every 60s --metrics 127.0.0.1:9464\n"},
+    [GRAPH_COMMAND] = {"graph --config FILE [options]", "load tables into a graph of FalkorDB, and keep it in sync",
+                       "  headrace graph --config source.yaml --generate-template --output shop.yaml\n"
+                       "  headrace graph --config shop.yaml --purge-graph --metrics off\n"
+                       "  headrace graph --config shop.yaml --daemon --interval-secs 30 --metrics 127.0.0.1:9991\n"},
 };
 
 static void print_option(const char *name, const char *argument, const char *help, const char *remark)
@@ -75,6 +81,9 @@ static void print_options(unsigned for_commands)
     puts("Options:");
     print_table(hr_option_at, for_commands == RUN_COMMAND ? HR_COPY : for_commands);
     print_table(own_option_at, for_commands);
+    if (for_commands == GRAPH_COMMAND)
+        print_option("table", "NAME", "the tables of a schema or a template; * matches any characters",
+                     " (repeatable)");
     print_option("json", NULL, "print the result as one JSON object on standard output", "");
     print_option("quiet", NULL, "print no progress, no summary and no warnings", "");
     print_option("verbose", NULL, "also print each statement that is sent", "");

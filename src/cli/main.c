@@ -1,26 +1,17 @@
 #include <stdio.h>
 
 #include "cli/console.h"
+#include "cli/graph.h"
 #include "cli/help.h"
 #include "cli/repeat.h"
 #include "cli/round.h"
 #include "cli/signals.h"
 #include "jobs/job_schema.h"
-#include "jobs/report.h"
 
 typedef struct service {
     const command_line *line;
     table_metrics *metrics;
 } service;
-
-static hr_status report_failed_start(const command_line *line, const hr_error *err)
-{
-    HR_AUTO(hr_buffer) json = {0};
-    hr_report_json(&json, err, &(hr_totals){0}, (hr_span){0});
-    if (line->json)
-        fputs(hr_buffer_text(&json), stdout);
-    return err->status;
-}
 
 static hr_status run_round(void *user, hr_error *err)
 {
@@ -34,7 +25,7 @@ static hr_status serve(const command_line *line, const agenda *tasks, hr_error *
     table_metrics_init(&metrics, tasks);
     HR_AUTO(metrics_server) server = {table_metrics_write, &metrics};
     if (line->metrics && metrics_server_start(&server, line->metrics, err) != HR_OK)
-        return report_failed_start(line, err);
+        return console_report_failure(line->json, err);
     if (line->metrics && !line->quiet)
         fprintf(stderr, "headrace: the metrics are at %s\n", server.url);
     return repeat_every(line->every, run_round, &(service){line, &metrics}, err);
@@ -61,9 +52,11 @@ static hr_status obey(command_line *line, hr_error *err)
         print_information(line);
         return HR_OK;
     }
+    if (line->named == GRAPH_COMMAND)
+        return graph_obey(line, err);
     HR_AUTO(agenda) tasks = {0};
     if (agenda_make(&tasks, line, err) != HR_OK)
-        return report_failed_start(line, err);
+        return console_report_failure(line->json, err);
     signals_catch();
     return line->every > 0 ? serve(line, &tasks, err) : round_run(line, &tasks, NULL, err);
 }
@@ -72,8 +65,8 @@ int main(int count, char **words)
 {
     HR_AUTO(command_line) line = {0};
     hr_error err = {0};
-    hr_status status =
-        command_line_read(&line, count, words, &err) == HR_OK ? obey(&line, &err) : report_failed_start(&line, &err);
+    hr_status status = command_line_read(&line, count, words, &err) == HR_OK ? obey(&line, &err)
+                                                                             : console_report_failure(line.json, &err);
     /* After a publish, a failing status would invite a second load. */
     bool published = line.command == HR_COPY && !(line.schema || line.help || line.version);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == HR_OK && !published)

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/context.h"
 #include "core/text.h"
 #include "core/utf8.h"
 
@@ -52,16 +53,19 @@ static enum MHD_Result answer(void *user, struct MHD_Connection *connection, con
     (void)version;
     (void)body;
     (void)body_size;
-    (void)state;
     const metrics_server *server = user;
-    unsigned status = !hr_text_equal(path, "/metrics")                                  ? MHD_HTTP_NOT_FOUND
+    unsigned status = server->answers_all                                               ? MHD_HTTP_OK
+                      : !hr_text_equal(path, "/metrics")                                ? MHD_HTTP_NOT_FOUND
                       : !hr_text_equal(method, "GET") && !hr_text_equal(method, "HEAD") ? MHD_HTTP_METHOD_NOT_ALLOWED
                                                                                         : MHD_HTTP_OK;
     HR_AUTO(hr_buffer) page = {0};
-    if (status == MHD_HTTP_OK)
+    if (status == MHD_HTTP_OK) {
+        double *written_at = *state = hr_realloc(*state, sizeof *written_at);
+        *written_at = hr_now();
         server->write(server->user, &page);
-    else
+    } else {
         hr_buffer_puts(&page, "GET /metrics\n");
+    }
     struct MHD_Response *response =
         hr_allocated(MHD_create_response_from_buffer(page.size, page.data, MHD_RESPMEM_MUST_COPY));
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
@@ -69,6 +73,17 @@ static enum MHD_Result answer(void *user, struct MHD_Connection *connection, con
     enum MHD_Result result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return result;
+}
+
+static void end_request(void *user, struct MHD_Connection *connection, void **state,
+                        enum MHD_RequestTerminationCode ending)
+{
+    (void)connection;
+    metrics_server *server = user;
+    double *written_at = *state;
+    if (written_at && ending == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        server->last_scrape = HR_MAX(server->last_scrape, *written_at);
+    free(written_at);
 }
 
 /* The thread inherits a mask, so that signals reach only the thread that runs the jobs. */
@@ -79,8 +94,9 @@ static hr_status listen_at(metrics_server *server, const struct addrinfo *place,
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, answer, server, MHD_OPTION_SOCK_ADDR, place->ai_addr,
-                                      MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
-                                      MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+                                      MHD_OPTION_NOTIFY_COMPLETED, end_request, server, MHD_OPTION_CONNECTION_LIMIT,
+                                      (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+                                      MHD_OPTION_END);
     int cause = errno;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return server->daemon

@@ -9,11 +9,13 @@ typedef void metrics_writer(void *user, hr_buffer *page);
 typedef struct metrics_server {
     metrics_writer *write;
     void *user;
+    bool answers_all; /* paths and methods */
     struct MHD_Daemon *daemon;
-    char url[320]; /* with the port that the system chose for port 0 */
+    _Atomic double last_scrape; /* when the last page that has been sent whole was written, by hr_now */
+    char url[320];              /* with the port that the system chose for port 0 */
 } metrics_server;
 
-/* address is HOST:PORT. The caller has set write and user, and zeroed the rest. */
+/* address is HOST:PORT. The caller has set the first three members, and zeroed the rest. */
 hr_status metrics_server_start(metrics_server *server, const char *address, hr_error *err) HR_MUST_CHECK;
 void metrics_server_cleanup(metrics_server *server);
 

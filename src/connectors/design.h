@@ -18,11 +18,11 @@ typedef struct hr_foreign_key {
 
 /* Starts zeroed. */
 typedef struct hr_design {
-    hr_texts defaults;          /* the expression of each field, or "" */
-    HR_LIST(hr_index) indexes;  /* the primary one first */
+    hr_texts defaults;         /* the expression of each field, or "" */
+    HR_LIST(hr_index) indexes; /* the primary one first */
     HR_LIST(hr_foreign_key) foreign_keys;
-    /* Of a table that keeps several versions of the row with one key: what follows FROM to see only the one that counts.
-     * Else NULL. */
+    /* Of a table that keeps several versions of the row with one key: what follows FROM to see only the one that
+     * counts. Else NULL. */
     const char *merged;
 } hr_design;
 

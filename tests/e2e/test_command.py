@@ -103,7 +103,7 @@ def test_version():
         ("plan orders.csv", "a source and a target"),
         ("plan PG", "a source and a target"),
         ("plan PG CH --table t --param A=b", "--param is for a job file"),
-        ("plan PG CH --table t --every 1s", "--every is for copy and run"),
+        ("plan PG CH --table t --every 1s", "--every is for copy, run and graph"),
         ("copy PG CH --table t --evry 1s", "did you mean --every?"),
         ("copy PG CH --table t --every 0", "a duration above zero"),
         ("copy PG --table t --every CH", "a duration above zero"),

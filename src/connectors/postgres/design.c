@@ -27,18 +27,18 @@ static hr_status find_foreign_keys(hr_pg *pg, const hr_table *table, hr_design *
         " AND NOT EXISTS (SELECT FROM pg_constraint whole WHERE whole.oid = f.conparentid "
         "AND whole.conrelid = f.conrelid)";
     hr_rows rows;
-    HR_TRY(hr_pg_query(
-        pg,
-        hr_format(pg->arena,
-                  "SELECT conname, own.attname, nspname, relname, other.attname "
-                  "FROM (SELECT *, generate_subscripts(conkey, 1) AS place FROM pg_constraint f "
-                  "WHERE conrelid = %s AND contype = 'f'%s) AS k "
-                  "JOIN pg_class c ON c.oid = confrelid JOIN pg_namespace n ON n.oid = relnamespace "
-                  "JOIN pg_attribute own ON own.attrelid = conrelid AND own.attnum = conkey[place] "
-                  "JOIN pg_attribute other ON other.attrelid = confrelid AND other.attnum = confkey[place] "
-                  "ORDER BY conname, place",
-                  hr_pg_regclass(pg, table), pg->version >= HR_PG_12 ? not_for_a_partition : ""),
-        &rows, err));
+    HR_TRY(
+        hr_pg_query(pg,
+                    hr_format(pg->arena,
+                              "SELECT conname, own.attname, nspname, relname, other.attname "
+                              "FROM (SELECT *, generate_subscripts(conkey, 1) AS place FROM pg_constraint f "
+                              "WHERE conrelid = %s AND contype = 'f'%s) AS k "
+                              "JOIN pg_class c ON c.oid = confrelid JOIN pg_namespace n ON n.oid = relnamespace "
+                              "JOIN pg_attribute own ON own.attrelid = conrelid AND own.attnum = conkey[place] "
+                              "JOIN pg_attribute other ON other.attrelid = confrelid AND other.attnum = confkey[place] "
+                              "ORDER BY conname, place",
+                              hr_pg_regclass(pg, table), pg->version >= HR_PG_12 ? not_for_a_partition : ""),
+                    &rows, err));
     hr_design_add_foreign_keys(pg->arena, design, &rows);
     return HR_OK;
 }

@@ -1,0 +1,116 @@
+#include "cli/graph.h"
+
+#include <stdio.h>
+
+#include "cli/console.h"
+#include "cli/graph_metrics.h"
+#include "cli/repeat.h"
+#include "cli/signals.h"
+#include "connectors/small_file.h"
+
+typedef struct service {
+    const command_line *line;
+    const hr_node *document;
+    hr_graph_config config;
+    console screen;
+    graph_metrics *metrics;
+    bool has_run;
+} service;
+
+static hr_status read_config(command_line *line, service *self, hr_error *err)
+{
+    const char *path = line->job_file ? line->job_file : line->graph.config;
+    HR_AUTO(hr_buffer) text = {0};
+    if (!line->job_file)
+        HR_TRY(hr_read_small_file(path, &text, err));
+    if (hr_document_read(&line->arena, line->job_file ? line->job_text : hr_buffer_span(&text), NULL, &self->document,
+                         err) != HR_OK ||
+        hr_graph_config_read(&line->arena, self->document, &self->config, err) != HR_OK)
+        return hr_error_prepend(err, "%s%s ", path, hr_text_starts(err->message, "line ") ? "," : ":");
+    HR_EACH (warning, &self->config.warnings)
+        console_on_message(&self->screen, HR_LEVEL_WARNING, hr_format(&line->arena, "%s, %s", path, *warning));
+    return HR_OK;
+}
+
+static hr_status run_once(void *user, hr_error *err)
+{
+    service *self = user;
+    const command_line *line = self->line;
+    hr_graph_wishes wishes = {.cancel = until_signal.stop,
+                              .on_message = console_on_message,
+                              .on_progress = console_on_progress,
+                              .user = &self->screen};
+    if (!self->has_run) {
+        wishes.purge_graph = line->graph.purge_graph;
+        wishes.purge_mappings = line->graph.purge_mappings;
+    }
+    self->has_run = true;
+    console_init(&self->screen, line->quiet, line->verbose);
+    HR_AUTO(hr_graph_result) result = {0};
+    hr_status status = hr_graph_run(&self->config, &wishes, &result, err);
+    console_clear_bar(&self->screen);
+    if (line->json || !line->quiet)
+        fputs(line->json ? result.json : result.text, line->json ? stdout : stderr);
+    if (status != HR_ERR_CANCELLED)
+        graph_metrics_count(self->metrics, &result, status == HR_OK);
+    if (status != HR_OK && line->every > 0 && (wishes.purge_graph || wishes.purge_mappings.count))
+        hr_error_append(err, "; later runs will not purge");
+    return status;
+}
+
+/* Two loaders on one machine ask for the same port, and the second is to load all the same. */
+static hr_status start_metrics(service *self, metrics_server *server, hr_error *err)
+{
+    const command_line *line = self->line;
+    HR_AUTO(hr_arena) arena = {0};
+    if (!line->metrics)
+        return HR_OK;
+    if (metrics_server_start(server, line->metrics, err) == HR_OK)
+        console_on_message(&self->screen, HR_LEVEL_INFO, hr_format(&arena, "the metrics are at %s", server->url));
+    else if (line->graph.needs_metrics)
+        return err->status;
+    else
+        console_on_message(&self->screen, HR_LEVEL_WARNING, hr_format(&arena, "%s; there are none", err->message));
+    return HR_OK;
+}
+
+static void await_last_scrape(const metrics_server *server, double since)
+{
+    static const double LONGEST_SECONDS = 10, PAUSE_SECONDS = 0.02;
+    hr_error ignored;
+    while (server->last_scrape < since && hr_now() < since + LONGEST_SECONDS)
+        if (hr_context_sleep(&until_signal, PAUSE_SECONDS, &ignored) != HR_OK)
+            break;
+}
+
+static hr_status load(service *self, hr_error *err)
+{
+    const command_line *line = self->line;
+    HR_AUTO(graph_metrics) metrics = {PTHREAD_MUTEX_INITIALIZER};
+    HR_AUTO(metrics_server) server = {graph_metrics_write, self->metrics = &metrics, .answers_all = true};
+    if (start_metrics(self, &server, err) != HR_OK)
+        return console_report_failure(line->json, err);
+    if (line->every > 0)
+        return repeat_every(line->every, run_once, self, err);
+    hr_status status = run_once(self, err);
+    double ended = hr_now();
+    if (status == HR_OK && !line->json && !line->quiet)
+        puts("Load completed successfully.");
+    fflush(stdout);
+    if (server.daemon && line->graph.expects_a_scraper)
+        await_last_scrape(&server, ended);
+    return status;
+}
+
+hr_status graph_obey(command_line *line, hr_error *err)
+{
+    service self = {line};
+    console_init(&self.screen, line->quiet, line->verbose);
+    hr_status status = read_config(line, &self, err);
+    signals_catch();
+    if (status != HR_OK)
+        console_report_failure(line->json, err);
+    else
+        status = load(&self, err);
+    return status == HR_OK || status == HR_ERR_CANCELLED ? status : HR_ERR_SERVER;
+}

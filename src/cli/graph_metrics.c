@@ -1,0 +1,69 @@
+#include "cli/graph_metrics.h"
+
+#define PREFIX "clickhouse_to_falkordb_"
+
+enum { RUNS, FAILED_RUNS, FETCHED, WRITTEN, DELETED };
+
+static const char *const names[GRAPH_COUNTERS] = {"runs", "failed_runs", "rows_fetched", "rows_written",
+                                                  "rows_deleted"};
+
+void graph_metrics_cleanup(graph_metrics *self)
+{
+    hr_arena_cleanup(&self->arena);
+}
+
+static mapping_figures *figures_of(graph_metrics *self, const char *name)
+{
+    HR_EACH (figures, &self->mappings)
+        if (hr_text_equal(figures->name, name))
+            return figures;
+    mapping_figures *figures = HR_PUSH(&self->arena, &self->mappings);
+    *figures = (mapping_figures){name};
+    return figures;
+}
+
+static void count_run(double *counters, bool has_failed)
+{
+    counters[RUNS]++;
+    counters[FAILED_RUNS] += has_failed;
+}
+
+static void count_rows(double *counters, const hr_graph_outcome *outcome)
+{
+    counters[FETCHED] += (double)outcome->fetched;
+    counters[WRITTEN] += (double)outcome->written;
+    counters[DELETED] += (double)outcome->deleted;
+}
+
+void graph_metrics_count(graph_metrics *self, const hr_graph_result *result, bool succeeded)
+{
+    pthread_mutex_lock(&self->lock);
+    count_run(self->counters, !succeeded);
+    HR_EACH (outcome, &result->mappings) {
+        mapping_figures *figures = figures_of(self, outcome->name);
+        count_run(figures->counters, outcome->failed);
+        count_rows(figures->counters, outcome);
+        count_rows(self->counters, outcome);
+        if (!outcome->failed)
+            figures->waiting = (double)outcome->waiting;
+    }
+    pthread_mutex_unlock(&self->lock);
+}
+
+/* No metric has a head, which a script that looks for its name would find too. */
+void graph_metrics_write(void *user, hr_buffer *page)
+{
+    graph_metrics *self = user;
+    HR_AUTO(hr_arena) arena = {0};
+    pthread_mutex_lock(&self->lock);
+    for (size_t i = 0; i < GRAPH_COUNTERS; i++)
+        metrics_write_sample(page, hr_format(&arena, PREFIX "%s", names[i]), (const char *[]){NULL}, self->counters[i]);
+    HR_EACH (figures, &self->mappings)
+        for (size_t i = 0; i < GRAPH_COUNTERS; i++)
+            metrics_write_sample(page, hr_format(&arena, PREFIX "mapping_%s", names[i]),
+                                 (const char *[]){"mapping", figures->name, NULL}, figures->counters[i]);
+    HR_EACH (figures, &self->mappings)
+        metrics_write_sample(page, "headrace_waiting_edges", (const char *[]){"mapping", figures->name, NULL},
+                             figures->waiting);
+    pthread_mutex_unlock(&self->lock);
+}
