@@ -6,7 +6,9 @@
 #include "cli/graph_metrics.h"
 #include "cli/repeat.h"
 #include "cli/signals.h"
+#include "connectors/file/output.h"
 #include "connectors/small_file.h"
+#include "jobs/scaffold/scaffold.h"
 
 typedef struct service {
     const command_line *line;
@@ -102,15 +104,53 @@ static hr_status load(service *self, hr_error *err)
     return status;
 }
 
+static hr_status save_template(const char *path, hr_span template, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    HR_AUTO(hr_output) file = {0};
+    HR_TRY(hr_output_name(&arena, path, &file, err));
+    HR_TRY(hr_output_open(&file, &until_signal, err));
+    HR_TRY(hr_output_write(&file, template, 0, err));
+    HR_TRY(hr_output_sync(&file, err));
+    HR_TRY(hr_output_publish(&file, err));
+    printf("Template written to %s\n", path);
+    return HR_OK;
+}
+
+static hr_status scaffold(service *self, hr_error *err)
+{
+    const command_line *line = self->line;
+    const graph_flags *flags = &line->graph;
+    if (line->every > 0 || flags->purge_graph || flags->purge_mappings.count || line->json)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--introspect-schema and --generate-template load nothing and print YAML, so they do not go "
+                       "with --daemon, --every, --purge-graph, --purge-mapping or --json");
+    if (flags->output && !flags->generates)
+        return hr_fail(err, HR_ERR_USAGE, "--output is where --generate-template writes; the schema is printed");
+    HR_AUTO(hr_buffer) schema = {0}, template = {0};
+    hr_scaffold wish = {&self->config, self->document, flags->tables, flags->introspects ? &schema : NULL,
+                        flags->generates ? &template : NULL};
+    hr_messenger messenger = {console_on_message, &self->screen, PTHREAD_MUTEX_INITIALIZER};
+    hr_status status = hr_scaffold_run(&wish, &(hr_context){.stop = until_signal.stop, .messenger = &messenger}, err);
+    hr_buffer_cleanup(&messenger.warnings);
+    HR_TRY(status);
+    fputs(hr_buffer_text(&schema), stdout);
+    if (flags->output && !hr_text_equal(flags->output, "-"))
+        return save_template(flags->output, hr_buffer_span(&template), err);
+    printf("%s%s", schema.size && template.size ? "\n" : "", hr_buffer_text(&template));
+    return HR_OK;
+}
+
 hr_status graph_obey(command_line *line, hr_error *err)
 {
     service self = {line};
     console_init(&self.screen, line->quiet, line->verbose);
     hr_status status = read_config(line, &self, err);
     signals_catch();
-    if (status != HR_OK)
+    bool loads = status == HR_OK && !line->graph.introspects && !line->graph.generates;
+    if (status == HR_OK)
+        status = (loads ? load : scaffold)(&self, err);
+    if (status != HR_OK && !loads)
         console_report_failure(line->json, err);
-    else
-        status = load(&self, err);
     return status == HR_OK || status == HR_ERR_CANCELLED ? status : HR_ERR_SERVER;
 }
