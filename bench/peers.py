@@ -1,11 +1,6 @@
 """The peers that come from PyPI: their environments, and how each is run."""
 
-import ctypes
-import fcntl
 import json
-import os
-import socket
-import struct
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -30,11 +25,9 @@ REQUIREMENTS = {
     "ingestr": ["ingestr==1.0.50"],
     "Sling": ["sling-linux-amd64==1.4.11"],
     "DBHose": ["pgpack-dumper==0.3.5.4", "native-dumper==0.3.5.3"],
+    "falkordb-bulk-loader": ["falkordb-bulk-loader==1.2.0", "falkordb==1.8.2", "redis==8.2.1"],
 }
 NO_TELEMETRY = {"INGESTR_DISABLE_TELEMETRY": "true", "DISABLE_TELEMETRY": "true", "SLING_DISABLE_TELEMETRY": "true"}
-
-CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 
 def home(peer: str) -> Path:
@@ -49,18 +42,6 @@ def install(peer: str) -> None:
     run([sys.executable, "-m", "venv", "--clear", home(peer)])
     run([home(peer) / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *REQUIREMENTS[peer]])
     receipt.write_text(wanted)
-
-
-def leave_the_network() -> None:
-    """Moves this process, and all that it starts later, into a network namespace that has only loopback."""
-    user, group = os.geteuid(), os.getegid()
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET | (CLONE_NEWUSER if user else 0)):
-        raise OSError(ctypes.get_errno(), "cannot make a network namespace; run as root, or leave Sling out")
-    if user:
-        for name, text in {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}.items():
-            Path("/proc/self", name).write_text(text)
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
 def run_program(rig: Rig, *command: str | Path) -> Measurement:

@@ -16,6 +16,7 @@ from movers import FAST_PEERS, FLOOR, FROM_DBMS, HEADRACE, SLOW_PEERS, VALUE_CHE
 from race import progress, race, run_once
 from rig import FILE_ROUTES, FRAME_ROUTES, POSTGRES_SETTINGS, ROUTES, TABLES, TABLES_OF_ROUTES, Job, Rig
 from testbed import ClickHouse, Postgres, ServerError
+from testbed.network import leave_the_network
 from testbed.process import run
 
 Races = list[tuple[Job, list[Mover]]]
@@ -84,7 +85,7 @@ def prepare_movers(names: set[str], program: Path) -> list[str]:
         versions += [requirement.replace("==", " ") for requirement in peers.REQUIREMENTS[library]]
     # Sling's switch covers its telemetry, but not its search for a newer release.
     if "Sling" in names:
-        peers.leave_the_network()
+        leave_the_network()
     return list(dict.fromkeys(versions))
 
 

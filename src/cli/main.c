@@ -68,8 +68,8 @@ int main(int count, char **words)
     hr_status status = command_line_read(&line, count, words, &err) == HR_OK ? obey(&line, &err)
                                                                              : console_report_failure(line.json, &err);
     /* After a publish, a failing status would invite a second load. */
-    bool published = line.command == HR_COPY && !(line.schema || line.help || line.version ||
- line.graph.introspects || line.graph.generates);
+    bool published = line.command == HR_COPY &&
+                     !(line.schema || line.help || line.version || line.graph.introspects || line.graph.generates);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == HR_OK && !published)
         status = hr_fail(&err, HR_ERR_SERVER, "cannot write to standard output");
     if (status != HR_OK)

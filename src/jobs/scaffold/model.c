@@ -315,13 +315,15 @@ static void note_key(hr_model *model, const hr_entity *entity)
 {
     const char *table = entity->table->label, *key = hr_join(model->arena, &entity->key, ", ");
     if (!entity->key.count)
-        NOTE(model, "%s is left out, since no key was found that tells its rows apart. Give it one in a select.", table);
+        NOTE(model, "%s is left out, since no key was found that tells its rows apart. Give it one in a select.",
+             table);
     else if (entity->has_versions && !entity->design.merged)
         NOTE(model, "%s: %s repeats, and is taken for the key of versions, of which the last by %s wins.", table, key,
              entity->updated_at);
     else if (entity->key_origin != HR_KEY_DECLARED)
         NOTE(model, "%s: nothing keeps (%s) unique, %s. Of rows that share it, only one is kept.", table, key,
-             hr_model_has_sql(model) ? "though it has no repeats now, in up to a million rows" : "and it was not tried");
+             hr_model_has_sql(model) ? "though it has no repeats now, in up to a million rows"
+                                     : "and it was not tried");
     if (entity->key.count > 1 && !entity->is_join)
         NOTE(model, "%s: a select joins (%s) into one key, so each run reads the whole table.", table, key);
 }

@@ -51,8 +51,8 @@ static void write_foreign_keys(hr_yaml *yaml, const hr_design *design)
 static void write_table(hr_yaml *yaml, const hr_entity *entity)
 {
     const hr_design *design = &entity->design;
-    hr_texts key = design->indexes.count && design->indexes.items->is_primary ? design->indexes.items->columns
-                                                                              : (hr_texts){0};
+    hr_texts key =
+        design->indexes.count && design->indexes.items->is_primary ? design->indexes.items->columns : (hr_texts){0};
     hr_yaml_open(yaml, NULL, '{', HR_IN_LINES);
     hr_yaml_text(yaml, "schema", entity->table->schema);
     hr_yaml_text(yaml, "name", entity->table->name);

@@ -6,8 +6,8 @@
 
 typedef struct hr_scaffold {
     const hr_graph_config *config;
-    const hr_node *document; /* that the config was read from */
-    hr_texts tables;         /* names or patterns; none for all */
+    const hr_node *document;      /* that the config was read from */
+    hr_texts tables;              /* names or patterns; none for all */
     hr_buffer *schema, *template; /* NULL for one that is not wanted */
 } hr_scaffold;
 

@@ -1,4 +1,5 @@
-/* A config around a model's mappings, with the connections of the config that asked for it and none of their secrets. */
+/* A config around a model's mappings, with the connections of the config that asked for it and none of their secrets.
+ */
 #include <stdlib.h>
 
 #include "jobs/scaffold/mappings.h"
@@ -38,8 +39,16 @@ static void copy_setting(hr_yaml *yaml, hr_model *model, const char *block_name,
 /* A key that is not listed may be a password under a wrong name. */
 static void copy_source(hr_yaml *yaml, hr_model *model, const hr_node *document, const char *block_name)
 {
-    static const char *const keys[] = {"url",      "host",   "port",    "user",             "password",
-                                       "database", "dbname", "sslmode", "fetch_batch_size", "query_timeout_ms"};
+    static const char *const keys[] = {"url",
+                                       "host",
+                                       "port",
+                                       "user",
+                                       "password",
+                                       "database",
+                                       "dbname",
+                                       "sslmode",
+                                       "fetch_batch_size",
+                                       "query_timeout_ms"};
     const hr_node *block = hr_node_get(document, block_name);
     if (!block)
         return;
