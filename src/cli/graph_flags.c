@@ -7,7 +7,7 @@
 static bool is_within(const char *text, unsigned long lowest, unsigned long highest)
 {
     unsigned long number = strtoul(text, NULL, 10);
-    return *text && !text[strspn(text, "0123456789")] && number >= lowest && number <= highest;
+    return *text && strspn(text, "0123456789") == strlen(text) && number >= lowest && number <= highest;
 }
 
 static hr_status settle_interval(command_line *line, hr_error *err)
