@@ -9,7 +9,7 @@
 
 /* The last takes any path that the others leave. */
 static const hr_connector *const connectors[] = {&hr_postgres_connector, &hr_clickhouse_connector, &hr_sqlite_connector,
-                                                 &hr_falkordb_connector, &hr_arrow_connector, &hr_file_connector};
+                                                 &hr_falkordb_connector, &hr_arrow_connector,      &hr_file_connector};
 
 /* A parser would take a part of such a password for the host, and name it in an error. */
 static bool has_unescaped_password(const char *address)

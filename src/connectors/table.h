@@ -33,7 +33,7 @@ typedef struct hr_field {
     bool is_loose, is_adopted;
     bool spells_lists_in_brackets;
     const char *server_zone; /* in which ClickHouse prints an instant whose type names none; else NULL */
-    const void *detail; /* the connector's own */
+    const void *detail;      /* the connector's own */
 } hr_field;
 
 typedef HR_LIST(hr_field) hr_fields;

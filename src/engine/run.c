@@ -6,12 +6,11 @@
 
 void hr_run_start(hr_run *run)
 {
-    /* Long enough for any index, and short enough that a hung server does not hold up the next night's load. */
-    static const double DEFAULT_TIMEOUT_SECONDS = 2 * 3600, DEFAULT_RETRIES = 5;
+    static const double DEFAULT_RETRIES = 5;
     for (size_t side = 0; side < HR_COUNT(run->sides); side++) {
         run->sides[side] = run->context;
         run->sides[side].timeout = hr_amount_or(run->request->sides[side].timeout,
-                                                hr_amount_or(run->request->timeout, DEFAULT_TIMEOUT_SECONDS));
+                                                hr_amount_or(run->request->timeout, HR_DEFAULT_TIMEOUT_SECONDS));
     }
     run->context.timeout = run->sides[HR_TARGET_SIDE].timeout;
     run->rules.round_times = run->request->round_times;

@@ -3,6 +3,9 @@
 
 #include "engine/request.h"
 
+/* Long enough for any index, and short enough that a hung server does not hold up the next night's load. */
+enum { HR_DEFAULT_TIMEOUT_SECONDS = 2 * 3600 };
+
 typedef struct hr_run {
     const hr_request *request;
     hr_context context;

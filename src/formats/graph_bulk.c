@@ -20,8 +20,9 @@ static bool add_record(hr_graph_blob *blob, hr_span ends, hr_span key, hr_span v
     hr_buffer_append(out, ends.data, ends.size);
     hr_buffer_append(out, key.data, key.size);
     hr_buffer_append(out, values.data, values.size);
-    bool is_whole = out->size > start &&
-                    hr_graph_are_values((hr_span){out->data + start + ends.size, key.size + values.size}, blob->properties);
+    bool is_whole =
+        out->size > start &&
+        hr_graph_are_values((hr_span){out->data + start + ends.size, key.size + values.size}, blob->properties);
     out->size = is_whole ? out->size : start;
     blob->records += is_whole;
     return is_whole;

@@ -415,7 +415,8 @@ static void spell_value(hr_buffer *out, hr_span value)
         spell_integer(out, (int64_t)hr_load64(value.data + 1));
         break;
     case HR_GRAPH_DOUBLE:
-        out->size += hr_float_shortest((char *)hr_buffer_reserve(out, HR_FLOAT_TEXT_SIZE), double_at(value.data), false);
+        out->size +=
+            hr_float_shortest((char *)hr_buffer_reserve(out, HR_FLOAT_TEXT_SIZE), double_at(value.data), false);
         if (!strpbrk(hr_buffer_text(out) + start, ".e"))
             hr_buffer_puts(out, ".0");
         break;

@@ -6,28 +6,23 @@
 #include "connectors/falkordb/shape.h"
 #include "jobs/option_nodes.h"
 
-/* With its variables resolved. What was not given is NULL or 0. */
-typedef struct hr_graph_clickhouse {
-    const char *url, *host, *user, *password, *database;
-    uint64_t port, fetch_batch_size, query_timeout_ms;
-} hr_graph_clickhouse;
-
 typedef struct hr_graph_mapping {
     hr_graph_shape shape;
     const char *source; /* an address of ours, which may hold a password */
     const char *table, *where, *select;
+    bool is_file;
     bool is_incremental, skips_first_load;
     hr_settings options; /* of its copy */
 } hr_graph_mapping;
 
 typedef struct hr_graph_config {
-    hr_graph_clickhouse clickhouse;
     /* The address of the database that a mapping reads unless it names another: the top-level `source.url`, or what
      * the `clickhouse` or `postgres` block says. NULL where there is none. It may hold a password. */
     const char *source;
     uint64_t query_timeout_ms;
 
-    const char *endpoint, *graph;
+    const char *endpoint; /* as it was written, since only a run needs its variable */
+    const char *graph;
     uint64_t max_unwind_batch_size; /* 0 where it was not given */
     hr_graph_indexes indexes;       /* the explicit ones */
 
@@ -41,10 +36,9 @@ typedef struct hr_graph_config {
 /* Whether a document is such a config: a map with the key `falkordb`. */
 bool hr_graph_config_is(const hr_node *root);
 
-/* Both ask no server. The document has been read with no parameters (NULL), which leaves ${NAME} as it is. */
+/* Asks no server. The document has been read with no parameters (NULL), which leaves ${NAME} as it is. */
 hr_status hr_graph_config_read(hr_arena *arena, const hr_node *root, hr_graph_config *config, hr_error *err)
     HR_MUST_CHECK;
-hr_status hr_graph_config_load(hr_arena *arena, const char *path, hr_graph_config *config, hr_error *err) HR_MUST_CHECK;
 
 /* Any member may be zero. The handlers are as a job's. */
 typedef struct hr_graph_wishes {
@@ -59,7 +53,9 @@ typedef struct hr_graph_wishes {
 typedef struct hr_graph_outcome {
     const char *name; /* the config's own */
     uint64_t fetched, written, deleted;
-    uint64_t waiting; /* edges whose nodes have not arrived, those of earlier runs included */
+    uint64_t waiting;    /* edges whose nodes have not arrived, those of earlier runs included */
+    uint64_t superseded; /* by a newer row with the same key */
+    uint64_t endless;    /* edges with a NULL for an end */
     uint64_t rejected;
     bool failed;
 } hr_graph_outcome;

@@ -38,7 +38,8 @@ static hr_graph_load *find_end(const hr_graph_session *session, const hr_graph_e
         found = load;
     }
     HR_EACH (load, &session->loads)
-        if (found && may_share_nodes(found, load) && hr_graph_labels_within(&load->shape->labels, &found->shape->labels))
+        if (found && may_share_nodes(found, load) &&
+            hr_graph_labels_within(&load->shape->labels, &found->shape->labels))
             return NULL;
     return found;
 }

@@ -216,7 +216,8 @@ static hr_status greet(hr_falkor *self, hr_error *err)
     if (logs_in)
         format_texts(&request, (const char *const[]){"AUTH", link->user ? link->user : password,
                                                      link->user ? password : NULL, NULL});
-    format_texts(&request, (const char *const[]){selects ? "SELECT" : "PING", selects ? self->server->database : NULL, NULL});
+    format_texts(&request,
+                 (const char *const[]){selects ? "SELECT" : "PING", selects ? self->server->database : NULL, NULL});
     HR_TRY(transmit(self, hr_buffer_span(&request), err));
     HR_TRY(receive_all(self, 1 + (size_t)logs_in, &refusal, err));
     if (refusal.status == HR_OK)

@@ -113,8 +113,8 @@ static hr_status scan(merger *self, const hr_graph_end *end, const hr_key_set *w
         if (!hr_falkor_rows(client))
             return HR_OK;
         HR_TRY(hr_falkor_read(
-            client, graph, hr_format(&arena, "CYPHER low=%" PRId64 " high=%" PRId64 " %s", low, low + IDS_A_SCAN, range),
-            err));
+            client, graph,
+            hr_format(&arena, "CYPHER low=%" PRId64 " high=%" PRId64 " %s", low, low + IDS_A_SCAN, range), err));
         note_ids(client, wanted, ids);
         low += IDS_A_SCAN;
     }
@@ -167,9 +167,9 @@ static void spell_end(const merger *self, hr_arena *arena, size_t end, bool by_i
     char node = end ? 'b' : 'a';
     size_t at = IDENTITY_AT + (end ? self->ends[0].match.count : 0);
     if (by_id) {
-        hr_buffer_printf(out,
-                         " WITH %s, r[%zu] AS id MATCH (%c) WHERE id(%c) = id WITH %s, %c WHERE %c%s AND %c.`%s` = r[%zu]",
-                         kept, IDS_AT + end, node, node, kept, node, node, labels, node, nodes->match.items[0].property, at);
+        hr_buffer_printf(
+            out, " WITH %s, r[%zu] AS id MATCH (%c) WHERE id(%c) = id WITH %s, %c WHERE %c%s AND %c.`%s` = r[%zu]",
+            kept, IDS_AT + end, node, node, kept, node, node, labels, node, nodes->match.items[0].property, at);
         return;
     }
     hr_texts pairs = {0};

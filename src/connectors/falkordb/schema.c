@@ -91,13 +91,13 @@ static const char *text_options(hr_arena *arena, const hr_falkor *client, size_t
 
 static const char *vector_options(hr_arena *arena, const hr_falkor *client, size_t row)
 {
-    return hr_format(arena,
-                     " OPTIONS {dimension: %" PRId64 ", similarityFunction: '%s', M: %" PRId64
-                     ", efConstruction: %" PRId64 ", efRuntime: %" PRId64 "}",
-                     hr_falkor_integer(hr_falkor_at(client, row, DIMENSION)),
-                     hr_falkor_text(hr_falkor_at(client, row, SIMILARITY)), hr_falkor_integer(hr_falkor_at(client, row, M)),
-                     hr_falkor_integer(hr_falkor_at(client, row, EF_BUILD)),
-                     hr_falkor_integer(hr_falkor_at(client, row, EF_RUN)));
+    return hr_format(
+        arena,
+        " OPTIONS {dimension: %" PRId64 ", similarityFunction: '%s', M: %" PRId64 ", efConstruction: %" PRId64
+        ", efRuntime: %" PRId64 "}",
+        hr_falkor_integer(hr_falkor_at(client, row, DIMENSION)), hr_falkor_text(hr_falkor_at(client, row, SIMILARITY)),
+        hr_falkor_integer(hr_falkor_at(client, row, M)), hr_falkor_integer(hr_falkor_at(client, row, EF_BUILD)),
+        hr_falkor_integer(hr_falkor_at(client, row, EF_RUN)));
 }
 
 hr_status hr_graph_copy_indexes(hr_graph_session *session, hr_error *err)
@@ -120,8 +120,8 @@ hr_status hr_graph_copy_indexes(hr_graph_session *session, hr_error *err)
                               : hr_text_equal(type, "VECTOR") ? vector_options(arena, client, row)
                                                               : "";
         *HR_PUSH(arena, &patterns) = pattern;
-        hr_texts_add(arena, &statements, "CREATE %s INDEX FOR %s ON (n.`%s`)%s", *options ? type : "", pattern, property,
-                     options);
+        hr_texts_add(arena, &statements, "CREATE %s INDEX FOR %s ON (n.`%s`)%s", *options ? type : "", pattern,
+                     property, options);
     }
     HR_EACH (statement, &statements)
         if (create_index(session, *statement, err) != HR_OK)
@@ -164,7 +164,8 @@ hr_status hr_graph_copy_constraints(hr_graph_session *session, hr_error *err)
     hr_texts names = {0};
     for (size_t i = 0; i < hr_falkor_length(hr_falkor_at(client, 0, PROPERTIES)); i++)
         *HR_PUSH(arena, &names) = hr_falkor_text(hr_falkor_item(hr_falkor_at(client, 0, PROPERTIES), i));
-    return hr_fail(err, HR_ERR_DATA, "the new rows break the %s constraint on %s (%s), so the graph %s was left as it is",
+    return hr_fail(err, HR_ERR_DATA,
+                   "the new rows break the %s constraint on %s (%s), so the graph %s was left as it is",
                    hr_falkor_text(hr_falkor_at(client, 0, KIND)), hr_falkor_text(hr_falkor_at(client, 0, NAME)),
                    hr_join(arena, &names, ", "), session->name);
 }

@@ -8,6 +8,8 @@
 #include "connectors/falkordb/waiting.h"
 #include "connectors/sql.h"
 
+#define PURGED "purged-"
+
 static const char *own_key(const hr_graph_session *self, const char *word)
 {
     return hr_format(self->arena, "%s%s", self->own_prefix, word);
@@ -115,13 +117,23 @@ void hr_graph_session_cleanup(hr_graph_session *session)
     }
 }
 
+static const char *new_epoch(const hr_graph_session *self, bool follows_purge)
+{
+    return hr_format(self->arena, "%s%s", follows_purge ? PURGED : "", hr_random_word(self->arena));
+}
+
+bool hr_graph_was_purged(const hr_graph_session *session)
+{
+    return session->epoch && hr_text_starts(session->epoch, PURGED);
+}
+
 hr_status hr_graph_purge(hr_graph_session *session, const hr_graph_load *load, hr_error *err)
 {
     enum { MOST_AT_ONCE = 50000 };
     hr_arena *arena = session->arena;
     hr_falkor *client = &session->control;
     /* First, so that no state is believed after a crash. */
-    session->epoch = hr_random_word(arena);
+    session->epoch = new_epoch(session, true);
     HR_TRY(HR_FALKOR_CALL(client, err, "SET", own_key(session, "epoch"), session->epoch));
     HR_TRY(hr_graph_waiting_drop(session, load, err));
     const char *query =
@@ -221,7 +233,7 @@ hr_status hr_graph_swap(hr_graph_session *session, hr_error *err)
     }
     HR_TRY(check_lock(session, err));
 
-    const char *epoch = hr_random_word(session->arena);
+    const char *epoch = new_epoch(session, session->replaces || hr_graph_was_purged(session));
     HR_FALKOR_ADD(client, "MULTI");
     HR_FALKOR_ADD(client, "RENAME", session->staging, session->name);
     HR_FALKOR_ADD(client, "SET", own_key(session, "epoch"), epoch);

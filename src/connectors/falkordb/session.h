@@ -69,6 +69,9 @@ void hr_graph_session_cleanup(hr_graph_session *session);
 /* Removes a mapping's nodes or edges from the live graph, and starts a new epoch. */
 hr_status hr_graph_purge(hr_graph_session *session, const hr_graph_load *load, hr_error *err) HR_MUST_CHECK;
 
+/* Whether any run of ours has ever purged the graph, or a part of it. */
+bool hr_graph_was_purged(const hr_graph_session *session);
+
 /* Starts to write a load whose copy has ended. The one before must have been awaited. */
 hr_status hr_graph_write(hr_graph_session *session, hr_graph_load *load, hr_error *err) HR_MUST_CHECK;
 

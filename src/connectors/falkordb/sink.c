@@ -62,15 +62,17 @@ static hr_status first_is_text(hr_graph_sink *self, const char *pattern, const c
     hr_falkor *client = &self->session->control;
     if (*is_text || self->session->staging)
         return HR_OK;
-    HR_TRY(hr_falkor_read(client, self->session->name,
-                          hr_format(self->arena, "MATCH %s WITH n.`%s` AS v WHERE v IS NOT NULL RETURN typeOf(v) LIMIT 1",
-                                    pattern, property),
-                          err));
+    HR_TRY(
+        hr_falkor_read(client, self->session->name,
+                       hr_format(self->arena, "MATCH %s WITH n.`%s` AS v WHERE v IS NOT NULL RETURN typeOf(v) LIMIT 1",
+                                 pattern, property),
+                       err));
     *is_text = hr_text_equal(hr_falkor_text(hr_falkor_at(client, 0, 0)), "String");
     return HR_OK;
 }
 
-/* Before 25.8 ClickHouse put wide integers in quotes, so the loader that we replace stored strings, and "7" is not 7. */
+/* Before 25.8 ClickHouse put wide integers in quotes, so the loader that we replace stored strings, and "7" is not 7.
+ */
 static hr_status is_stored_as_text(hr_graph_sink *self, const char *column, bool *is_text, hr_error *err)
 {
     hr_arena *arena = self->arena;
@@ -96,8 +98,8 @@ static hr_status is_stored_as_text(hr_graph_sink *self, const char *column, bool
 
 static const char *type_words(const hr_type *type)
 {
-    return type->kind == HR_INTEGER   ? "FalkorDB's integer"
-           : hr_type_is_numeric(type) ? "FalkorDB's double"
+    return type->kind == HR_INTEGER                           ? "FalkorDB's integer"
+           : hr_type_is_numeric(type)                         ? "FalkorDB's double"
            : type->kind == HR_LIST || type->kind == HR_STRUCT ? "FalkorDB's array"
                                                               : "FalkorDB's string";
 }
@@ -111,18 +113,18 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
     const hr_field *source = wish->source;
     hr_graph_column *column = HR_NEW(arena, hr_graph_column, 1);
     column->style.prints_as_clickhouse = source->family == HR_CLICKHOUSE_FAMILY;
-    column->is_wide =
-        column->style.prints_as_clickhouse && source->type->kind == HR_INTEGER && source->type->width >= sizeof(int64_t);
+    column->is_wide = column->style.prints_as_clickhouse && source->type->kind == HR_INTEGER &&
+                      source->type->width >= sizeof(int64_t);
     const char *zone = hr_graph_printed_zone(arena, source);
     if (zone && !(column->style.zone = *HR_PUSH(arena, &self->zones) = hr_zone_open(zone)))
-        return hr_fail(err, HR_ERR_SERVER, "column \"%s\": this machine does not know its time zone, %s; install tzdata",
-                       wish->name, zone);
+        return hr_fail(err, HR_ERR_SERVER,
+                       "column \"%s\": this machine does not know its time zone, %s; install tzdata", wish->name, zone);
     bool is_text = false;
     HR_TRY(column->is_wide ? is_stored_as_text(self, wish->name, &is_text, err) : HR_OK);
     /* The one type that is ever declared is that of a JSON file's values, each of which keeps its own form. */
     const hr_type *type = wish->declared ? hr_type_new(arena, HR_JSON)
                           : is_text      ? hr_type_clean_text(arena)
-                                         : hr_graph_nearest_type(arena, source->type, column->style.prints_as_clickhouse);
+                                    : hr_graph_nearest_type(arena, source->type, column->style.prints_as_clickhouse);
     if (!type)
         return hr_fail(err, HR_ERR_DATA, "column \"%s\": only ClickHouse can read a %s from a dump", wish->name,
                        source->declared);
@@ -164,10 +166,11 @@ static hr_status prepare_flag(hr_graph_sink *self, hr_writing *writing, hr_error
         return hr_fail(err, HR_ERR_USAGE, "deleted_flag_value: %s", fault);
     self->deleted = (hr_span){hr_arena_copy(self->arena, value.data, value.size), value.size};
     if (!may_equal(flag->type, value.data[0]))
-        hr_texts_add(self->arena, &writing->remarks.warnings,
-                     "mapping %s: no value of \"%s\" can equal the deleted_flag_value %s, so nothing is deleted; 1, \"1\" "
-                     "and true all differ",
-                     self->load->shape->name, flag->name, json);
+        hr_texts_add(
+            self->arena, &writing->remarks.warnings,
+            "mapping %s: no value of \"%s\" can equal the deleted_flag_value %s, so nothing is deleted; 1, \"1\" "
+            "and true all differ",
+            self->load->shape->name, flag->name, json);
     return HR_OK;
 }
 
@@ -224,7 +227,9 @@ static hr_status sink_read_state(void *handle, const char *schema, const char *n
     hr_graph_sink *self = handle;
     const char *row[] = {self->load->shape->name, hr_format(self->arena, "%d", HR_STATE_VERSION), self->load->state};
     if (self->load->state)
-        *states = (hr_rows){1, HR_COUNT(row), {(const char **)hr_arena_copy(self->arena, (const void *)row, sizeof row), HR_COUNT(row)}};
+        *states = (hr_rows){1,
+                            HR_COUNT(row),
+                            {(const char **)hr_arena_copy(self->arena, (const void *)row, sizeof row), HR_COUNT(row)}};
     return HR_OK;
 }
 

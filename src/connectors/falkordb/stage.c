@@ -108,7 +108,8 @@ static const char *temporary_folder(void)
 
 static hr_status fail_file(hr_error *err)
 {
-    return hr_fail(err, HR_ERR_SERVER, "cannot keep the rows in a temporary file in %s: %s; TMPDIR names another folder",
+    return hr_fail(err, HR_ERR_SERVER,
+                   "cannot keep the rows in a temporary file in %s: %s; TMPDIR names another folder",
                    temporary_folder(), hr_system_error(errno));
 }
 
