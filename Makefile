@@ -37,7 +37,7 @@ demo: all
 	@tools/demo
 
 test: python sanitized
-	@tools/setup servers test-servers test-pythons wheel
+	@tools/setup servers test-servers test-pythons wheel source-faker source-file source-hardcoded-records
 	ctest --test-dir build/sanitized --output-on-failure
 	$(TOOLS)/pytest -q --dist loadgroup --numprocesses $$(($$(nproc) + 1)) $(PYTEST_ARGS)
 

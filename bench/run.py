@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from itertools import product
 from pathlib import Path
 
+import airbyte_replay
 import peers
 import report
 from content import PROOF_ROWS, ContentCheck, prove_that_the_check_can_fail
@@ -36,9 +37,10 @@ def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--rows", type=int, default=5_000_000, help="of orders; lineitem has half, events a fifth (%(default)s)")
+    add("--rows", type=int, default=5_000_000, help="of orders; lineitem has half, events and Airbyte a fifth (%(default)s)")
     add("--rounds", type=int, default=5, help="timed runs of each mover (%(default)s)")
-    add("--routes", type=some_of(ROUTES), default=",".join(ROUTES), help="some of %(default)s")
+    routes = [*ROUTES, airbyte_replay.ROUTE]
+    add("--routes", type=some_of(routes), default=",".join(routes), help="some of %(default)s")
     add("--tables", type=some_of(TABLES), default=",".join(TABLES), help="some of %(default)s")
     add("--movers", default="", help="only those whose name holds one of these words, such as headrace,floor")
     add("--peers", choices=["fast", "all"], default="fast", help="all adds the slow ones, at a tenth of the rows")
@@ -51,7 +53,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def routes_and_tables(options: argparse.Namespace) -> list[tuple[str, str]]:
-    pairs = product(options.routes, options.tables)
+    pairs = product(filter(ROUTES.__contains__, options.routes), options.tables)
     return [(route, table) for route, table in pairs if table in TABLES_OF_ROUTES.get(route, TABLES)]
 
 
@@ -91,7 +93,10 @@ def prepare_movers(names: set[str], program: Path) -> list[str]:
 def benchmark(options: argparse.Namespace) -> None:
     races = plan_races(options)
     names = {mover.name for _, movers in races for mover in movers}
-    if not names:
+    replays = airbyte_replay.ROUTE in options.routes
+    if replays:
+        airbyte_replay.install()
+    elif not names:
         sys.exit(f"bench: no mover on these routes matches --movers {options.movers}")
     versions = prepare_movers(names, options.headrace)
     # A frame grows with its rows, whoever moves it.
@@ -113,6 +118,8 @@ def benchmark(options: argparse.Namespace) -> None:
         check = ContentCheck(rig)
         for job, movers in races:
             report.print_race(rig, job, race(rig, check, job, movers, options.rounds))
+        if replays:
+            airbyte_replay.race(rig, options.headrace, options.rows // 5, options.rounds)
         if memory_sizes:
             two_workers = headrace(options.headrace, HEADRACE, "--jobs", "2")
             growth = {}

@@ -27,9 +27,35 @@ static void go_through_texts(hr_cells *cells, hr_cell_column *column)
     column->from_texts = hr_cast_choose(arena, texts, column->type, &cells->rules);
 }
 
+static hr_plain_way choose_plain_way(const hr_type *type, const hr_cast_rules *rules)
+{
+    switch (type->kind) {
+    case HR_TEXT:
+        return type->padded || type->labels.count ? HR_NO_PLAIN_WAY : HR_PLAIN_TEXT;
+    case HR_INTEGER:
+        return hr_type_is_narrow(type) ? HR_PLAIN_COUNTED : HR_NO_PLAIN_WAY;
+    case HR_DECIMAL:
+        return hr_type_is_narrow(type) ? HR_PLAIN_COUNTED : HR_PLAIN_WIDE_DECIMAL;
+    case HR_NUMBER:
+        return type->precision || type->is_machine_number ? HR_NO_PLAIN_WAY : HR_PLAIN_NUMBER;
+    case HR_BOOL:
+        return HR_PLAIN_BOOL;
+    case HR_DATE:
+        return HR_PLAIN_DATE;
+    case HR_TIMESTAMP:
+        return type->scale <= 6 && !rules->zone ? HR_PLAIN_TIMESTAMP : HR_NO_PLAIN_WAY;
+    case HR_JSON:
+        return type->json_storage == HR_JSON_AS_TEXT ? HR_PLAIN_JSON : HR_NO_PLAIN_WAY;
+    default:
+        return HR_NO_PLAIN_WAY;
+    }
+}
+
 void hr_cells_start(hr_cells *cells)
 {
     for (hr_cell_column *column = cells->columns; column < cells->columns + cells->count; column++) {
+        column->name_size = strlen(column->name);
+        column->plain_way = choose_plain_way(column->type, &cells->rules);
         column->from_text = hr_cast_choose(&cells->arena, &text_type, column->type, &cells->rules);
         /* Between kinds of bytes a cast would keep the document as it is, hex digits and all. */
         hr_cast *from_json = HR_NEW(&cells->arena, hr_cast, 1);

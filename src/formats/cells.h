@@ -5,6 +5,19 @@
 #include "core/cast.h"
 #include "formats/guess.h"
 
+/* The short way that a column's type and the rules leave open. */
+typedef enum hr_plain_way {
+    HR_NO_PLAIN_WAY,
+    HR_PLAIN_TEXT,
+    HR_PLAIN_COUNTED,
+    HR_PLAIN_WIDE_DECIMAL,
+    HR_PLAIN_NUMBER,
+    HR_PLAIN_BOOL,
+    HR_PLAIN_DATE,
+    HR_PLAIN_TIMESTAMP,
+    HR_PLAIN_JSON,
+} hr_plain_way;
+
 typedef struct hr_cell_column {
     const char *name, *declared;
     const hr_type *type; /* nullable */
@@ -12,6 +25,8 @@ typedef struct hr_cell_column {
     bool is_guessed; /* from other values, which are no reason to change this one */
 
     /* hr_cells_start fills in these. */
+    size_t name_size;
+    hr_plain_way plain_way;
     const hr_cast *from_text, *from_json;
     const hr_cast *to_texts, *from_texts; /* for an array of documents, which braces spell as one of texts */
 } hr_cell_column;

@@ -2,7 +2,7 @@
 #include "core/bounds.h"
 #include "core/utf8.h"
 #include "formats/csv.h"
-#include "formats/plain.h"
+#include "formats/plain_cells.h"
 
 typedef struct pass {
     hr_csv_decoder *decoder;
@@ -15,69 +15,6 @@ typedef struct pass {
 static const uint32_t FAULTY = UINT32_C(1) << 31;
 
 typedef bool short_way(const hr_cell_column *column, hr_span text, hr_column *out);
-
-static inline bool append_in_range(const hr_type *type, int64_t value, hr_column *out)
-{
-    if (value < type->min || value > type->max)
-        return false;
-    hr_column_append_counted(out, type, value);
-    return true;
-}
-
-static inline bool read_counted(const hr_cell_column *column, hr_span text, hr_column *out)
-{
-    enum { MOST_DIGITS = 18 };
-    static const int64_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000};
-    static const uint8_t marks[] = {[HR_MARK_POINT] = '.', [HR_MARK_COMMA] = ',', [HR_MARK_PRESUMED_POINT] = '.'};
-    const uint8_t *end = text.data + text.size, *whole = text.data + (text.data[0] == '-'), *at = whole;
-    uint64_t digits = 0;
-    ptrdiff_t missing = column->type->scale;
-    /* 007 may be a code, and -0 a float. */
-    if (!hr_plain_digits(&at, end, &digits) || (*whole == '0' && at > whole + 1) || at - whole + missing > MOST_DIGITS)
-        return false;
-    if (at < end) {
-        const uint8_t *fraction = at + 1;
-        if (!*at || *at != marks[column->spelling.mark])
-            return false;
-        at = fraction;
-        if (!hr_plain_digits(&at, end, &digits) || at < end)
-            return false;
-        missing -= at - fraction;
-    }
-    if ((size_t)missing >= HR_COUNT(powers) || (!digits && whole > text.data))
-        return false;
-    int64_t value = (int64_t)digits * powers[missing];
-    return append_in_range(column->type, whole > text.data ? -value : value, out);
-}
-
-static inline bool read_date(const hr_cell_column *column, hr_span text, hr_column *out)
-{
-    int64_t days;
-    return text.size == HR_PLAIN_DATE_SIZE && hr_plain_date(text.data, &days) &&
-           append_in_range(column->type, days, out);
-}
-
-/* Under --timezone, this is not used. */
-static inline bool read_timestamp(const hr_cell_column *column, hr_span text, hr_column *out)
-{
-    const hr_type *type = column->type;
-    hr_plain_moment moment;
-    if (!hr_plain_timestamp(text, &moment) || moment.scale > type->scale ||
-        (column->is_guessed && moment.is_utc != type->zoned))
-        return false;
-    for (; moment.scale < type->scale; moment.scale++)
-        moment.ticks *= 10;
-    return append_in_range(type, (int64_t)moment.ticks, out);
-}
-
-static inline bool read_text(const hr_cell_column *column, hr_span text, hr_column *out)
-{
-    if (column->type->length && text.size > column->type->length)
-        return false;
-    hr_copy_value(hr_buffer_extend(&out->values, text.size), text.data, text.size);
-    hr_column_end_row(out, out->values.size);
-    return true;
-}
 
 static inline bool read_nothing(const hr_cell_column *column, hr_span text, hr_column *out)
 {
@@ -134,15 +71,15 @@ static inline __attribute__((always_inline)) void read_column(const pass *self, 
 
 static void decode_column(const pass *self, size_t column)
 {
-    const hr_type *type = self->cells->columns[column].type;
-    if ((type->kind == HR_INTEGER || type->kind == HR_DECIMAL) && hr_type_is_narrow(type))
-        read_column(self, column, read_counted);
-    else if (type->kind == HR_DATE)
-        read_column(self, column, read_date);
-    else if (type->kind == HR_TIMESTAMP && type->scale <= 6 && !self->cells->rules.zone)
-        read_column(self, column, read_timestamp);
-    else if (type->kind == HR_TEXT && self->is_clean && !type->padded && !type->labels.count)
-        read_column(self, column, read_text);
+    hr_plain_way way = self->cells->columns[column].plain_way;
+    if (way == HR_PLAIN_COUNTED)
+        read_column(self, column, hr_put_plain_counted);
+    else if (way == HR_PLAIN_DATE)
+        read_column(self, column, hr_put_plain_date);
+    else if (way == HR_PLAIN_TIMESTAMP)
+        read_column(self, column, hr_put_plain_timestamp);
+    else if (way == HR_PLAIN_TEXT && self->is_clean)
+        read_column(self, column, hr_put_plain_text);
     else
         read_column(self, column, read_nothing);
 }

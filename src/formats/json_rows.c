@@ -84,69 +84,6 @@ const char *hr_json_likely_cause(hr_span row)
     return "";
 }
 
-static bool is_unread(const hr_json_decoder *decoder, hr_span key)
-{
-    HR_EACH (name, decoder->unread_keys)
-        if (hr_span_is(key, *name))
-            return true;
-    return decoder->ignores_new_keys;
-}
-
-/* Finds each column's value. Returns what is wrong with the row, or NULL. */
-static const char *sort_members(const hr_json_decoder *decoder, const hr_token *object, hr_cells *cells,
-                                const hr_token **values)
-{
-    size_t next = 0;
-    for (const hr_token *key = object + 1; key < object + object->extent; key += 1 + key[1].extent) {
-        hr_span name = {key->text, key->size};
-        /* Most rows have their keys in the order of the first. */
-        size_t tried = 0;
-        while (tried < cells->count && !hr_span_is(name, cells->columns[(next + tried) % cells->count].name))
-            tried++;
-        if (tried == cells->count && is_unread(decoder, name))
-            continue;
-        size_t column = (next + tried) % cells->count;
-        cells->has_doubt |= tried == cells->count;
-        if (tried == cells->count || values[column])
-            return hr_format(&cells->batch_arena,
-                             tried == cells->count
-                                 ? "the key \"%.*s\" is in none of the earlier rows; name the keys with --declare, or "
-                                   "choose some with --columns"
-                                 : "the key \"%.*s\" occurs twice",
-                             (int)HR_MIN(name.size, 200), (const char *)name.data);
-        values[column] = key + 1;
-        next = column + 1;
-    }
-    return NULL;
-}
-
-void hr_json_decode_row(hr_json_decoder *decoder, hr_span row, hr_cells *cells, hr_batch *batch)
-{
-    decoder->values.size = 0;
-    hr_buffer_fill(&decoder->values, 0, cells->count * sizeof(hr_token *));
-    const hr_token **values = (const hr_token **)decoder->values.data;
-    const hr_token *object = hr_parser_read_json(&decoder->parser, row);
-    const char *fault = object && object->kind == HR_TOKEN_OBJECT ? sort_members(decoder, object, cells, values)
-                        : object
-                            ? "the row is not a JSON object"
-                            : hr_format(&cells->batch_arena, "the row is not valid JSON%s", hr_json_likely_cause(row));
-    if (fault)
-        hr_cells_fault(cells, batch->rows, fault);
-    for (size_t i = 0; i < cells->count; i++) {
-        if (values[i] && !fault)
-            hr_cells_put_token(cells, batch, i, values[i]);
-        else
-            hr_column_append_null(&batch->columns[i], cells->columns[i].type);
-    }
-    batch->rows++;
-}
-
-void hr_json_decoder_cleanup(hr_json_decoder *decoder)
-{
-    hr_parser_cleanup(&decoder->parser);
-    hr_buffer_cleanup(&decoder->values);
-}
-
 hr_misfit hr_json_encode(const hr_texts *names, const hr_type *const *types, const hr_batch *batch, const char *before,
                          const char *after, hr_buffer *out)
 {

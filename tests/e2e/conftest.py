@@ -6,6 +6,7 @@ HEADRACE names the command under test; by default it is build/headrace.
 import os
 
 import pytest
+from airbytes import Source
 from files import SqliteDatabase
 from relay import TlsRelay
 from routes import Route
@@ -64,6 +65,11 @@ def ch2(clickhouse):
 @pytest.fixture
 def lite(tmp_path_factory):
     return SqliteDatabase(tmp_path_factory.mktemp("sqlite") / "test.db")
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    return Source(tmp_path / "a source")
 
 
 @pytest.fixture

@@ -1,0 +1,169 @@
+"""Turns a subclass's attributes into a job. The library does the rest."""
+
+import json
+import os
+import shlex
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+
+import headrace
+from headrace import Result, UsageError, quote
+from headrace._api import Address
+
+Tables = Iterable[str] | Mapping[str, Mapping[str, Sequence[str]]] | None
+Overrides = Mapping[str, Sequence[str]]
+
+# Splitgraph's own settings, which no source knows.
+NORMALIZATION = ("normalization_mode", "normalization_git_branch", "normalization_git_url")
+CURSOR, KEY = "airbyte_cursor_field", "airbyte_primary_key"
+
+
+@dataclass(frozen=True)
+class StreamInfo:
+    columns: dict[str, str]
+    """The types are in PostgreSQL's words."""
+    cursor: str | None
+    primary_key: list[str]
+    supports_incremental: bool
+
+
+def _validate(name: str, values: dict[str, Any], schema: Mapping[str, Any]) -> None:
+    validator = jsonschema.validators.validator_for(schema)(schema)
+    error = jsonschema.exceptions.best_match(validator.iter_errors(values))
+    if error is None:
+        return
+    place = ".".join([name, *map(str, error.absolute_path)])
+    # The library's other messages quote the value, which may be a secret.
+    if error.validator in ("required", "additionalProperties"):
+        raise UsageError(f"{place}: {error.message}")
+    raise UsageError(f"{place} does not meet its schema's {error.validator}: {error.validator_value!r}")
+
+
+def _spell(overrides: Overrides | None, separator: str) -> list[str]:
+    paths = ((stream, [names] if isinstance(names, str) else names) for stream, names in (overrides or {}).items())
+    return [f"{quote(stream)}={separator.join(map(quote, names))}" for stream, names in paths if names]
+
+
+class AirbyteDataSource(ABC):
+    """A subclass sets `docker_image` or `command`, and has get_name and get_description."""
+
+    docker_image: str | None = None
+    docker_options: Sequence[str] = ()
+    """For `docker run`, such as ["--network", "host"]."""
+    docker_environment: Mapping[str, str] | None = None
+    command: str | Sequence[str | os.PathLike[str]] | None = None
+    airbyte_name: str | None = None
+    """What a target's state calls this source."""
+    credentials_schema: Mapping[str, Any] = {"type": "object"}
+    params_schema: Mapping[str, Any] = {"type": "object"}
+    cursor_overrides: Overrides | None = None
+    """For a stream, the path to its cursor."""
+    primary_key_overrides: Overrides | None = None
+    """For a stream, the fields of its key."""
+
+    def __init__(self, credentials: Mapping[str, Any] | None = None, params: Mapping[str, Any] | None = None) -> None:
+        self.credentials, self.params = dict(credentials or {}), dict(params or {})
+        if bool(self.docker_image) == bool(self.command):
+            raise UsageError(f"{type(self).__name__} must set either docker_image or command")
+        _validate("credentials", self.credentials, self.credentials_schema)
+        _validate("params", self.params, self.params_schema)
+        if self.params.get("normalization_mode", "basic") not in ("none", "basic"):
+            raise UsageError("params.normalization_mode is none or basic; for a step of your own, use post_sql")
+
+    @classmethod
+    @abstractmethod
+    def get_name(cls) -> str: ...
+
+    @classmethod
+    @abstractmethod
+    def get_description(cls) -> str: ...
+
+    def get_airbyte_config(self) -> dict[str, Any]:
+        return {key: value for key, value in {**self.params, **self.credentials}.items() if key not in NORMALIZATION}
+
+    def save_credentials(self) -> None:  # noqa: B027 - most sources never need it
+        """Called after a run, even a failed one, in which the source has updated `credentials` or `params`."""
+
+    def introspect(self) -> dict[str, StreamInfo]:
+        """Checks the connection, and describes each stream."""
+        with self._source() as (address, config):
+            tables = headrace.inspect(address, source_config=config, **self._selection(None)).tables
+        return {
+            table["table"]: StreamInfo(
+                {column["name"]: column["type"] for column in table["columns"]},
+                table["cursor"],
+                table["key"],
+                table["kind"] == "incremental stream",
+            )
+            for table in tables
+        }
+
+    def load(self, target: Address, tables: Tables = None, **options: Any) -> Result:
+        """Reads the streams in full, and replaces their tables. The options are those of headrace.copy."""
+        return self._copy(target, tables, {"mode": "replace", **options})
+
+    def sync(self, target: Address, tables: Tables = None, use_state: bool = True, **options: Any) -> Result:
+        """Merges what is new by its key. A stream that cannot be read so is loaded, with a warning."""
+        return self._copy(target, tables, {"mode": "upsert", "incremental": True, "from_start": not use_state, **options})
+
+    def _copy(self, target: Address, tables: Tables, options: dict[str, Any]) -> Result:
+        own = {"state_name": self.airbyte_name, "raw_only": self.params.get("normalization_mode") == "none"}
+        with self._source() as (address, config):
+            return headrace.copy(address, target, source_config=config, **{**own, **self._selection(tables), **options})
+
+    def _selection(self, tables: Tables) -> dict[str, Any]:
+        settings: Mapping[str, Overrides] = tables if isinstance(tables, Mapping) else {}
+        for stream, chosen in settings.items():
+            if unknown := set(chosen) - {CURSOR, KEY}:
+                raise UsageError(f"table {stream} takes {CURSOR} and {KEY}, not {', '.join(sorted(unknown))}")
+
+        def overrides(inherited: Overrides | None, setting: str, separator: str) -> list[str]:
+            chosen = {stream: each.get(setting, ()) for stream, each in settings.items()}
+            return _spell(inherited, separator) + _spell(chosen, separator)
+
+        return {
+            "table": list(map(quote, [tables] if isinstance(tables, str) else tables or ())),
+            "stream_cursor": overrides(self.cursor_overrides, CURSOR, "."),
+            "stream_key": overrides(self.primary_key_overrides, KEY, ","),
+        }
+
+    def _address(self, folder: Path) -> str:
+        if isinstance(self.command, str) and self.command:
+            return f"airbyte:{self.command}"
+        if self.command:
+            return f"airbyte:{shlex.join(map(os.fspath, self.command))}"
+        words = [*self.docker_options, str(self.docker_image)]
+        if self.docker_environment:
+            lines = [f"{name}={value}" for name, value in self.docker_environment.items()]
+            if any("\n" in line for line in lines):
+                raise UsageError("docker_environment cannot hold a line break")
+            # In arguments, every user could read them.
+            (folder / "environment").write_text("\n".join(lines) + "\n", encoding="utf-8")
+            words = ["--env-file", str(folder / "environment"), *words]
+        return f"airbyte+docker:{shlex.join(words)}"
+
+    @contextmanager
+    def _source(self) -> Iterator[tuple[str, Path]]:
+        given = json.dumps(self.get_airbyte_config())
+        with tempfile.TemporaryDirectory(prefix="headrace-") as folder:
+            config = Path(folder, "config.json")
+            config.touch(0o600)
+            config.write_text(given, encoding="utf-8")
+            try:
+                yield self._address(Path(folder)), config
+            finally:
+                self._take_updates(json.loads(given), json.loads(config.read_bytes()))
+
+    def _take_updates(self, before: dict[str, Any], after: dict[str, Any]) -> None:
+        updates = {key: value for key, value in after.items() if key not in before or before[key] != value}
+        for key, value in updates.items():
+            (self.params if key in self.params and key not in self.credentials else self.credentials)[key] = value
+        if updates:
+            self.save_credentials()

@@ -1,0 +1,6 @@
+/* Airbyte's sources: airbyte:COMMAND, and airbyte+docker:IMAGE. */
+#pragma once
+
+#include "connectors/connector.h"
+
+extern const hr_connector hr_airbyte_connector;

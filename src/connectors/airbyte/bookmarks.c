@@ -1,0 +1,206 @@
+/* A source's state as the bookmarks of its tables. State that streams share is stored with each of their tables, which
+ * may be published one by one, so a bookmark has a sequence number, and the lowest counts. */
+#include <stdlib.h>
+
+#include "connectors/airbyte/source.h"
+#include "core/json_writer.h"
+
+static const char *const kinds[] = {[HR_AIRBYTE_STREAM_STATE] = "STREAM",
+                                    [HR_AIRBYTE_GLOBAL_STATE] = "GLOBAL",
+                                    [HR_AIRBYTE_LEGACY_STATE] = "LEGACY"};
+
+typedef struct bookmark {
+    uint64_t sequence;
+    hr_airbyte_state_kind kind;
+    hr_json_value state;
+    hr_json_value streams; /* that shared state covers, each with whether it has had rows */
+    const char *cursor;
+} bookmark;
+
+void hr_airbyte_state_set(hr_airbyte_state *state, hr_airbyte_state_kind kind, hr_json_value value)
+{
+    state->kind = value.kind == HR_TOKEN_NULL ? HR_AIRBYTE_NO_STATE : kind;
+    state->text.size = 0;
+    hr_buffer_append(&state->text, value.text.data, value.text.size);
+}
+
+static bookmark read_bookmark(hr_arena *arena, const hr_feed *feed)
+{
+    hr_json_value whole = hr_json_document(hr_span_of(feed->stored ? feed->stored : ""));
+    hr_json_value sequence = hr_json_member(whole, "sequence");
+    const char *state = hr_json_string(arena, hr_json_member(whole, "state"));
+    bookmark found = {
+        sequence.kind == HR_TOKEN_NUMBER ? strtoull((const char *)sequence.text.data, NULL, 10) : 0,
+        .state = hr_json_document(hr_span_of(state ? state : "")),
+        .streams = hr_json_member(whole, "streams"),
+        .cursor = hr_json_string(arena, hr_json_member(whole, "cursor")),
+    };
+    for (hr_airbyte_state_kind kind = HR_AIRBYTE_STREAM_STATE; kind <= HR_AIRBYTE_LEGACY_STATE; kind++)
+        if (found.state.kind && hr_json_is(hr_json_member(whole, "type"), kinds[kind]))
+            found.kind = kind;
+    return found;
+}
+
+const char *hr_airbyte_bookmark(hr_airbyte_source *source, const hr_feed *feed)
+{
+    hr_airbyte_flow *flow = hr_airbyte_flow_of(&feed->table);
+    /* The next increment must not continue from where the replaced rows had got. */
+    if (!flow->is_incremental)
+        return feed->stored && feed->table.terms->mode == HR_MODE_REPLACE ? "{}" : NULL;
+    hr_airbyte_state *state = source->shared_state.kind && !flow->state.kind ? &source->shared_state : &flow->state;
+    HR_AUTO(hr_buffer) out = {0};
+    hr_json_open(&out, NULL, '{');
+    hr_json_count(&out, "sequence", source->sequence);
+    hr_json_text(&out, "cursor", flow->cursor);
+    hr_json_text(&out, "type", kinds[state->kind]);
+    /* As a string it keeps its bytes, whatever stores it. */
+    hr_json_text(&out, "state", state->kind ? hr_buffer_text(&state->text) : NULL);
+    if (state == &source->shared_state) {
+        hr_json_open(&out, "streams", '{');
+        HR_EACH (other, &source->flows)
+            if (other->is_incremental)
+                hr_json_bool(&out, other->label, other->had_rows || other->spool.end.records);
+        hr_buffer_put(&out, '}');
+    }
+    hr_buffer_put(&out, '}');
+    return hr_text_from(&source->round_arena, &out);
+}
+
+/* What a stream's tables say, taken together. */
+typedef struct standing {
+    bookmark lowest;
+    bool has_state, lacks_state;
+    const hr_feed *appended; /* a table with rows, which a full read would add to */
+    bool appended_has_state;
+    bool resumes;
+} standing;
+
+static void add_table(standing *stream, const hr_feed *feed, const bookmark *found)
+{
+    bool is_usable = found->kind && hr_text_equal(found->cursor, hr_airbyte_flow_of(&feed->table)->cursor);
+    if (is_usable && (!stream->has_state || found->sequence < stream->lowest.sequence))
+        stream->lowest = *found;
+    stream->has_state |= is_usable;
+    stream->lacks_state |= !is_usable;
+    bool is_typed = !hr_airbyte_is_raw(&feed->table);
+    if (feed->has_rows && feed->table.terms->mode == HR_MODE_APPEND && (is_typed || !stream->appended)) {
+        stream->appended = feed;
+        stream->appended_has_state = found->kind && is_typed;
+    }
+}
+
+static bool can_resume(const hr_airbyte_flow *flow, const standing *stream, const bookmark *shared)
+{
+    if (!shared)
+        return !stream->lacks_state;
+    /* A table that has never had a row has no bookmark either. */
+    hr_json_value has_had_rows = hr_json_member(shared->streams, flow->label);
+    return has_had_rows.kind && (!stream->lacks_state || !(hr_json_is_true(has_had_rows) || flow->had_rows));
+}
+
+static hr_status check_full_read(const hr_airbyte_source *source, const hr_airbyte_flow *flow, const standing *stream,
+                                 hr_error *err)
+{
+    if (stream->appended_has_state)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "stream %s must be read from its start, as its cursor has changed or a table that shares its "
+                       "state is new or was emptied, and that would repeat the rows that it has appended; empty its "
+                       "table too, or allow that with --from-start",
+                       flow->label);
+    if (stream->appended)
+        hr_log(source->endpoint.context, HR_LEVEL_WARNING,
+               "%s has no state to continue from, so all its records are appended to the rows that are there",
+               stream->appended->table.label);
+    return HR_OK;
+}
+
+/* A stream that the state does not name is read in full. */
+static void keep_global_state(hr_airbyte_source *source, const standing *streams, hr_json_value global)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    hr_buffer *out = &source->shared_state.text;
+    source->shared_state.kind = HR_AIRBYTE_GLOBAL_STATE;
+    hr_json_open(out, NULL, '{');
+    hr_json_copy(out, "shared_state", hr_json_member(global, "shared_state"));
+    hr_json_open(out, "stream_states", '[');
+    hr_json_parts entries = hr_json_items(&arena, hr_json_member(global, "stream_states"));
+    HR_EACH (entry, &entries) {
+        const hr_airbyte_flow *flow = hr_airbyte_flow_described(source, entry->value);
+        if (flow && streams[flow - source->flows.items].resumes)
+            hr_json_copy(out, NULL, entry->value);
+    }
+    hr_buffer_puts(out, "]}");
+}
+
+static const char *state_file(hr_airbyte_source *source)
+{
+    hr_arena *arena = source->endpoint.arena;
+    const char *shared = hr_buffer_text(&source->shared_state.text);
+    if (source->shared_state.kind == HR_AIRBYTE_LEGACY_STATE)
+        return shared;
+    if (source->shared_state.kind)
+        return hr_format(arena, "[{\"type\":\"GLOBAL\",\"global\":%s}]", shared);
+    HR_AUTO(hr_buffer) out = {0};
+    HR_EACH (flow, &source->flows) {
+        if (!flow->state.kind)
+            continue;
+        hr_json_open(&out, NULL, '{');
+        hr_buffer_puts(&out, "\"type\":\"STREAM\",\"stream\":{\"stream_descriptor\":{");
+        hr_json_copy(&out, "name", hr_json_member(flow->stream.whole, "name"));
+        if (flow->stream.namespace)
+            hr_json_copy(&out, "namespace", hr_json_member(flow->stream.whole, "namespace"));
+        hr_buffer_printf(&out, "},\"stream_state\":%s}}", hr_buffer_text(&flow->state.text));
+    }
+    return out.size ? hr_format(arena, "[%s]", hr_buffer_text(&out)) : NULL;
+}
+
+static standing *read_standings(hr_airbyte_source *source, hr_arena *arena)
+{
+    standing *streams = HR_NEW(arena, standing, source->flows.count);
+    HR_EACH (feed, source->feeds) {
+        hr_airbyte_flow *flow = hr_airbyte_flow_of(&feed->table);
+        bookmark found = read_bookmark(arena, feed);
+        source->sequence = HR_MAX(source->sequence, found.sequence);
+        flow->had_rows |= feed->has_rows;
+        if (flow->is_incremental)
+            add_table(&streams[flow - source->flows.items], feed, &found);
+    }
+    return streams;
+}
+
+hr_status hr_airbyte_resume(hr_airbyte_source *source, const char **state, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    standing *streams = read_standings(source, &arena);
+    size_t count = source->flows.count;
+    *state = NULL;
+    if (source->endpoint.feed->from_start)
+        return HR_OK;
+    const bookmark *shared = NULL;
+    for (const standing *stream = streams; stream < streams + count; stream++)
+        if (stream->lowest.kind > HR_AIRBYTE_STREAM_STATE && (!shared || stream->lowest.sequence < shared->sequence))
+            shared = &stream->lowest;
+    bool all_resume = true;
+    for (size_t i = 0; i < count; i++) {
+        const hr_airbyte_flow *flow = &source->flows.items[i];
+        streams[i].resumes = flow->is_incremental && can_resume(flow, &streams[i], shared);
+        all_resume &= streams[i].resumes || !flow->is_incremental;
+    }
+    bool any_resumes = false;
+    for (size_t i = 0; i < count; i++) {
+        hr_airbyte_flow *flow = &source->flows.items[i];
+        /* Legacy state cannot be taken apart. */
+        streams[i].resumes &= all_resume || !shared || shared->kind == HR_AIRBYTE_GLOBAL_STATE;
+        any_resumes |= streams[i].resumes;
+        if (!streams[i].resumes)
+            HR_TRY(check_full_read(source, flow, &streams[i], err));
+        else if (!shared)
+            hr_airbyte_state_set(&flow->state, HR_AIRBYTE_STREAM_STATE, streams[i].lowest.state);
+    }
+    if (shared && any_resumes && shared->kind == HR_AIRBYTE_GLOBAL_STATE)
+        keep_global_state(source, streams, shared->state);
+    else if (shared && any_resumes)
+        hr_airbyte_state_set(&source->shared_state, shared->kind, shared->state);
+    *state = state_file(source);
+    return HR_OK;
+}

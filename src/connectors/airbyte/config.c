@@ -1,0 +1,179 @@
+#include "connectors/airbyte/config.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "connectors/file/input.h"
+#include "connectors/file/output.h"
+#include "core/bounds.h"
+
+/* A shorter text is hidden only where it stands as a word, and a shorter number not at all. */
+enum { TELLING_LENGTH = 6 };
+
+static void add_secret(hr_airbyte_config *config, const char *key, hr_span text)
+{
+    HR_EACH (known, &config->secrets)
+        if (hr_span_is(text, known->text))
+            return;
+    if (text.size)
+        *HR_PUSH(&config->arena, &config->secrets) =
+            (hr_airbyte_secret){hr_arena_copy(&config->arena, text.data, text.size), hr_text_copy(&config->arena, key)};
+}
+
+static void collect_secrets(hr_airbyte_config *config, const char *key, hr_json_value value)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    const char *text = hr_json_string(&arena, value);
+    if (value.kind == HR_TOKEN_NUMBER && value.text.size >= TELLING_LENGTH)
+        add_secret(config, key, value.text);
+    if (text) {
+        add_secret(config, key, hr_json_inside(value));
+        /* A key of several lines is logged one line at a time. */
+        for (const char *line = text; *line; line += strspn(line, "\r\n")) {
+            size_t size = strcspn(line, "\r\n");
+            add_secret(config, key, (hr_span){(const uint8_t *)line, size});
+            line += size;
+        }
+        /* A string may hold a document, such as a service account's, whose parts are secrets too. */
+        value = hr_json_document(hr_span_of(text));
+    }
+    hr_json_parts parts = value.kind == HR_TOKEN_ARRAY ? hr_json_items(&arena, value) : hr_json_members(&arena, value);
+    HR_EACH (part, &parts)
+        collect_secrets(config, part->name ? part->name : key, part->value);
+}
+
+static int compare_lengths(const void *a, const void *b)
+{
+    size_t x = strlen(((const hr_airbyte_secret *)a)->text), y = strlen(((const hr_airbyte_secret *)b)->text);
+    return (x < y) - (x > y);
+}
+
+static void learn_secrets(hr_airbyte_config *config)
+{
+    collect_secrets(config, "", hr_json_document(hr_buffer_span(&config->text)));
+    if (config->secrets.count)
+        qsort(config->secrets.items, config->secrets.count, sizeof(hr_airbyte_secret), compare_lengths);
+}
+
+static hr_status read_object(const char *path, const hr_context *context, hr_buffer *text, hr_error *err)
+{
+    HR_AUTO(hr_input) *input = NULL;
+    HR_TRY(hr_input_open(path, 0, UINT64_MAX, context, &input, err));
+    HR_TRY(hr_input_fill(input, HR_MAX_DESCRIPTION_BYTES + 1, 0, err));
+    hr_span all = hr_input_ready(input);
+    if (all.size > HR_MAX_DESCRIPTION_BYTES)
+        return hr_fail(err, HR_ERR_USAGE, "it is past the limit of %d MiB", HR_MAX_DESCRIPTION_BYTES >> 20);
+    if (hr_json_document(all).kind != HR_TOKEN_OBJECT)
+        return hr_fail(err, HR_ERR_USAGE, "it is not one valid JSON object");
+    hr_buffer_append(text, all.data, all.size);
+    return HR_OK;
+}
+
+hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, const hr_context *context, hr_error *err)
+{
+    config->path = path;
+    if (!path) {
+        hr_buffer_puts(&config->text, "{}");
+        return HR_OK;
+    }
+    /* A config in the place of its file's name must not be quoted. */
+    if (strchr(path, '{'))
+        return hr_fail(err, HR_ERR_USAGE, "--source-config takes the name of a file that holds the JSON");
+    if (read_object(path, context, &config->text, err) != HR_OK)
+        return hr_error_prepend(err, "--source-config %s: ", path);
+    learn_secrets(config);
+    return HR_OK;
+}
+
+void hr_airbyte_config_cleanup(hr_airbyte_config *config)
+{
+    hr_buffer_cleanup(&config->text);
+    hr_arena_cleanup(&config->arena);
+}
+
+/* Says whether anything has changed. */
+static bool merge(hr_buffer *text, hr_json_value update)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    hr_json_parts members = hr_json_members(&arena, hr_json_document(hr_buffer_span(text)));
+    hr_json_parts news = hr_json_members(&arena, update);
+    bool has_changed = false;
+    HR_EACH (fresh, &news) {
+        size_t place = 0;
+        while (place < members.count && !hr_text_equal(members.items[place].name, fresh->name))
+            place++;
+        hr_json_part *member = place < members.count ? &members.items[place] : HR_PUSH(&arena, &members);
+        has_changed |= hr_span_compare(member->value.text, fresh->value.text) != 0;
+        *member = *fresh;
+    }
+    if (!has_changed)
+        return false;
+    hr_buffer merged = {0};
+    HR_EACH (member, &members) {
+        hr_buffer_puts(&merged, member == members.items ? "{\n  " : ",\n  ");
+        hr_buffer_append(&merged, member->key.text.data, member->key.text.size);
+        hr_buffer_puts(&merged, ": ");
+        hr_buffer_append(&merged, member->value.text.data, member->value.text.size);
+    }
+    hr_buffer_puts(&merged, "\n}\n");
+    hr_buffer_cleanup(text);
+    *text = merged;
+    return true;
+}
+
+/* The file is read again, since someone may have edited it meanwhile. */
+static hr_status save(const char *path, hr_json_value update, const hr_context *context, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    HR_AUTO(hr_output) output = {0};
+    HR_AUTO(hr_buffer) text = {0};
+    HR_TRY(path ? hr_output_name(&arena, path, &output, err) : HR_OK);
+    if (!output.draft)
+        return hr_fail(err, HR_ERR_USAGE, "--source-config names no regular file");
+    HR_TRY(hr_output_open(&output, context, err));
+    HR_TRY(read_object(path, context, &text, err));
+    if (!merge(&text, update))
+        return HR_OK;
+    HR_TRY(hr_output_write(&output, hr_buffer_span(&text), 0, err));
+    HR_TRY(hr_output_sync(&output, err));
+    return hr_output_publish(&output, err);
+}
+
+hr_status hr_airbyte_config_update(hr_airbyte_config *config, hr_json_value object, const hr_context *context,
+                                   hr_error *err)
+{
+    if (!merge(&config->text, object))
+        return HR_OK;
+    learn_secrets(config);
+    hr_context unstoppable = hr_context_for_cleanup(context);
+    return save(config->path, object, &unstoppable, err);
+}
+
+static bool stands_at(hr_span words, size_t at, const char *secret)
+{
+    if ((uint8_t)*secret != words.data[at])
+        return false;
+    size_t size = strlen(secret), end = at + size;
+    if (end > words.size || memcmp(words.data + at, secret, size) != 0)
+        return false;
+    return size >= TELLING_LENGTH ||
+           !((at && isalnum(words.data[at - 1])) || (end < words.size && isalnum(words.data[end])));
+}
+
+const char *hr_airbyte_redact(hr_arena *arena, const hr_airbyte_config *config, hr_span words)
+{
+    enum { MOST_SHOWN = 4096 };
+    HR_AUTO(hr_buffer) shown = {0};
+    for (size_t at = 0; at < words.size && shown.size < MOST_SHOWN;) {
+        size_t index = 0;
+        while (index < config->secrets.count && !stands_at(words, at, config->secrets.items[index].text))
+            index++;
+        if (index == config->secrets.count) {
+            hr_buffer_put(&shown, words.data[at++]);
+        } else {
+            hr_buffer_printf(&shown, "<%s>", config->secrets.items[index].key);
+            at += strlen(config->secrets.items[index].text);
+        }
+    }
+    return hr_text_from(arena, &shown);
+}

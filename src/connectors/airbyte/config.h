@@ -1,0 +1,28 @@
+/* A source's config, any value of which may be a secret. */
+#pragma once
+
+#include "core/context.h"
+#include "formats/json_scan.h"
+
+typedef struct hr_airbyte_secret {
+    const char *text, *key;
+} hr_airbyte_secret;
+
+/* Starts zeroed. */
+typedef struct hr_airbyte_config {
+    const char *path; /* NULL where the config is the empty object */
+    hr_buffer text;
+    HR_LIST(hr_airbyte_secret) secrets; /* the longest first; those of before an update too */
+    hr_arena arena;
+} hr_airbyte_config;
+
+hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, const hr_context *context, hr_error *err)
+    HR_MUST_CHECK;
+void hr_airbyte_config_cleanup(hr_airbyte_config *config);
+
+/* Merges the object's members in, and then replaces the file. The first step holds even if the second fails. */
+hr_status hr_airbyte_config_update(hr_airbyte_config *config, hr_json_value object, const hr_context *context,
+                                   hr_error *err) HR_MUST_CHECK;
+
+/* A source's own words, with <KEY> for each value of the config. */
+const char *hr_airbyte_redact(hr_arena *arena, const hr_airbyte_config *config, hr_span words);

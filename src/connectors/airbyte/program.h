@@ -1,0 +1,47 @@
+/* A source as a program: its commands, and the messages that any of them may print. */
+#pragma once
+
+#include "connectors/airbyte/child.h"
+#include "connectors/airbyte/config.h"
+#include "connectors/connector.h"
+#include "formats/airbyte.h"
+
+#define HR_AIRBYTE_COMMAND "airbyte:"
+#define HR_AIRBYTE_IMAGE "airbyte+docker:"
+
+/* Starts zeroed. */
+typedef struct hr_airbyte_program {
+    const hr_endpoint *endpoint;
+    const char *name; /* of the command or the image, with no folder, registry, tag or argument */
+    hr_texts words;
+    bool is_image;
+    hr_airbyte_config config;
+
+    /* Of the command under way. */
+    hr_child child;
+    double heard_at;
+    hr_error reported;      /* the first error that it has traced, if its status is set */
+    char last_words[1024]; /* on standard error, or in an error that it logged */
+} hr_airbyte_program;
+
+hr_status hr_airbyte_program_open(hr_airbyte_program *program, const hr_endpoint *endpoint, hr_error *err)
+    HR_MUST_CHECK;
+void hr_airbyte_program_cleanup(hr_airbyte_program *program);
+
+/* The catalog and the state are JSON, or NULL. */
+hr_status hr_airbyte_start(hr_airbyte_program *program, const char *command, const char *catalog, const char *state,
+                           hr_error *err) HR_MUST_CHECK;
+
+/* Takes the next message that has come, having seen to logs, errors and new credentials. Where there is none, it gives
+ * HR_AIRBYTE_NOISE, and then hr_airbyte_wait is due. The message lasts until that. */
+hr_status hr_airbyte_take(hr_airbyte_program *program, hr_airbyte_message *message, hr_error *err) HR_MUST_CHECK;
+
+/* For up to a tick. Once the command has ended, it says so instead, and fails if that did. */
+hr_status hr_airbyte_wait(hr_airbyte_program *program, bool *has_ended, hr_error *err) HR_MUST_CHECK;
+
+/* Runs a command that answers with one message. That one's body is in the endpoint's arena. */
+hr_status hr_airbyte_ask(hr_airbyte_program *program, const char *command, hr_airbyte_kind kind, hr_json_value *answer,
+                         hr_error *err) HR_MUST_CHECK;
+
+/* A string of a message, fit to be shown; "" for any other value. */
+const char *hr_airbyte_quote(hr_arena *arena, const hr_airbyte_program *program, hr_json_value string);

@@ -1,0 +1,178 @@
+/* Reads the records that are due. A slice is a range of the spool's bytes, and has the lines that start in it. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "connectors/airbyte/source.h"
+#include "core/bounds.h"
+
+enum { BATCH_BYTES = 192 << 10 };
+
+typedef struct reader {
+    hr_airbyte_source *source;
+    const hr_context *context;
+    hr_airbyte_flow *flow;
+    hr_arena arena;
+
+    uint64_t place, limit; /* of the text's first byte, and of the slice's end */
+    bool is_inside_line;   /* of the slice before */
+    hr_buffer text, lines; /* the second has a span for each row of the batch */
+    size_t taken;
+    hr_cells cells;
+    hr_airbyte_decoder decoder;
+} reader;
+
+hr_status hr_airbyte_slice(void *handle, hr_reading *reading, size_t wanted, hr_error *err)
+{
+    (void)err;
+    hr_airbyte_source *source = handle;
+    for (size_t i = 0; i < wanted; i++)
+        *HR_PUSH(source->is_in_round ? &source->round_arena : source->endpoint.arena, &reading->slices) =
+            "the records that the source has sent";
+    return HR_OK;
+}
+
+hr_status hr_airbyte_reader_open(void *source, size_t worker, const hr_context *context, void **handle, hr_error *err)
+{
+    (void)worker;
+    (void)err;
+    reader *self = *handle = hr_alloc(sizeof *self);
+    self->source = source;
+    self->context = context;
+    return HR_OK;
+}
+
+void hr_airbyte_reader_close(void *handle)
+{
+    reader *self = handle;
+    if (!self)
+        return;
+    hr_arena_cleanup(&self->arena);
+    hr_buffer_cleanup(&self->text);
+    hr_buffer_cleanup(&self->lines);
+    hr_cells_cleanup(&self->cells);
+    hr_json_decoder_cleanup(&self->decoder.json);
+    free(self);
+}
+
+static void start_decoder(reader *self, const hr_reading *reading)
+{
+    const hr_fields *fields = &reading->fields;
+    hr_arena_cleanup(&self->arena);
+    hr_airbyte_column *columns = HR_NEW(&self->arena, hr_airbyte_column, fields->count);
+    hr_cell_column *cells = hr_cells_reset(&self->cells, fields->count, self->source->endpoint.rules);
+    self->decoder.reads_fields = false;
+    for (size_t i = 0; i < fields->count; i++) {
+        const hr_field *field = &fields->items[i];
+        columns[i] = *(const hr_airbyte_column *)field->detail;
+        cells[i] = (hr_cell_column){field->name, field->declared,
+                                    hr_type_with_nulls(&self->arena, field->type, columns[i].type->nullable),
+                                    {HR_MARK_POINT}};
+        self->decoder.reads_fields |= columns[i].origin == HR_AIRBYTE_FIELD;
+    }
+    hr_cells_start(&self->cells);
+    hr_texts *unread = HR_NEW(&self->arena, hr_texts, 1);
+    HR_EACH (field, &reading->table->fields)
+        if (!hr_fields_find(fields, field->name))
+            *HR_PUSH(&self->arena, unread) = field->name;
+    self->decoder.columns = columns;
+    self->decoder.id_prefix = self->source->id_prefix;
+    self->decoder.json.unread_keys = unread;
+}
+
+hr_status hr_airbyte_reader_start(void *handle, const hr_reading *reading, size_t slice, hr_error *err)
+{
+    (void)err;
+    reader *self = handle;
+    self->flow = hr_airbyte_flow_of(reading->table);
+    uint64_t start = self->flow->spool.start.bytes, size = self->flow->due_until.bytes - start;
+    self->place = start + size * slice / reading->slices.count;
+    self->limit = start + size * (slice + 1) / reading->slices.count;
+    self->is_inside_line = self->place > start;
+    self->place -= self->is_inside_line;
+    self->text.size = self->taken = 0;
+    start_decoder(self, reading);
+    return HR_OK;
+}
+
+/* Until the text has a whole line. */
+static hr_status fill(reader *self, hr_error *err)
+{
+    hr_buffer_drop(&self->text, self->taken);
+    self->place += self->taken;
+    self->taken = 0;
+    for (size_t searched = 0; !memchr(hr_buffer_span(&self->text).data + searched, '\n', self->text.size - searched);) {
+        uint64_t from = self->place + self->text.size;
+        searched = self->text.size;
+        HR_TRY(hr_airbyte_spool_read(&self->flow->spool, from, HR_MIN(self->flow->due_until.bytes - from, BATCH_BYTES),
+                                     &self->text, err));
+    }
+    return HR_OK;
+}
+
+static const char *locate(void *handle, size_t row, hr_arena *arena)
+{
+    const reader *self = handle;
+    const hr_span *line = (const hr_span *)self->lines.data + row;
+    HR_AUTO(hr_buffer) key = {0};
+    hr_json_value data = hr_json_member(hr_json_member(hr_json_document(*line), "record"), "data");
+    HR_EACH (name, &self->flow->key) {
+        hr_json_value value = hr_json_member(data, *name);
+        if (value.kind)
+            hr_buffer_printf(&key, ", %s %.*s", *name, (int)HR_MIN(value.text.size, 100), (const char *)value.text.data);
+    }
+    return hr_format(arena, "stream %s%s", self->flow->label, hr_buffer_text(&key));
+}
+
+static void warn_of_losses(reader *self)
+{
+    hr_span key = self->decoder.json.new_key.text, changes = self->decoder.changes.text;
+    if (key.size && !atomic_exchange(&self->flow->warned_of_field, true))
+        hr_log(self->context, HR_LEVEL_WARNING,
+               "stream %s has fields that its schema lacks, such as %.*s; only a raw table keeps them",
+               self->flow->label, (int)HR_MIN(key.size, 200), (const char *)key.data);
+    if (changes.size && !atomic_exchange(&self->flow->warned_of_changes, true))
+        hr_log(self->context, HR_LEVEL_WARNING, "stream %s has values that the source itself has changed, such as %.*s",
+               self->flow->label, (int)HR_MIN(changes.size, 500), (const char *)changes.data);
+    self->decoder.json.new_key = self->decoder.changes = (hr_json_value){0};
+}
+
+static bool is_over(const reader *self)
+{
+    return self->place + self->taken >= self->limit;
+}
+
+static void decode_lines(reader *self, hr_batch *batch)
+{
+    while (!is_over(self) && batch->rows * batch->column_count < HR_MOST_CELLS_A_BATCH) {
+        const uint8_t *start = self->text.data + self->taken, *end = memchr(start, '\n', self->text.size - self->taken);
+        if (!end)
+            return;
+        hr_span line = {start, (size_t)(end - start)};
+        if (!self->is_inside_line) {
+            hr_buffer_append(&self->lines, &line, sizeof line);
+            hr_airbyte_decode(&self->decoder, line, self->place + self->taken, &self->cells, batch);
+            batch->source_bytes += line.size + 1;
+        }
+        self->is_inside_line = false;
+        self->taken += line.size + 1;
+    }
+}
+
+hr_status hr_airbyte_reader_read(void *handle, hr_batch *batch, hr_read_result *result, hr_error *err)
+{
+    reader *self = handle;
+    hr_cells_begin_batch(&self->cells, batch);
+    self->lines.size = 0;
+    while (!batch->rows && !is_over(self)) {
+        HR_TRY(fill(self, err));
+        decode_lines(self, batch);
+    }
+    HR_EACH (fault, &self->cells.faults)
+        fault->record = ((const hr_span *)self->lines.data)[fault->row];
+    hr_cells_end_batch(&self->cells, batch);
+    batch->locate = locate;
+    batch->reader = self;
+    warn_of_losses(self);
+    *result = batch->rows ? HR_READ_BATCH : HR_READ_END;
+    return HR_OK;
+}

@@ -1,0 +1,299 @@
+/* Which streams are read, how each is synced, and the tables that they become. */
+#include <fnmatch.h>
+
+#include "connectors/airbyte/source.h"
+#include "core/json_writer.h"
+#include "formats/pg_types.h"
+
+#define DELETED_AT "_ab_cdc_deleted_at"
+
+static const hr_dialect quoting = {'"'};
+
+static bool part_matches(hr_arena *arena, const char *word, const char *name)
+{
+    if (!name || *word == '"')
+        return hr_text_equal(hr_unquote(arena, word), name);
+    HR_AUTO(hr_buffer) pattern = {0};
+    for (; *word; word++) {
+        hr_buffer_puts(&pattern, strchr("?[\\", *word) ? "\\" : "");
+        hr_buffer_put(&pattern, (uint8_t)*word);
+    }
+    return fnmatch(hr_buffer_text(&pattern), name, 0) == 0;
+}
+
+/* A user's word is a name or namespace.name. Each part may be a pattern, or be quoted. */
+static bool matches(const char *word, const hr_airbyte_flow *flow)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    hr_texts parts = hr_split(&arena, word, '.');
+    return hr_text_equal(hr_unquote(&arena, word), flow->label) || part_matches(&arena, word, flow->stream.name) ||
+           (parts.count == 2 && part_matches(&arena, parts.items[0], flow->stream.namespace) &&
+            part_matches(&arena, parts.items[1], flow->stream.name));
+}
+
+static hr_status require_stream(const hr_airbyte_source *source, const char *option, const char *word, hr_error *err)
+{
+    hr_arena *arena = source->endpoint.arena;
+    hr_texts labels = {0};
+    HR_EACH (flow, &source->flows) {
+        if (matches(word, flow))
+            return HR_OK;
+        *HR_PUSH(arena, &labels) = flow->label;
+    }
+    const char *suggestion = hr_suggest(arena, word, &labels);
+    return hr_fail(err, HR_ERR_USAGE, "%s: %s has no stream %s%s", option, source->program.name, word,
+                   *suggestion ? suggestion : "; `headrace inspect` lists those that it has");
+}
+
+static hr_status check_overrides(const hr_airbyte_source *source, const char *option, const hr_texts *overrides,
+                                 hr_error *err)
+{
+    HR_EACH (override, overrides) {
+        hr_texts sides = hr_split(source->endpoint.arena, *override, '=');
+        if (sides.count != 2 || !*sides.items[1])
+            return hr_fail(err, HR_ERR_USAGE, "%s: \"%s\" is not STREAM=FIELD", option, *override);
+        HR_TRY(require_stream(source, option, sides.items[0], err));
+    }
+    return HR_OK;
+}
+
+static hr_status discover(hr_airbyte_source *source, hr_error *err)
+{
+    hr_arena *arena = source->endpoint.arena;
+    hr_json_value catalog;
+    hr_airbyte_streams streams = {0};
+    HR_TRY(hr_airbyte_ask(&source->program, "discover", HR_AIRBYTE_CATALOG, &catalog, err));
+    HR_TRY(hr_airbyte_read_catalog(arena, catalog, &streams, err));
+    HR_EACH (stream, &streams) {
+        hr_airbyte_flow *flow = HR_PUSH(arena, &source->flows);
+        flow->stream = *stream;
+        flow->label = stream->namespace && *stream->namespace
+                          ? hr_format(arena, "%s.%s", stream->namespace, stream->name)
+                          : stream->name;
+        for (hr_airbyte_flow *other = source->flows.items; other < flow; other++)
+            if (hr_text_equal(other->stream.name, stream->name))
+                other->shares_name = flow->shares_name = true;
+    }
+    source->has_catalog = true;
+    HR_TRY(check_overrides(source, "--stream-cursor", &source->endpoint.feed->cursors, err));
+    return check_overrides(source, "--stream-key", &source->endpoint.feed->keys, err);
+}
+
+/* The last that names this stream, or NULL. */
+static const char *find_override(hr_arena *arena, const hr_texts *overrides, const hr_airbyte_flow *flow)
+{
+    const char *found = NULL;
+    HR_EACH (override, overrides) {
+        hr_texts sides = hr_split(arena, *override, '=');
+        found = matches(sides.items[0], flow) ? sides.items[1] : found;
+    }
+    return found;
+}
+
+static hr_status read_path(hr_arena *arena, hr_airbyte_flow *flow, const char *word, hr_texts *path, hr_error *err)
+{
+    hr_texts names = {0};
+    HR_EACH (column, &flow->stream.columns)
+        *HR_PUSH(arena, &names) = column->name;
+    *path = hr_texts_contain(&names, word) ? (hr_texts){0} : hr_split(arena, word, '.');
+    HR_EACH (step, path)
+        *step = hr_unquote(arena, *step);
+    if (!path->count)
+        *HR_PUSH(arena, path) = word;
+    return hr_airbyte_column_at(arena, &flow->stream, path)
+               ? HR_OK
+               : hr_fail(err, HR_ERR_USAGE, "stream %s has no field %s%s", flow->label, word,
+                         hr_suggest(arena, word, &names));
+}
+
+static hr_status apply_overrides(hr_airbyte_source *source, hr_airbyte_flow *flow, hr_error *err)
+{
+    hr_arena *arena = source->endpoint.arena;
+    hr_airbyte_stream *stream = &flow->stream;
+    const char *cursor = find_override(arena, &source->endpoint.feed->cursors, flow);
+    const char *key = find_override(arena, &source->endpoint.feed->keys, flow);
+    hr_texts path;
+    if (cursor && read_path(arena, flow, cursor, &path, err) != HR_OK)
+        return hr_error_prepend(err, "--stream-cursor: ");
+    if (cursor && !stream->defines_cursor)
+        stream->cursor = path;
+    else if (cursor && !hr_text_equal(hr_join(arena, &path, "."), hr_join(arena, &stream->cursor, ".")))
+        hr_log(source->endpoint.context, HR_LEVEL_WARNING,
+               "stream %s has a cursor that only the source can choose, so --stream-cursor does not apply", flow->label);
+    key = key ? key : source->endpoint.terms->key;
+    if (!key)
+        return HR_OK;
+    hr_texts words = hr_split(arena, key, ',');
+    stream->key = (hr_airbyte_paths){0};
+    HR_EACH (word, &words)
+        if (read_path(arena, flow, *word, HR_PUSH(arena, &stream->key), err) != HR_OK)
+            return hr_error_prepend(err, "the key: ");
+    return HR_OK;
+}
+
+static void find_key_columns(hr_arena *arena, hr_airbyte_flow *flow)
+{
+    HR_EACH (path, &flow->stream.key) {
+        const hr_airbyte_column *column = hr_airbyte_column_at(arena, &flow->stream, path);
+        if (!column) {
+            flow->key.count = 0;
+            return;
+        }
+        *HR_PUSH(arena, &flow->key) = column->name;
+    }
+}
+
+/* NULL where nothing is. */
+static const char *obstacle_to_increments(const hr_airbyte_flow *flow)
+{
+    if (!flow->stream.can_be_incremental)
+        return "its source cannot read it in increments";
+    if (!flow->stream.defines_cursor && !flow->cursor)
+        return "it has no cursor (see --stream-cursor)";
+    return flow->terms.mode == HR_MODE_UPSERT && !flow->key.count ? "it has no key (see --stream-key)" : NULL;
+}
+
+static void choose_upsert(hr_arena *arena, hr_airbyte_flow *flow)
+{
+    hr_airbyte_stream *stream = &flow->stream;
+    const hr_airbyte_column *cursor = hr_airbyte_column_at(arena, stream, &stream->cursor);
+    if (cursor && cursor->type->kind != HR_JSON)
+        flow->terms.cursor = hr_sql_name(arena, &quoting, cursor->name);
+    HR_EACH (column, &stream->columns) {
+        if (hr_texts_contain(&flow->key, column->name))
+            column->type = hr_type_with_nulls(arena, column->type, false);
+        if (!flow->terms.deleted_when && hr_text_equal(column->name, DELETED_AT))
+            flow->terms.deleted_when = DELETED_AT;
+    }
+}
+
+static hr_status choose_terms(hr_airbyte_source *source, hr_airbyte_flow *flow, hr_error *err)
+{
+    hr_arena *arena = source->endpoint.arena;
+    const hr_feed_options *options = source->endpoint.feed;
+    HR_TRY(apply_overrides(source, flow, err));
+    find_key_columns(arena, flow);
+    flow->cursor = flow->stream.cursor.count ? hr_join(arena, &flow->stream.cursor, ".") : NULL;
+    hr_terms *terms = &flow->terms;
+    *terms = *source->endpoint.terms;
+    terms->allow_empty = terms->add_columns = true;
+
+    const char *obstacle = options->incremental ? obstacle_to_increments(flow) : NULL;
+    flow->is_incremental = options->incremental && !obstacle;
+    if (obstacle) {
+        hr_log(source->endpoint.context, HR_LEVEL_WARNING, "stream %s is read in full and replaces its table: %s",
+               flow->label, obstacle);
+        *terms = (hr_terms){HR_MODE_REPLACE, .allow_empty = true, .add_columns = true};
+    }
+    flow->raw_terms = (hr_terms){terms->mode == HR_MODE_UPSERT ? HR_MODE_APPEND : terms->mode, .allow_empty = true};
+    if (options->from_raw && terms->mode != HR_MODE_UPSERT && terms->mode != HR_MODE_UNSET)
+        terms->mode = HR_MODE_REPLACE;
+    if (terms->mode != HR_MODE_UPSERT)
+        return HR_OK;
+    if (!flow->key.count && !options->raw_only)
+        return hr_fail(err, HR_ERR_USAGE, "an upsert needs a key, and stream %s has none; name it with --stream-key",
+                       flow->label);
+    terms->key = hr_sql_names(arena, &quoting, &flow->key);
+    choose_upsert(arena, flow);
+    return HR_OK;
+}
+
+static hr_table make_table(hr_arena *arena, hr_airbyte_flow *flow, bool is_raw)
+{
+    const hr_airbyte_stream *stream = &flow->stream;
+    hr_table table = {
+        stream->namespace,
+        is_raw ? hr_format(arena, HR_AIRBYTE_RAW_PREFIX "%s", stream->name) : stream->name,
+        is_raw ? hr_format(arena, "%s (raw)", flow->label) : flow->label,
+        hr_format(arena, "%p %d", (void *)flow, is_raw),
+        stream->can_be_incremental ? "incremental stream" : "stream",
+        .key = is_raw ? (hr_texts){0} : flow->key,
+        .cursor = is_raw ? NULL : flow->cursor,
+        .terms = is_raw ? &flow->raw_terms : &flow->terms,
+        .detail = hr_arena_copy(arena, &(hr_airbyte_table){flow, is_raw}, sizeof(hr_airbyte_table)),
+    };
+    hr_airbyte_columns columns = is_raw ? hr_airbyte_raw_columns(arena) : stream->columns;
+    /* A document stays one, so that a string in it has its quotes in every load. */
+    HR_EACH (column, &columns)
+        *HR_PUSH(arena, &table.fields) =
+            (hr_field){column->name, hr_pg_declare(arena, column->type), column->type,
+                       .is_loose = !is_raw && column->type->kind != HR_JSON, .detail = column};
+    return table;
+}
+
+hr_status hr_airbyte_find(void *handle, const char *name, hr_tables *tables, hr_error *err)
+{
+    hr_airbyte_source *source = handle;
+    hr_arena *arena = source->endpoint.arena;
+    const hr_feed_options *options = source->endpoint.feed;
+    HR_TRY(source->has_catalog ? HR_OK : discover(source, err));
+    HR_TRY(name ? require_stream(source, "--table", name, err) : HR_OK);
+    HR_EACH (flow, &source->flows) {
+        if (flow->is_selected || (name && !matches(name, flow)))
+            continue;
+        flow->is_selected = true;
+        HR_TRY(choose_terms(source, flow, err));
+        if (!options->raw_only)
+            *HR_PUSH(arena, tables) = make_table(arena, flow, false);
+        if (options->raw || options->raw_only)
+            *HR_PUSH(arena, tables) = make_table(arena, flow, true);
+    }
+    return HR_OK;
+}
+
+/* The catalog has given them their fields. */
+hr_status hr_airbyte_describe(void *handle, hr_tables *tables, hr_error *err)
+{
+    (void)handle;
+    (void)tables;
+    (void)err;
+    return HR_OK;
+}
+
+static void write_configured(hr_buffer *out, const hr_airbyte_flow *flow)
+{
+    const hr_airbyte_stream *stream = &flow->stream;
+    hr_mode mode = flow->terms.mode;
+    hr_json_open(out, NULL, '{');
+    hr_json_copy(out, "stream", stream->whole);
+    /* With no state, an increment is all there is. */
+    hr_json_text(out, "sync_mode", flow->is_incremental || !stream->can_be_refreshed ? "incremental" : "full_refresh");
+    hr_json_text(out, "destination_sync_mode",
+                 mode == HR_MODE_UPSERT   ? "append_dedup"
+                 : mode == HR_MODE_APPEND ? "append"
+                                          : "overwrite");
+    hr_json_texts(out, "cursor_field", &stream->cursor);
+    hr_json_open(out, "primary_key", '[');
+    HR_EACH (path, &stream->key)
+        hr_json_texts(out, NULL, path);
+    hr_buffer_puts(out, "],\"generation_id\":0,\"minimum_generation_id\":0,\"sync_id\":0}");
+}
+
+const char *hr_airbyte_configured_catalog(hr_airbyte_source *source)
+{
+    HR_AUTO(hr_buffer) catalog = {0};
+    hr_buffer_puts(&catalog, "{\"streams\":[");
+    HR_EACH (flow, &source->flows)
+        if (flow->is_selected)
+            write_configured(&catalog, flow);
+    hr_buffer_puts(&catalog, "]}");
+    return hr_text_from(source->endpoint.arena, &catalog);
+}
+
+/* Sources are not consistent about namespaces, so one counts only where a name needs it. */
+hr_airbyte_flow *hr_airbyte_flow_named(hr_airbyte_source *source, hr_json_value name, hr_json_value namespace)
+{
+    HR_EACH (flow, &source->flows) {
+        const char *own = flow->stream.namespace;
+        if (hr_json_is(name, flow->stream.name) &&
+            (!flow->shares_name || (own ? hr_json_is(namespace, own) : namespace.kind == HR_TOKEN_NULL)))
+            return flow;
+    }
+    return NULL;
+}
+
+hr_airbyte_flow *hr_airbyte_flow_described(hr_airbyte_source *source, hr_json_value holder)
+{
+    hr_json_value descriptor = hr_json_member(holder, "stream_descriptor");
+    return hr_airbyte_flow_named(source, hr_json_member(descriptor, "name"), hr_json_member(descriptor, "namespace"));
+}

@@ -1,0 +1,208 @@
+"""Increments of Airbyte sources: merging, the three kinds of state, and checkpoints."""
+
+import json
+import signal
+
+import pytest
+from airbytes import INSTANT, INTEGER, STRING, entry, error, global_state, legacy_state, record, rows, state, stream
+from support import copy, finish, headrace, refusal, report, start, wait_until
+
+UPSERT, APPEND = ("--incremental", "--mode", "upsert"), ("--incremental", "--mode", "append")
+EAGER = ("--checkpoint", "0")
+every_target = pytest.mark.parametrize("name", ["pg", "ch", "lite"])
+
+
+def pairs(target, table="a"):
+    return [tuple(map(int, row)) for row in target.rows(f"SELECT id, v FROM {table} ORDER BY id, v")]
+
+
+def blobs(source):
+    given = (each["stream"] for each in source.given_state or ())
+    return {each["stream_descriptor"]["name"]: each["stream_state"] for each in given}
+
+
+@every_target
+def test_the_highest_cursor_wins_and_deletes_are_applied(scripted, request, name):
+    target = request.getfixturevalue(name)
+    scripted.has(stream("a", {"id": INTEGER, "v": INTEGER, "_ab_cdc_deleted_at": STRING}))
+
+    def delete(key, version):
+        return record("a", {"id": key, "v": version, "_ab_cdc_deleted_at": "2024-01-31T00:00:00Z"})
+
+    scripted.sends(rows("a", (1, 5), (1, 4), (2, 1), (3, 1), (4, 1), (5, 1)), delete(5, 2), state("a", {"at": 1}))
+    copy(scripted, target, *UPSERT)
+    assert (pairs(target), scripted.given_state) == ([(1, 5), (2, 1), (3, 1), (4, 1)], None)
+    scripted.sends(rows("a", (1, 3), (2, 6)), delete(3, 6), delete(4, 6), rows("a", (4, 7)), state("a", {"at": 2}))
+    copy(scripted, target, *UPSERT)
+    assert (pairs(target), blobs(scripted)) == ([(1, 5), (2, 6), (4, 7)], {"a": {"at": 1}})
+    assert scripted.given_streams[0]["destination_sync_mode"] == "append_dedup"
+
+
+def test_a_record_without_its_key_is_refused(scripted, lite):
+    assert 'column "id"' in refusal(scripted.sends(record("a", {"v": 1})), lite, *UPSERT)
+    assert lite.tables() == []
+
+
+@every_target
+def test_a_state_keeps_its_bytes(scripted, request, name):
+    target = request.getfixturevalue(name)
+    blob = '{"z": 1.10, "a": 123456789012345678901234567890, "e": 1E3, "s": "\\u0000\\u00e9\'\\\\é"}'
+    copy(scripted.sends(rows("a", (1, 1)), state("a", "@").replace('"@"', blob)), target, *APPEND)
+    # A run that sends no state keeps the last.
+    for _ in range(2):
+        copy(scripted.sends(), target, *APPEND)
+        assert blob in scripted.calls("read")[-1]["state"]
+
+
+def test_overrides_reach_the_source_and_may_be_nested(scripted, pg):
+    meta = {"type": "object", "properties": {"at": INSTANT, "org": STRING}}
+    scripted.has(stream("a", {"id": INTEGER, "v": INTEGER, "meta": meta}))
+    versions = [(1, "x", "2024-01-01T00:00:00Z"), (2, "x", "2024-01-01T01:00:00+02:00"), (3, "y", None)]
+    scripted.sends(*(record("a", {"id": 1, "v": v, "meta": {"org": org, "at": at}}) for v, org, at in versions))
+    copy(scripted, pg, *UPSERT, "--stream-cursor", "a=meta.at", "--stream-key", "a=meta.org,id")
+    (given,) = scripted.given_streams
+    assert (given["cursor_field"], given["primary_key"]) == (["meta", "at"], [["meta", "org"], ["id"]])
+    assert pg.rows('SELECT v, "meta.org" FROM a ORDER BY v') == [["1", "x"], ["3", "y"]]
+
+
+def test_another_cursor_does_not_continue_from_the_old_state(scripted, lite):
+    copy(scripted.sends(rows("a", (1, 1)), state("a", {"v": 1})), lite, *UPSERT)
+    copy(scripted, lite, *UPSERT, "--stream-cursor", "a=id")
+    assert scripted.given_state is None
+
+
+@pytest.mark.parametrize(
+    ("lack", "reason"),
+    [("supported_sync_modes", "in increments"), ("default_cursor_field", "no cursor"), ("source_defined_primary_key", "no key")],
+)
+def test_a_stream_that_cannot_be_incremental_is_replaced(scripted, lite, lack, reason):
+    scripted.has(stream("a"), stream("b", **{lack: []}))
+    for number in (1, 2):
+        scripted.sends(rows("a", (number, 0)), rows("b", (number, 0)), state("b", {"done": 1}), state("a", {"at": 1}))
+        (warning,) = copy(scripted, lite, *UPSERT, *EAGER)["warnings"]
+        assert "stream b is read in full" in warning
+        assert reason in warning
+    assert (pairs(lite), pairs(lite, "b"), blobs(scripted)) == ([(1, 0), (2, 0)], [(2, 0)], {"a": {"at": 1}})
+    assert [given["sync_mode"] for given in scripted.given_streams] == ["incremental", "full_refresh"]
+
+
+@every_target
+def test_a_failure_keeps_what_a_state_follows_and_the_next_run_resumes(scripted, request, name):
+    target = request.getfixturevalue(name)
+    scripted.has(stream("a"), stream("b"), stream("whole", supported_sync_modes=["full_refresh"]))
+    scripted.sends(
+        rows("whole", (1, 1)) + rows("a", (1, 1)) + rows("b", (1, 1)) + state("a", {"at": 1}) + rows("a", (2, 2)),
+        error("the API is down"),
+        {"exit": 1},
+    )
+    result = report("copy", scripted, target, *APPEND, status=1)
+    assert "the API is down" in result["error"]
+    assert "1 row" in result["error"]
+    assert (result["rows_written"], pairs(target)) == (1, [(1, 1)])
+    assert not {"b", "whole"} & set(target.tables())
+
+    copy(scripted.sends(rows("a", (2, 2)), rows("b", (1, 1))), target, *APPEND)
+    assert (blobs(scripted), pairs(target)) == ({"a": {"at": 1}}, [(1, 1), (2, 2)])
+
+
+@every_target
+def test_a_checkpoint_survives_a_kill(scripted, request, name):
+    target = request.getfixturevalue(name)
+    scripted.sends(rows("a", (1, 1)), state("a", {"at": 1}), rows("a", (2, 2)), {"wait": "go"})
+    process = start("copy", scripted, target, *APPEND, *EAGER, "--verbose")
+    for line in process.stderr:
+        if "checkpoint: " in line:
+            break
+    process.kill()
+    finish(process, -signal.SIGKILL)
+    assert pairs(target) == [(1, 1)]
+    copy(scripted.sends(rows("a", (2, 2))), target, *APPEND)
+    assert (blobs(scripted), pairs(target)) == ({"a": {"at": 1}}, [(1, 1), (2, 2)])
+
+
+def test_totals_and_rejects_add_up_over_checkpoints(scripted, pg, tmp_path):
+    scripted.has(stream("a"), stream("b"))
+    steps = [rows("a", (n, n), (n, "bad")) + rows("b", (n, n)) + state("a", {"at": n}) for n in range(4)]
+    rejects = ("--rejects", tmp_path / "rejects.jsonl")
+    result = copy(scripted.sends(state("b", {}), *steps), pg, *APPEND, *EAGER, *rejects, "--check", "not_null")
+    assert (result["rows_read"], result["rows_written"], result["rows_rejected"]) == (12, 8, 4)
+    assert [(table["rows_written"], table["rows_rejected"]) for table in result["tables"]] == [(4, 4), (4, 0)]
+    assert [check["result"] for check in result["checks"]] == ["passed", "passed"]
+    assert len(rejects[1].read_text().splitlines()) == 4
+    assert pg.sql("SELECT count(DISTINCT xmin::text) FROM a") == "4"
+
+
+def test_a_refused_value_leaves_the_state_at_the_checkpoint_before(scripted, lite):
+    scripted.sends(rows("a", (1, 1)), state("a", {"at": 1}), rows("a", (2, "bad")), state("a", {"at": 2}))
+    assert "bad" in refusal(scripted, lite, *APPEND, *EAGER)
+    copy(scripted.sends(), lite, *APPEND)
+    assert (blobs(scripted), pairs(lite)) == ({"a": {"at": 1}}, [(1, 1)])
+
+
+@every_target
+def test_of_two_syncs_at_once_only_one_appends(scripted, request, name):
+    target = request.getfixturevalue(name)
+    steps = (rows("a", (1, 1)), state("a", {"at": 1}))
+    slow = start("copy", scripted.sends(*steps, {"wait": "go"}), target, *APPEND)
+    wait_until(scripted.is_waiting)
+    copy(scripted.sends(*steps), target, *APPEND)
+    scripted.let_go()
+    assert "another run" in finish(slow, 1).stderr
+    assert pairs(target) == [(1, 1)]
+
+
+def test_global_state_goes_on_without_the_streams_that_must_start_over(scripted, lite):
+    scripted.has(stream("a"), stream("b"), stream("never"))
+    scripted.sends(rows("a", (1, 1)), rows("b", (1, 1)), global_state({"lsn": 7}, "a", "b", "never"))
+
+    def expected(*names):
+        body = {"shared_state": {"lsn": 7}, "stream_states": [entry(name, {"of": name}) for name in names]}
+        return [{"type": "GLOBAL", "global": body}]
+
+    copy(scripted, lite, *UPSERT)
+    copy(scripted, lite, *UPSERT)
+    assert scripted.given_state == expected("a", "b", "never")
+    lite.sql("DELETE FROM b")
+    copy(scripted, lite, *UPSERT)
+    assert scripted.given_state == expected("a", "never")
+    lite.sql("DROP TABLE a; DROP TABLE b")
+    copy(scripted, lite, *UPSERT)
+    assert scripted.given_state is None
+
+
+@pytest.mark.parametrize("shared", [legacy_state, global_state])
+def test_shared_state_continues_from_the_table_that_is_furthest_behind(scripted, lite, shared):
+    scripted.has(stream("a"), stream("b"))
+    copy(scripted.sends(rows("a", (1, 1)), rows("b", (1, 1)), shared({"lsn": 1}), rows("b", (2, 2))), lite, *UPSERT)
+    copy(scripted.sends(shared({"lsn": 2})), lite, *UPSERT, "--table", "a")
+    copy(scripted, lite, *UPSERT)
+    given = scripted.given_state
+    assert (given if shared is legacy_state else given[0]["global"]["shared_state"]) == {"lsn": 1}
+
+
+def test_legacy_state_is_dropped_for_a_new_stream_unless_that_would_append_twice(scripted, lite):
+    scripted.has(stream("a"), stream("never")).sends(rows("a", (1, 1)), legacy_state({"at": 1}))
+    copy(scripted, lite, *APPEND)
+    copy(scripted.sends(), lite, *APPEND)
+    assert scripted.given_state == {"at": 1}
+
+    scripted.has(stream("a"), stream("new")).sends(rows("a", (1, 1)), rows("new", (1, 1)), legacy_state({"at": 2}))
+    assert "--from-start" in refusal(scripted, lite, *APPEND, status=2)
+    copy(scripted, lite, *UPSERT)
+    assert (scripted.given_state, pairs(lite), pairs(lite, "new")) == (None, [(1, 1)], [(1, 1)])
+
+
+@pytest.mark.parametrize("cause", ["null", "emptied", "replaced", "reset", "from-start", "raw"])
+def test_what_makes_a_stream_start_over(scripted, lite, cause):
+    copy(scripted.sends(rows("a", (1, 1)), state("a", {"at": 1})), lite, *UPSERT)
+    assert "at" in json.dumps(report("state", "show", lite))
+    if cause == "null":
+        copy(scripted.sends(state("a", None)), lite, *UPSERT)
+    elif cause == "emptied":
+        lite.sql("DELETE FROM a")
+    elif cause == "replaced":
+        copy(scripted, lite, "--mode", "replace")
+    elif cause == "reset":
+        headrace("state", "reset", lite, "--into", "a")
+    copy(scripted, lite, *UPSERT, *([f"--{cause}"] if cause in ("from-start", "raw") else []))
+    assert scripted.given_state is None
