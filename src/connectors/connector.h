@@ -45,6 +45,11 @@ typedef enum hr_read_result {
 /* Of a user's statement on a source. What a rehearsal did is undone, where the database can. */
 typedef enum hr_purpose { HR_BEFORE_READING, HR_REHEARSING, HR_AFTER_READING } hr_purpose;
 
+/* Words for the transactions that could still commit rows, each of which lasts as long as its transaction. */
+typedef struct hr_writers {
+    hr_texts open, prepared;
+} hr_writers;
+
 typedef struct hr_source_ops {
     hr_status (*open)(const hr_endpoint *endpoint, void **source, hr_error *err);
     /* Adds the tables that a user's name or pattern stands for, without their fields. NULL stands for all. */
@@ -63,6 +68,12 @@ typedef struct hr_source_ops {
     /* Adds an identity for each table that reading this one may touch, which is the same by whatever URL a connector of
      * this family reaches it. May be NULL. */
     hr_status (*find_read)(void *source, const hr_table *table, hr_texts *identities, hr_error *err);
+    /* For increments, after describe. The first tells this database from others, with no secret. The others may be
+     * NULL, and the last adds each reason why a row could appear behind the cursor though all writers have ended. */
+    const char *(*place)(void *source);
+    hr_status (*find_writers)(void *source, hr_writers *writers, hr_error *err);
+    hr_status (*find_risks)(void *source, const hr_table *table, const hr_field *cursor, hr_texts *risks,
+                            hr_error *err);
     /* After a failure: whether types guessed from all rows might prevent it. May be NULL. */
     bool (*was_misled)(void *source);
     /* What another process needs to read at the same moment, or NULL. May be NULL; see HR_CAN_SPREAD. */
@@ -114,10 +125,17 @@ typedef struct hr_sink_ops {
     hr_status (*seal_stage)(void *sink, hr_writing *writing, hr_error *err);
     /* Opens a source that finds the sealed stage, where one for the target's address would not. May be NULL. */
     hr_status (*open_stage)(void *sink, const hr_writing *writing, void **source, hr_error *err);
+    /* Removes the sealed stage's rows that meet a condition. NULL where there is no SQL. */
+    hr_status (*discard)(void *sink, const hr_writing *writing, const char *condition, hr_error *err);
     /* After the checks: all that can be done ahead of the publish, such as building indexes. May be NULL. */
     hr_status (*finish_stage)(void *sink, hr_writing *writing, hr_error *err);
     /* Makes the staged rows the targets'. A failure says what, if anything, has changed. */
     hr_status (*publish)(void *sink, hr_writing *const *writings, size_t count, hr_error *err);
+    /* Gives the state of a target, or with no name those of a schema, as connectors/state_sql.h lays them out. It
+     * leaves `states` alone where there are none. The second stores the writing's at once. Both are NULL where none is
+     * kept. */
+    hr_status (*read_state)(void *sink, const char *schema, const char *name, hr_rows *states, hr_error *err);
+    hr_status (*write_state)(void *sink, const hr_writing *writing, hr_error *err);
     /* Ends the writers' queries, and drops every stage that is not to be kept. */
     void (*close)(void *sink);
 
@@ -143,9 +161,10 @@ enum {
     HR_IS_ONE_TABLE = 1 << 5,    /* the address names the table, so it needs no --table and no --into */
     HR_OPAQUE_SHOWS_NULLS = 1 << 6,
     HR_HAS_ONE_READER = 1 << 7,
-    HR_DEALS_ROWS = 1 << 8, /* the source's slices take turns at its rows, so there can be any number of them */
-    HR_CAN_SPREAD = 1 << 9, /* a slice is all in its words, and any machine can read or write it */
-    HR_CAN_SPELL = 1 << 10, /* the source gives a field of single values, bytes aside, in HR_FORM_TEXT */
+    HR_DEALS_ROWS = 1 << 8,     /* the source's slices take turns at its rows, so there can be any number of them */
+    HR_CAN_SPREAD = 1 << 9,     /* a slice is all in its words, and any machine can read or write it */
+    HR_CAN_SPELL = 1 << 10,     /* the source gives a field of single values, bytes aside, in HR_FORM_TEXT */
+    HR_COMMITS_STATE = 1 << 11, /* the sink's publish stores each writing's state, in the same step */
 };
 
 typedef struct hr_connector {

@@ -2,11 +2,11 @@
 
 #include <strings.h>
 
+#include "connectors/small_file.h"
 #include "core/bounds.h"
 #include "core/digits.h"
 #include "core/float_text.h"
 #include "core/utf8.h"
-#include "jobs/small_file.h"
 
 typedef struct unit {
     const char *suffix;
@@ -150,6 +150,13 @@ hr_status hr_read_duration(hr_arena *arena, const hr_option_spec *spec, const ch
         return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a duration such as 90, 90s, 10m or 2h", value);
     *(hr_amount *)field = (hr_amount){seconds, true};
     return HR_OK;
+}
+
+hr_status hr_read_lookback(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    hr_lookback *lookback = field;
+    lookback->number = read_amount(value, plain) >= 0 ? hr_text_copy(arena, value) : NULL;
+    return hr_read_duration(arena, spec, value, &lookback->seconds, err);
 }
 
 hr_status hr_read_compression(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field,

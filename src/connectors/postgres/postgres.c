@@ -1,5 +1,6 @@
 #include "connectors/postgres/postgres.h"
 
+#include "connectors/postgres/cursor.h"
 #include "connectors/postgres/types.h"
 
 /* json, point and others have no equality, but every type has a text. */
@@ -27,13 +28,14 @@ const hr_dialect hr_pg_dialect = {.name_quote = '"',
                                   .folds_names = true,
                                   .groupable = groupable,
                                   .summable = summable,
-                                  .spelled_moment = spelled_moment};
+                                  .spelled_moment = spelled_moment,
+                                  .cursor = &hr_pg_cursor_dialect};
 
 const hr_connector hr_postgres_connector = {
     .schemes = (const char *const[]){"postgres", "postgresql", "greenplum", NULL},
     .name = "PostgreSQL",
-    .capabilities =
-        HR_CAN_SPREAD | HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL | HR_CAN_RETRY | HR_OPAQUE_SHOWS_NULLS | HR_CAN_SPELL,
+    .capabilities = HR_CAN_SPREAD | HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL | HR_CAN_RETRY | HR_OPAQUE_SHOWS_NULLS |
+                    HR_CAN_SPELL | HR_COMMITS_STATE,
     .dialect = &hr_pg_dialect,
     .source = &hr_postgres_source,
     .sink = &hr_postgres_sink,

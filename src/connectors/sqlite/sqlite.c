@@ -9,8 +9,11 @@ static bool is_complete(const char *statement)
     return sqlite3_complete(statement);
 }
 
-const hr_dialect hr_sqlite_dialect = {
-    .name_quote = '"', .plain_literals = true, .sum = HR_SQLITE_EXACT_SUM, .is_complete = is_complete};
+const hr_dialect hr_sqlite_dialect = {.name_quote = '"',
+                                      .plain_literals = true,
+                                      .sum = HR_SQLITE_EXACT_SUM,
+                                      .cursor = &hr_sqlite_cursor_dialect,
+                                      .is_complete = is_complete};
 
 static bool takes_path(const char *address)
 {
@@ -24,7 +27,7 @@ const hr_connector hr_sqlite_connector = {
     .schemes = (const char *const[]){"sqlite", NULL},
     .name = "SQLite",
     .takes_path = takes_path,
-    .capabilities = HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL | HR_HAS_ONE_READER,
+    .capabilities = HR_CAN_ISOLATE | HR_CAN_PUBLISH_ALL | HR_HAS_ONE_READER | HR_COMMITS_STATE,
     .dialect = &hr_sqlite_dialect,
     .source = &hr_sqlite_source,
     .sink = &hr_sqlite_sink,
