@@ -48,7 +48,7 @@ typedef enum hr_report_format { HR_REPORT_TEXT, HR_REPORT_JSON } hr_report_forma
 
 /* Later versions may add fields at the end of the structures that the library hands out. */
 typedef struct hr_progress {
-    const char *phase; /* "loading", "finishing", "comparing" or "publishing" */
+    const char *phase; /* "reading", "loading", "finishing", "comparing" or "publishing" */
     uint64_t rows;
     uint64_t bytes;         /* as read from the source */
     uint64_t expected_rows; /* an estimate; 0 when there is none */

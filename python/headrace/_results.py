@@ -7,7 +7,7 @@ from typing import Any
 @dataclass(frozen=True)
 class Progress:
     phase: str
-    """loading, finishing, comparing or publishing"""
+    """reading, loading, finishing, comparing or publishing"""
     rows: int
     bytes: int
     expected_rows: int

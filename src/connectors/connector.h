@@ -5,6 +5,7 @@
  * whether or not its open succeeded. */
 #pragma once
 
+#include "connectors/feed.h"
 #include "connectors/file_options.h"
 #include "connectors/sql.h"
 #include "core/cast.h"
@@ -26,6 +27,8 @@ typedef struct hr_endpoint {
     const hr_cast_rules *rules; /* for a source of loose fields */
     bool guesses_from_all;      /* their types are to come from all rows, since a sample has misled it */
     const hr_file_options *files;
+    const hr_feed_options *feed;
+    const hr_terms *terms; /* the request's, for a source that gives its tables their own */
     hr_streams *streams;
     const char *file_source, *file_target; /* the address at the other end, where that is a file */
     unsigned retries;                      /* of a step whose connection broke */
@@ -174,7 +177,8 @@ typedef struct hr_connector {
     unsigned capabilities;                   /* the bits above */
     const hr_dialect *dialect;
     const hr_source_ops *source;
-    const hr_sink_ops *sink;
+    const hr_sink_ops *sink; /* NULL for one that can only be read */
+    const hr_feed_ops *feed; /* may be NULL */
 } hr_connector;
 
 /* By the URL's scheme, or by the path. */

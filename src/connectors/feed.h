@@ -17,7 +17,7 @@ typedef struct hr_feed {
     hr_table table;
 
     /* The source's introduce fills in these. */
-    const char *bookmark; /* its name, or NULL for a table that has no use for one */
+    const char *bookmark; /* its name */
     /* Of a table that is to be rebuilt from documents in another table of the target: that one's name, its column, and
      * the columns that give the documents their order. */
     const char *origin, *origin_column;
@@ -26,6 +26,7 @@ typedef struct hr_feed {
     /* The engine fills in these, from the target. */
     const char *stored; /* the bookmark's value, or NULL */
     bool has_rows;
+    bool takes_one_round; /* since it is a stream of bytes, with one beginning */
 
     /* The source's next fills in these, and the table's size. They last until its next call. */
     bool is_due;

@@ -1,5 +1,6 @@
 #include <strings.h>
 
+#include "connectors/airbyte/airbyte.h"
 #include "connectors/arrow/arrow.h"
 #include "connectors/clickhouse/clickhouse.h"
 #include "connectors/file/file.h"
@@ -7,7 +8,7 @@
 #include "connectors/sqlite/sqlite.h"
 
 /* The last takes any path that the others leave. */
-static const hr_connector *const connectors[] = {&hr_postgres_connector, &hr_clickhouse_connector, &hr_sqlite_connector,
+static const hr_connector *const connectors[] = {&hr_postgres_connector, &hr_clickhouse_connector, &hr_airbyte_connector, &hr_sqlite_connector,
                                                  &hr_arrow_connector, &hr_file_connector};
 
 /* A parser would take a part of such a password for the host, and name it in an error. */
@@ -34,7 +35,7 @@ hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **co
     for (size_t i = 0; i < HR_COUNT(connectors); i++) {
         *connector = connectors[i];
         if (!is_url && connectors[i]->takes_path && connectors[i]->takes_path(url))
-            return HR_OK;
+            return connectors[i]->sink || hr_text_equal(endpoint->role, "source") ? HR_OK : hr_fail(err, HR_ERR_USAGE, "%s can only be a source, not the %s", connectors[i]->name, endpoint->role);
         for (const char *const *scheme = connectors[i]->schemes; *scheme; scheme++) {
             if (is_url && strlen(*scheme) == length && strncasecmp(url, *scheme, length) == 0)
                 return HR_OK;

@@ -1,8 +1,11 @@
 /* claim, plan, stage, load, check, publish. Closing the sink cleans up, however far that got. */
+#include "engine/copy.h"
+
 #include "engine/checks.h"
 #include "engine/copy_report.h"
 #include "engine/load.h"
 #include "engine/modes.h"
+#include "engine/rounds.h"
 #include "engine/script.h"
 #include "engine/set_checks.h"
 #include "engine/spread.h"
@@ -14,12 +17,15 @@ typedef struct copy {
     hr_output state_lock;
     hr_copy_plan plan;
     hr_texts emptied; /* the targets whose old rows --direct has removed */
+    bool borrows_source;
 } copy;
 
 typedef hr_status copy_step(copy *self, hr_transfer *transfer, hr_error *err);
 
 static hr_status let_source_go(copy *self, hr_error *err)
 {
+    if (self->borrows_source)
+        return HR_OK;
     hr_status status = hr_script_end(self->run, &self->source, err);
     hr_source_cleanup(&self->source);
     return status;
@@ -72,21 +78,26 @@ static hr_status finish_stage(copy *self, hr_transfer *transfer, hr_error *err)
     return ops->finish_stage ? ops->finish_stage(self->sink.handle, &transfer->writing, err) : HR_OK;
 }
 
+hr_status hr_copy_claim(hr_run *run, const hr_sink *sink, const hr_tables *tables, hr_error *err)
+{
+    const hr_sink_ops *ops = sink->connector->sink;
+    hr_texts names = {0};
+    HR_EACH (table, tables)
+        *HR_PUSH(&run->arena, &names) = table->name;
+    return ops->claim ? ops->claim(sink->handle, run->request->into, &names, err) : HR_OK;
+}
+
 /* The claim comes before the snapshot, so that a run which had to wait publishes nothing older than the one before. */
 static hr_status claim_and_plan(copy *self, hr_error *err)
 {
     hr_run *run = self->run;
     hr_tables *tables = HR_NEW(&run->arena, hr_tables, 1);
-    hr_texts names = {0};
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &self->source, err));
     HR_TRY(hr_sink_open(run, &self->sink, err));
     HR_TRY(run->post ? hr_spread_check(run, &self->source, &self->sink, err) : HR_OK);
     HR_TRY(hr_find_tables(run, &self->source, tables, err));
-    HR_EACH (table, tables)
-        *HR_PUSH(&run->arena, &names) = table->name;
     HR_TRY(hr_state_hold(run, &self->state_lock, err));
-    if (self->sink.connector->sink->claim)
-        HR_TRY(self->sink.connector->sink->claim(self->sink.handle, run->request->into, &names, err));
+    HR_TRY(hr_copy_claim(run, &self->sink, tables, err));
     HR_TRY(hr_script_begin(run, &self->source, err));
     HR_TRY(hr_plan_copy(run, &self->source, tables, &self->sink, &self->plan, err));
     hr_texts foreseen = hr_plan_warnings(&run->arena, &self->plan);
@@ -95,15 +106,12 @@ static hr_status claim_and_plan(copy *self, hr_error *err)
     return for_each_table(self, rehearse, err);
 }
 
-static hr_status stage_rows(copy *self, hr_error *err)
+static hr_status stage_rows(copy *self, hr_rejects *rejects, hr_error *err)
 {
-    /* First, since --direct empties its target in the next step. */
-    HR_AUTO(hr_rejects) rejects;
-    HR_TRY(hr_rejects_open(&rejects, self->run->request, err));
     HR_TRY(for_each_table(self, create_stage, err));
     bool spreads = self->run->post && !self->source.has_session;
-    HR_TRY((spreads ? hr_spread : hr_load)(self->run, &self->source, &self->sink, &self->plan, &rejects, err));
-    HR_TRY(hr_rejects_sync(&rejects, err));
+    HR_TRY((spreads ? hr_spread : hr_load)(self->run, &self->source, &self->sink, &self->plan, rejects, err));
+    HR_TRY(hr_rejects_sync(rejects, err));
     HR_EACH (transfer, &self->plan.transfers)
         HR_EACH (check, &transfer->checks)
             if (hr_check_is_on_values(check) && check->verdict == HR_NOT_RUN)
@@ -159,6 +167,23 @@ static hr_status publish(copy *self, hr_error *err)
     return err->status = HR_ERR_SERVER;
 }
 
+static hr_status carry_out(copy *self, hr_rejects *rejects, hr_error *err)
+{
+    if (stage_rows(self, rejects, err) == HR_OK)
+        return publish(self, err);
+    return self->emptied.count ? hr_error_append(err, "; --direct has already removed the old rows of %s",
+                                                 hr_join(&self->run->arena, &self->emptied, ", "))
+                               : err->status;
+}
+
+hr_status hr_copy_as_planned(hr_run *run, const hr_source *source, const hr_sink *sink, const hr_copy_plan *plan,
+                             hr_rejects *rejects, hr_error *err)
+{
+    copy self = {run, *source, *sink, .plan = *plan, .borrows_source = true};
+    HR_TRY(for_each_table(&self, rehearse, err));
+    return carry_out(&self, rejects, err);
+}
+
 static hr_status run_steps(copy *self, hr_error *err)
 {
     HR_TRY(claim_and_plan(self, err));
@@ -166,11 +191,10 @@ static hr_status run_steps(copy *self, hr_error *err)
         HR_TRY(hr_advance_alone(self->run, &self->sink, &transfer->writing, &transfer->advance, err));
     if (self->plan.idle.count && !self->plan.transfers.count)
         return HR_OK;
-    if (stage_rows(self, err) == HR_OK)
-        return publish(self, err);
-    return self->emptied.count ? hr_error_append(err, "; --direct has already removed the old rows of %s",
-                                                 hr_join(&self->run->arena, &self->emptied, ", "))
-                               : err->status;
+    /* First, since --direct empties its target in the next step. */
+    HR_AUTO(hr_rejects) rejects;
+    HR_TRY(hr_rejects_open(&rejects, self->run->request, err));
+    return carry_out(self, &rejects, err);
 }
 
 /* What a stream has been given cannot be taken back, nor what --direct has written. */
@@ -185,6 +209,8 @@ static bool should_start_over(const copy *self, hr_status status)
 
 hr_status hr_run_copy(hr_run *run, hr_error *err)
 {
+    if (hr_run_has_feed(run))
+        return hr_copy_in_rounds(run, err);
     /* Where there is no second try, the first must know all. */
     run->guesses_from_all |=
         run->request->direct || run->request->keep_stage || hr_text_equal(run->request->target, "-");

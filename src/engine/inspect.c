@@ -24,6 +24,10 @@ static void report_fields(hr_run *run, const hr_table *table)
     hr_json_texts(&run->json, "key", &table->key);
     hr_json_bool(&run->json, "key_is_unique", table->key.count && table->key_is_unique);
     hr_write_aligned(&run->text, "  ", &cells, 3);
+    if (table->terms)
+        hr_json_text(&run->json, "cursor", table->cursor);
+    if (table->cursor)
+        hr_write_line(&run->text, "  Cursor: ", table->cursor);
     if (table->key.count)
         hr_write_line(&run->text, table->key_is_unique ? "  Primary key: " : "  Key, not unique: ",
                       hr_join(arena, &table->key, ", "));
@@ -36,9 +40,14 @@ hr_status hr_run_inspect(hr_run *run, hr_error *err)
     hr_tables tables = {0};
     run->guesses_from_all = true;
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
+    const hr_feed_ops *feed = source.connector->feed;
+    bool is_all = false;
+    HR_TRY(feed ? feed->present(source.handle, &run->text, &run->json, &is_all, err) : HR_OK);
+    if (is_all)
+        return HR_OK;
     HR_TRY(hr_find_tables(run, &source, &tables, err));
     bool in_detail =
-        run->request->tables.count || run->request->query || source.connector->capabilities & HR_IS_ONE_TABLE;
+        feed || run->request->tables.count || run->request->query || source.connector->capabilities & HR_IS_ONE_TABLE;
     if (in_detail)
         HR_TRY(hr_describe_tables(&source, &tables, err));
 

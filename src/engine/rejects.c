@@ -1,13 +1,13 @@
 #include "engine/rejects.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/json_writer.h"
+#include "core/temporary.h"
 #include "core/utf8.h"
 #include "core/value_format.h"
 
@@ -35,7 +35,7 @@ hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_err
     if (is_same_file(rejects->path, request->source) || is_same_file(rejects->path, request->target))
         return hr_fail(err, HR_ERR_USAGE, "--rejects would overwrite %s, which this copy uses", rejects->path);
     /* The cursor moves past a rejected row, so no later run would write it again. */
-    rejects->file = fopen(rejects->path, request->terms.cursor ? "ae" : "we");
+    rejects->file = fopen(rejects->path, request->terms.cursor || request->feed.incremental ? "ae" : "we");
     return rejects->file ? HR_OK : fail_to_write(rejects->path, err);
 }
 
@@ -121,28 +121,15 @@ static void write_line(hr_buffer *line, const hr_reject *reject)
     hr_buffer_puts(line, "}\n");
 }
 
-static const char *spool_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : P_tmpdir;
-}
-
-/* tmpfile() would ignore TMPDIR, and /tmp may be memory, or read-only. */
 static FILE *open_spool(void)
 {
-    HR_AUTO(hr_buffer) path = {0};
-    hr_buffer_printf(&path, "%s/headrace-XXXXXX%c", spool_folder(), 0);
-    int descriptor = mkostemp((char *)path.data, O_CLOEXEC);
-    if (descriptor < 0)
-        return NULL;
-    unlink((char *)path.data);
-    return fdopen(descriptor, "w+");
+    int descriptor = hr_temporary_file();
+    return descriptor < 0 ? NULL : fdopen(descriptor, "w+");
 }
 
 static hr_status fail_to_spool(hr_error *err)
 {
-    return hr_fail(err, HR_ERR_SERVER, "cannot keep the rejected rows in %s: %s; set TMPDIR to another folder",
-                   spool_folder(), hr_system_error(errno));
+    return hr_temporary_fail("the rejected rows", err);
 }
 
 hr_status hr_rejects_add(hr_rejects *rejects, hr_spool *spool, const hr_reject *reject, hr_error *err)

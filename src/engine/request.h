@@ -78,6 +78,7 @@ typedef struct hr_request {
     const char *timezone;
 
     hr_file_options files;
+    hr_feed_options feed;
 
     size_t jobs, max_row_bytes;
     hr_compression compression;

@@ -43,7 +43,7 @@ static const char *if_file(hr_run *run, const char *address)
 {
     const hr_connector *connector;
     hr_error ignored;
-    hr_endpoint endpoint = {address, "", .password_variable = "", .arena = &run->arena};
+    hr_endpoint endpoint = {address, "source", .password_variable = "", .arena = &run->arena};
     return address && hr_connector_find(&endpoint, &connector, &ignored) == HR_OK &&
                    (connector->capabilities & (HR_IS_ONE_TABLE | HR_DEALS_ROWS)) == HR_IS_ONE_TABLE
                ? address
@@ -81,6 +81,8 @@ static hr_endpoint endpoint_of(hr_run *run, hr_side side)
         .rules = &run->rules,
         .guesses_from_all = run->guesses_from_all,
         .files = &request->files,
+        .feed = &request->feed,
+        .terms = &request->terms,
         .streams = run->streams,
         .file_source = side == HR_TARGET_SIDE ? if_file(run, request->source) : NULL,
         .file_target = side == HR_SOURCE_SIDE ? if_file(run, request->target) : NULL,
@@ -93,12 +95,41 @@ static hr_endpoint endpoint_of(hr_run *run, hr_side side)
     };
 }
 
+bool hr_run_has_feed(hr_run *run)
+{
+    hr_endpoint source = endpoint_of(run, HR_SOURCE_SIDE);
+    const hr_connector *connector;
+    hr_error ignored;
+    return hr_connector_find(&source, &connector, &ignored) == HR_OK && connector->feed;
+}
+
+static hr_status check_feed(const hr_request *request, const hr_connector *source, hr_command command, hr_error *err)
+{
+    const hr_feed_options *feed = &request->feed;
+    if (!source->feed && (feed->config || feed->incremental || feed->raw || feed->raw_only || feed->from_raw ||
+                          feed->cursors.count || feed->keys.count))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--source-config, --incremental and the options of streams and raw tables are for an Airbyte "
+                       "source; a database's increments go by --cursor");
+    if (!source->feed)
+        return HR_OK;
+    if (command == HR_DIFF)
+        return hr_fail(err, HR_ERR_USAGE, "an Airbyte source can only be copied; --verify compares what a copy loads");
+    if (request->query || request->where || request->split_by || request->terms.cursor || request->final ||
+        request->as_text || request->isolation == HR_SERIALIZABLE)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--query, --where, --cursor and the other options for a database do not apply to an Airbyte "
+                       "source; see --table, --incremental and --stream-cursor");
+    return HR_OK;
+}
+
 hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
 {
     const hr_request *request = run->request;
     hr_endpoint source = endpoint_of(run, HR_SOURCE_SIDE), target = endpoint_of(run, HR_TARGET_SIDE);
     const hr_connector *connector;
     HR_TRY(hr_connector_find(&source, &connector, err));
+    HR_TRY(check_feed(request, connector, command, err));
     if (request->final && !(connector->capabilities & HR_CAN_FINAL))
         return hr_fail(err, HR_ERR_USAGE, "--final does not apply to a %s source, which has no collapsing engines",
                        connector->name);
@@ -127,7 +158,7 @@ hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
         return hr_fail(err, HR_ERR_USAGE, "--encoding is for a file that is read; files are always written in UTF-8");
     if (command == HR_INSPECT)
         return HR_OK;
-    if (!request->query && !request->tables.count && !(connector->capabilities & HR_IS_ONE_TABLE))
+    if (!request->query && !request->tables.count && !(connector->capabilities & HR_IS_ONE_TABLE) && !connector->feed)
         return hr_fail(err, HR_ERR_USAGE,
                        "say what to read with --table or --query; `headrace inspect SOURCE` lists the tables");
     HR_TRY(hr_connector_find(&target, &connector, err));

@@ -62,6 +62,9 @@ void hr_sink_cleanup(hr_sink *sink);
 /* Fails for an address that no connector takes, or that does not go with the options, before any server is asked. */
 hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err) HR_MUST_CHECK;
 
+/* Whether its source has hr_feed_ops. */
+bool hr_run_has_feed(hr_run *run);
+
 void hr_run_show_progress(hr_run *run, const char *phase);
 
 /* The commands. */

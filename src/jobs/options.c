@@ -90,6 +90,22 @@ static const hr_option_spec options[] = {
     OPTION("state-name", "NAME", WRITES | STATE, hr_read_text, state_name,
            "what the target's state calls this source; by default its address and table"),
 
+    OPTION("source-config", "FILE", WRITES | HR_INSPECT, hr_read_text, feed.config,
+           "an Airbyte source's config, as JSON; credentials that the source renews are saved there"),
+    OPTION("incremental", NULL, WRITES, hr_read_switch, feed.incremental,
+           "read only what is new in an Airbyte source, with --mode append or upsert"),
+    OPTION("from-start", NULL, WRITES, hr_read_switch, feed.from_start, "let --incremental disregard the stored state"),
+    OPTION("checkpoint", "DURATION", WRITES, hr_read_duration, feed.checkpoint,
+           "how often --incremental publishes what it has; by default 5m, and 0 for whenever the source allows"),
+    REPEATABLE("stream-cursor", "STREAM=FIELD", WRITES | HR_INSPECT, hr_read_text, feed.cursors,
+               "the cursor of an Airbyte stream; a.b is a nested field"),
+    REPEATABLE("stream-key", "STREAM=A,B", WRITES | HR_INSPECT, hr_read_text, feed.keys, "the key of an Airbyte stream"),
+    OPTION("raw", NULL, WRITES, hr_read_switch, feed.raw,
+           "also keep each Airbyte record as JSON, in _airbyte_raw_STREAM"),
+    OPTION("raw-only", NULL, WRITES, hr_read_switch, feed.raw_only, "write the raw tables and no typed ones"),
+    OPTION("from-raw", NULL, WRITES, hr_read_switch, feed.from_raw,
+           "rebuild the typed tables from the raw ones, and ask the source only for its schemas"),
+
     REPEATABLE("check", "NAME[=ARG]", WRITES, hr_read_check, checks,
                "publish only if this passes: empty, not_null, nan, infinity, future, uniq, total, sum or sql=FILE; "
                "most take columns, and some a tolerance"),
@@ -222,6 +238,7 @@ static bool asks_for(const hr_request *request, hr_check_kind kind)
 static hr_status check_combinations(const hr_request *request, hr_error *err)
 {
     hr_mode mode = request->terms.mode;
+    const hr_feed_options *feed = &request->feed;
     bool looks_at_stage = request->stage || request->keep_stage || request->verify || asks_for(request, HR_CHECK_SUM) ||
                           asks_for(request, HR_CHECK_UNIQ) || asks_for(request, HR_CHECK_SQL) || request->compare_by;
     const struct {
@@ -247,6 +264,16 @@ static hr_status check_combinations(const hr_request *request, hr_error *err)
         {(request->lookback.seconds.given || request->since) && !request->terms.cursor,
          "--lookback and --since need --cursor"},
         {request->since && mode == HR_MODE_REPLACE, "--mode replace starts anew, so it does not go with --since"},
+        {feed->incremental && ((mode != HR_MODE_APPEND && mode != HR_MODE_UPSERT) || request->direct),
+         "--incremental needs --mode append or --mode upsert, and does not go with --direct"},
+        {(feed->from_start || feed->checkpoint.given) && !feed->incremental,
+         "--from-start and --checkpoint need --incremental"},
+        {feed->raw + feed->raw_only + feed->from_raw > 1, "give only one of --raw, --raw-only and --from-raw"},
+        {(feed->raw || feed->raw_only || feed->from_raw) && mode > HR_MODE_REPLACE && mode != HR_MODE_UPSERT,
+         "raw tables go with --mode append, replace or upsert"},
+        {(feed->raw || feed->from_raw) && request->into && !strchr(request->into, '*'),
+         "a stream and its raw table keep their names, so --into can only choose their schema, as in 'shop.*'"},
+        {feed->raw && request->columns, "--columns would apply to the raw tables too; use --raw-only, then --from-raw"},
         {request->direct && mode > HR_MODE_REPLACE,
          "--direct can only append or replace; the other modes need a stage"},
         {request->direct && request->in_place, "--direct replaces by TRUNCATE, so it does not go with --in-place"},

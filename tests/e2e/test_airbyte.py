@@ -90,7 +90,7 @@ def test_types_come_from_the_schema_and_values_stay_exact(scripted, pg, ch):
 def test_a_value_that_does_not_fit_is_refused_or_set_aside(scripted, lite, tmp_path, schema, value):
     bad = record("t", f'{{"id":2,"x":{value}}}')
     scripted.has(stream("t", {"id": INTEGER, "x": schema})).sends(record("t", {"id": 1}), bad)
-    assert 'stream t, id 2: column "x"' in refusal(scripted, lite)
+    assert 'stream t, id 2, column "x"' in refusal(scripted, lite)
     assert lite.tables() == []
 
     result = copy(scripted, lite, "--rejects", tmp_path / "rejects.jsonl")
@@ -200,8 +200,14 @@ def test_typed_tables_are_rebuilt_from_raw_ones_without_a_read(scripted, request
 
     copy(scripted.sends(rows("a", (2, 2))), target, *UPSERT, "--raw")
     assert scripted.given_state[0]["stream"]["stream_state"] == {"at": 1}
-    copy(scripted, target, "--from-raw", "--mode", "append")
-    assert target.rows("SELECT count(*) FROM a") == [["5"]]
+    assert target.rows("SELECT id FROM a ORDER BY id") == [["1"], ["2"]]
+
+
+def test_a_rebuild_of_an_appended_table_repeats_no_row(scripted, lite):
+    scripted.sends(rows("a", (1, 1), (1, 2)))
+    for tables in ("--raw", "--from-raw"):
+        copy(scripted, lite, "--mode", "append", tables)
+    assert lite.rows("SELECT v FROM a") == [["1"], ["2"]]
 
 
 def test_files_are_targets_too(scripted, tmp_path):

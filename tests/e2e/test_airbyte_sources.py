@@ -22,7 +22,7 @@ def test_faker_is_synced_in_increments(pg, tmp_path):
     sync = ("--incremental", "--mode", "upsert", "--raw", "--checkpoint", "0")
     assert copy(*faker, *sync)["warnings"] == []
     assert pg.sql("SELECT count(*), count(DISTINCT id) FROM users") == "50\t50"
-    assert pg.sql("SELECT count(*), pg_typeof(min(price)) FROM products") == "100\tnumeric"
+    assert pg.sql("SELECT count(*), pg_typeof(min(price)) FROM products") == "50\tnumeric"
     for table in ("users", "products", "purchases"):
         by_server = f"SELECT (jsonb_populate_record(NULL::{table}, _airbyte_data)).* FROM _airbyte_raw_{table}"
         assert pg.rows(f"SELECT * FROM {table} ORDER BY id") == pg.rows(f"{by_server} ORDER BY id") != []

@@ -71,7 +71,7 @@ typedef struct standing {
     bookmark lowest;
     bool has_state, lacks_state;
     const hr_feed *appended; /* a table with rows, which a full read would add to */
-    bool appended_has_state;
+    bool appended_has_state, appended_is_foreign; /* of a typed table; the second has no bookmark of an increment */
     bool resumes;
 } standing;
 
@@ -86,6 +86,7 @@ static void add_table(standing *stream, const hr_feed *feed, const bookmark *fou
     if (feed->has_rows && feed->table.terms->mode == HR_MODE_APPEND && (is_typed || !stream->appended)) {
         stream->appended = feed;
         stream->appended_has_state = found->kind && is_typed;
+        stream->appended_is_foreign = !found->sequence && is_typed;
     }
 }
 
@@ -106,6 +107,11 @@ static hr_status check_full_read(const hr_airbyte_source *source, const hr_airby
                        "stream %s must be read from its start, as its cursor has changed or a table that shares its "
                        "state is new or was emptied, and that would repeat the rows that it has appended; empty its "
                        "table too, or allow that with --from-start",
+                       flow->label);
+    if (stream->appended_is_foreign)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "the table of stream %s has rows but no state of this source, so they could be appended twice; "
+                       "empty it, name its state with --state-name, or allow that with --from-start",
                        flow->label);
     if (stream->appended)
         hr_log(source->endpoint.context, HR_LEVEL_WARNING,

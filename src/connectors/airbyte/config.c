@@ -3,9 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "connectors/file/input.h"
 #include "connectors/file/output.h"
-#include "core/bounds.h"
+#include "connectors/small_file.h"
 
 /* A shorter text is hidden only where it stands as a word, and a shorter number not at all. */
 enum { TELLING_LENGTH = 6 };
@@ -55,21 +54,15 @@ static void learn_secrets(hr_airbyte_config *config)
         qsort(config->secrets.items, config->secrets.count, sizeof(hr_airbyte_secret), compare_lengths);
 }
 
-static hr_status read_object(const char *path, const hr_context *context, hr_buffer *text, hr_error *err)
+static hr_status read_object(const char *path, hr_buffer *text, hr_error *err)
 {
-    HR_AUTO(hr_input) *input = NULL;
-    HR_TRY(hr_input_open(path, 0, UINT64_MAX, context, &input, err));
-    HR_TRY(hr_input_fill(input, HR_MAX_DESCRIPTION_BYTES + 1, 0, err));
-    hr_span all = hr_input_ready(input);
-    if (all.size > HR_MAX_DESCRIPTION_BYTES)
-        return hr_fail(err, HR_ERR_USAGE, "it is past the limit of %d MiB", HR_MAX_DESCRIPTION_BYTES >> 20);
-    if (hr_json_document(all).kind != HR_TOKEN_OBJECT)
-        return hr_fail(err, HR_ERR_USAGE, "it is not one valid JSON object");
-    hr_buffer_append(text, all.data, all.size);
-    return HR_OK;
+    HR_TRY(hr_read_small_file(path, text, err));
+    return hr_json_document(hr_buffer_span(text)).kind == HR_TOKEN_OBJECT
+               ? HR_OK
+               : hr_fail(err, HR_ERR_USAGE, "%s is not one valid JSON object", path);
 }
 
-hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, const hr_context *context, hr_error *err)
+hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, hr_error *err)
 {
     config->path = path;
     if (!path) {
@@ -79,8 +72,8 @@ hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, co
     /* A config in the place of its file's name must not be quoted. */
     if (strchr(path, '{'))
         return hr_fail(err, HR_ERR_USAGE, "--source-config takes the name of a file that holds the JSON");
-    if (read_object(path, context, &config->text, err) != HR_OK)
-        return hr_error_prepend(err, "--source-config %s: ", path);
+    if (read_object(path, &config->text, err) != HR_OK)
+        return hr_error_prepend(err, "--source-config: ");
     learn_secrets(config);
     return HR_OK;
 }
@@ -131,7 +124,7 @@ static hr_status save(const char *path, hr_json_value update, const hr_context *
     if (!output.draft)
         return hr_fail(err, HR_ERR_USAGE, "--source-config names no regular file");
     HR_TRY(hr_output_open(&output, context, err));
-    HR_TRY(read_object(path, context, &text, err));
+    HR_TRY(read_object(path, &text, err));
     if (!merge(&text, update))
         return HR_OK;
     HR_TRY(hr_output_write(&output, hr_buffer_span(&text), 0, err));

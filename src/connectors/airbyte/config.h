@@ -16,7 +16,7 @@ typedef struct hr_airbyte_config {
     hr_arena arena;
 } hr_airbyte_config;
 
-hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, const hr_context *context, hr_error *err)
+hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, hr_error *err)
     HR_MUST_CHECK;
 void hr_airbyte_config_cleanup(hr_airbyte_config *config);
 

@@ -42,7 +42,7 @@ hr_status hr_airbyte_program_open(hr_airbyte_program *program, const hr_endpoint
                        "IMAGE with any options for the container before the image");
     word = strrchr(word, '/') ? strrchr(word, '/') + 1 : word;
     program->name = hr_arena_copy(endpoint->arena, word, strcspn(word, ":@"));
-    return hr_airbyte_config_open(&program->config, endpoint->feed->config, endpoint->context, err);
+    return hr_airbyte_config_open(&program->config, endpoint->feed->config, err);
 }
 
 void hr_airbyte_program_cleanup(hr_airbyte_program *program)

@@ -1,0 +1,11 @@
+/* The steps of a copy, for a run that makes several from one source. */
+#pragma once
+
+#include "engine/rejects.h"
+
+/* Waits for the targets of these tables. The sink holds them until it is closed. */
+hr_status hr_copy_claim(hr_run *run, const hr_sink *sink, const hr_tables *tables, hr_error *err) HR_MUST_CHECK;
+
+/* Stages, checks and publishes, and leaves the source open. The plan's transfers get the outcome. */
+hr_status hr_copy_as_planned(hr_run *run, const hr_source *source, const hr_sink *sink, const hr_copy_plan *plan,
+                             hr_rejects *rejects, hr_error *err) HR_MUST_CHECK;

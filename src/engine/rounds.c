@@ -1,0 +1,275 @@
+#include "engine/rounds.h"
+
+#include "engine/copy.h"
+#include "engine/copy_report.h"
+#include "engine/rebuild.h"
+#include "engine/spread.h"
+
+typedef struct rounds {
+    hr_run *run;
+    hr_source source;
+    hr_feeds feeds;
+    hr_buffer *stored; /* for each feed, its bookmark's value as we last saw it; empty for none */
+    hr_rejects rejects;
+    hr_copy_plan sum; /* as planned before the source starts, with the counts of all rounds */
+} rounds;
+
+/* A target that this run holds. Starts zeroed. */
+typedef struct held {
+    hr_sink sink;
+    hr_output state_lock;
+} held;
+
+static void held_cleanup(held *target)
+{
+    hr_sink_cleanup(&target->sink);
+    hr_output_cleanup(&target->state_lock);
+}
+
+static void rounds_cleanup(rounds *self)
+{
+    hr_source_cleanup(&self->source);
+    hr_rejects_cleanup(&self->rejects);
+    for (size_t i = 0; self->stored && i < self->feeds.count; i++)
+        hr_buffer_cleanup(&self->stored[i]);
+}
+
+static hr_feed *feed_of(const rounds *self, const hr_transfer *transfer)
+{
+    hr_feed *feed = self->feeds.items;
+    while (feed->table.detail != transfer->reading.table->detail)
+        feed++;
+    return feed;
+}
+
+static hr_buffer *stored_for(const rounds *self, const hr_feed *feed)
+{
+    return &self->stored[feed - self->feeds.items];
+}
+
+/* Where none can be kept, only an increment misses it. */
+static bool has_state(const hr_run *run, const hr_sink *sink)
+{
+    return sink->connector->sink->read_state || run->request->state_file || run->request->feed.incremental;
+}
+
+/* A publish whose end is in doubt counts as not made, so no record is lost. */
+static hr_status read_bookmark(hr_run *run, const hr_sink *sink, const hr_writing *writing, const hr_feed *feed,
+                               hr_state *state, const char **value, hr_error *err)
+{
+    *state = (hr_state){0};
+    HR_TRY(has_state(run, sink) ? hr_state_read(run, sink, writing, state, err) : HR_OK);
+    const hr_bookmark *bookmark = hr_state_find(state, feed->bookmark);
+    *value = bookmark ? bookmark->value : NULL;
+    return HR_OK;
+}
+
+static void remember(const rounds *self, const hr_feed *feed, const char *value)
+{
+    stored_for(self, feed)->size = 0;
+    hr_buffer_puts(stored_for(self, feed), value ? value : "");
+}
+
+/* The rebuilt table has got as far as its origin. The bookmark is read first, so that it is never ahead of the rows. */
+static hr_status restore(rounds *self, const hr_sink *sink, hr_feed *feed, hr_error *err)
+{
+    hr_run *run = self->run;
+    hr_writing origin = {0};
+    hr_state state;
+    HR_TRY(sink->connector->sink->describe(sink->handle, run->request->into, feed->origin, &origin, err));
+    if (!origin.exists && !origin.is_overwritten)
+        return hr_fail(err, HR_ERR_USAGE, "%s cannot be rebuilt, since the target has no %s", feed->table.label,
+                       origin.table.label);
+    HR_TRY(read_bookmark(run, sink, &origin, feed, &state, &feed->value, err));
+    feed->value = !feed->value && feed->stored ? "{}" : feed->value;
+    return hr_rebuild_read(run, &self->source, feed, sink->connector, &origin.table, err);
+}
+
+/* A target that will not do is refused before the source has read anything. */
+static hr_status plan_ahead(rounds *self, hr_tables *tables, hr_error *err)
+{
+    hr_run *run = self->run;
+    HR_AUTO(held) target = {0};
+    HR_TRY(hr_sink_open(run, &target.sink, err));
+    HR_TRY(run->post ? hr_spread_check(run, &self->source, &target.sink, err) : HR_OK);
+    HR_TRY(hr_find_tables(run, &self->source, tables, err));
+    if (!tables->count)
+        return hr_fail(err, HR_ERR_USAGE, "the source has no streams");
+    HR_EACH (table, tables) {
+        hr_feed *feed = HR_PUSH(&run->arena, &self->feeds);
+        feed->table = *table;
+        self->source.connector->feed->introduce(self->source.handle, feed);
+        feed->bookmark = run->request->state_name ? run->request->state_name : feed->bookmark;
+    }
+    self->stored = HR_NEW(&run->arena, hr_buffer, tables->count);
+    HR_TRY(hr_state_hold(run, &target.state_lock, err));
+    /* A database's claim finishes an interrupted publish. A pipe's would end its reader. */
+    HR_TRY(target.sink.connector->dialect ? hr_copy_claim(run, &target.sink, tables, err) : HR_OK);
+    HR_TRY(hr_plan_copy(run, &self->source, tables, &target.sink, &self->sum, err));
+    hr_texts foreseen = hr_plan_warnings(&run->arena, &self->sum);
+    HR_EACH (warning, &foreseen)
+        hr_log(&run->context, HR_LEVEL_WARNING, "%s", *warning);
+    HR_EACH (transfer, &self->sum.transfers) {
+        hr_feed *feed = feed_of(self, transfer);
+        hr_state state;
+        HR_TRY(read_bookmark(run, &target.sink, &transfer->writing, feed, &state, &feed->stored, err));
+        feed->has_rows = hr_writing_has_rows(&transfer->writing);
+        feed->takes_one_round = transfer->writing.is_stream;
+        remember(self, feed, feed->stored);
+        HR_TRY(feed->origin ? restore(self, &target.sink, feed, err) : HR_OK);
+    }
+    return HR_OK;
+}
+
+/* The target was free while the source was read. */
+static hr_status prepare_advance(const rounds *self, hr_run *round, const hr_sink *sink, hr_transfer *transfer,
+                                 hr_error *err)
+{
+    const hr_feed *feed = feed_of(self, transfer);
+    hr_advance *advance = &transfer->advance;
+    const char *found;
+    HR_TRY(read_bookmark(round, sink, &transfer->writing, feed, &advance->state, &found, err));
+    if (!hr_text_equal(found ? found : "", hr_buffer_text(stored_for(self, feed))))
+        return hr_fail(err, HR_ERR_SERVER,
+                       "another run has synced, emptied or reset %s since this one began; run it again to go on from "
+                       "there",
+                       transfer->writing.table.label);
+    advance->name = feed->value ? feed->bookmark : NULL;
+    advance->value = feed->value;
+    advance->is_repeatable = transfer->writing.mode == HR_MODE_UPSERT || transfer->writing.mode == HR_MODE_REPLACE;
+    return HR_OK;
+}
+
+/* It need not be the value that was given: a table that is still empty, or is so again, has none. */
+static hr_status look_again(const rounds *self, hr_run *round, const hr_sink *sink, const hr_feed *feed, hr_error *err)
+{
+    hr_writing writing = {0};
+    hr_state state;
+    const char *found;
+    HR_TRY(sink->connector->sink->describe(sink->handle, round->request->into, feed->table.name, &writing, err));
+    HR_TRY(read_bookmark(round, sink, &writing, feed, &state, &found, err));
+    remember(self, feed, found);
+    return HR_OK;
+}
+
+static hr_status copy_due(rounds *self, hr_run *round, bool is_last, hr_copy_plan *plan, hr_error *err)
+{
+    HR_AUTO(held) target = {0};
+    hr_tables tables = {0};
+    HR_EACH (feed, &self->feeds)
+        if (feed->is_due)
+            *HR_PUSH(&round->arena, &tables) = feed->table;
+    HR_TRY(hr_sink_open(round, &target.sink, err));
+    HR_TRY(hr_state_hold(round, &target.state_lock, err));
+    HR_TRY(hr_copy_claim(round, &target.sink, &tables, err));
+    HR_TRY(hr_plan_copy(round, &self->source, &tables, &target.sink, plan, err));
+    HR_EACH (transfer, &plan->transfers)
+        HR_TRY(prepare_advance(self, round, &target.sink, transfer, err));
+    HR_TRY(hr_copy_as_planned(round, &self->source, &target.sink, plan, &self->rejects, err));
+    HR_EACH (feed, &self->feeds)
+        HR_TRY(feed->is_due && !is_last ? look_again(self, round, &target.sink, feed, err) : HR_OK);
+    return HR_OK;
+}
+
+static const char *keep(hr_arena *arena, const char *text, const char *kept)
+{
+    return !text || hr_text_equal(text, kept) ? kept : hr_text_copy(arena, text);
+}
+
+static void add_transfer(hr_arena *arena, hr_transfer *sum, const hr_transfer *part)
+{
+    sum->writing.rows += part->writing.rows;
+    sum->writing.repeated_rows += part->writing.repeated_rows;
+    sum->writing.deleted_rows += part->writing.deleted_rows;
+    sum->writing.kept_stage = keep(arena, hr_kept_stage(&part->writing), sum->writing.kept_stage);
+    sum->rejected += part->rejected;
+    while (sum->reading.slices.count < part->reading.slices.count)
+        *HR_PUSH(arena, &sum->reading.slices) = "";
+    HR_EACH (passage, &part->passages)
+        HR_EACH (same, &sum->passages)
+            if (hr_text_equal(same->source.name, passage->source.name))
+                hr_losses_add(&same->losses, &passage->losses);
+    for (size_t i = 0; i < HR_MIN(sum->checks.count, part->checks.count); i++) {
+        hr_check *check = &sum->checks.items[i];
+        const hr_check *last = &part->checks.items[i];
+        check->rejected += last->rejected;
+        if (last->verdict == HR_FAILED || (last->verdict != HR_NOT_RUN && check->verdict != HR_PASSED)) {
+            check->verdict = last->verdict;
+            check->detail = last->detail ? keep(arena, last->detail, check->detail) : NULL;
+        }
+    }
+}
+
+/* A round has a run of its own, so that its memory goes with it. */
+static hr_status run_round(rounds *self, bool is_last, hr_error *err)
+{
+    hr_run *run = self->run, round = *run;
+    hr_copy_plan plan = {0};
+    round.arena = (hr_arena){0};
+    round.totals = (hr_totals){0};
+    round.word = hr_random_word(&round.arena);
+    hr_status status = copy_due(self, &round, is_last, &plan, err);
+    run->totals.rows_read += round.totals.rows_read;
+    run->totals.rows_written += round.totals.rows_written;
+    run->totals.bytes_read += round.totals.bytes_read;
+    run->totals.rows_rejected = self->rejects.count;
+    self->sum.workers = HR_MAX(self->sum.workers, plan.workers);
+    HR_EACH (part, &plan.transfers)
+        HR_EACH (sum, &self->sum.transfers)
+            if (part->reading.table && feed_of(self, sum)->table.detail == part->reading.table->detail)
+                add_transfer(&run->arena, sum, part);
+    if (status == HR_OK && !is_last)
+        hr_log(&run->context, HR_LEVEL_INFO, "checkpoint: %s published",
+               hr_format_counted(&round.arena, run->totals.rows_written, "row"));
+    hr_arena_cleanup(&round.arena);
+    return status;
+}
+
+static bool any_is_due(const rounds *self)
+{
+    HR_EACH (feed, &self->feeds)
+        if (feed->is_due)
+            return true;
+    return false;
+}
+
+static hr_status follow(rounds *self, hr_error *err)
+{
+    hr_run *run = self->run;
+    const hr_feed_ops *ops = self->source.connector->feed;
+    HR_TRY(ops->begin(self->source.handle, &self->feeds, err));
+    for (hr_feed_progress progress = {0}; !progress.has_ended;) {
+        hr_error failure;
+        hr_status status = ops->next(self->source.handle, &progress, &failure);
+        run->progress = (hr_progress){.rows = progress.rows, .bytes = progress.bytes};
+        hr_run_show_progress(run, "reading");
+        if (any_is_due(self) && run_round(self, progress.has_ended, err) != HR_OK)
+            return status == HR_OK ? err->status : hr_error_append(err, "; before that, %s", failure.message);
+        if (status != HR_OK) {
+            *err = failure;
+            return status;
+        }
+    }
+    return HR_OK;
+}
+
+static hr_status run_rounds(rounds *self, hr_error *err)
+{
+    hr_run *run = self->run;
+    HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &self->source, err));
+    HR_TRY(plan_ahead(self, HR_NEW(&run->arena, hr_tables, 1), err));
+    HR_TRY(hr_rejects_open(&self->rejects, run->request, err));
+    hr_status status = follow(self, err);
+    if (status == HR_OK || !run->totals.rows_written || !run->request->feed.incremental)
+        return status;
+    return hr_error_append(err, "; the next run goes on after the %s that this one has published",
+                           hr_format_counted(&run->arena, run->totals.rows_written, "row"));
+}
+
+hr_status hr_copy_in_rounds(hr_run *run, hr_error *err)
+{
+    HR_AUTO(rounds) self = {run};
+    hr_status status = run_rounds(&self, err);
+    hr_report_copy(run, &self.sum, status == HR_OK);
+    return status;
+}
