@@ -47,18 +47,29 @@ hr_airbyte_message hr_airbyte_read(hr_span line)
     return message;
 }
 
+static inline bool skip_head(hr_json_walk *walk, const char *head)
+{
+    size_t size = strlen(head);
+    if ((size_t)(walk->end - walk->at) < size || memcmp(walk->at, head, size) != 0)
+        return false;
+    walk->at += size;
+    return walk->has_entered = true;
+}
+
+/* Into the body of a record that starts as those of Airbyte's own libraries do. */
+static bool enter_usual_record(hr_json_walk *walk)
+{
+    return skip_head(walk, "{\"type\":\"RECORD\",\"record\":{") ||
+           skip_head(walk, "{\"type\": \"RECORD\", \"record\": {");
+}
+
 hr_airbyte_message hr_airbyte_glance(hr_span line)
 {
     hr_json_walk walk = hr_json_walk_of(line);
-    hr_json_value key;
-    bool is_usual = hr_json_enter(&walk, '{') && hr_json_next_key(&walk, &key) && hr_json_is(key, "type") &&
-                    hr_json_is(hr_json_take(&walk), "RECORD") && hr_json_next_key(&walk, &key) &&
-                    hr_json_is(key, "record") && hr_json_enter(&walk, '{');
-    while (is_usual && hr_json_next_key(&walk, &key)) {
-        hr_json_value value = hr_json_take(&walk);
+    hr_json_value key, value;
+    for (bool is_usual = enter_usual_record(&walk); is_usual && hr_json_next_member(&walk, &key, &value);)
         if (hr_json_is(key, "stream") && value.kind == HR_TOKEN_STRING)
             return (hr_airbyte_message){HR_AIRBYTE_RECORD, line, value};
-    }
     return hr_airbyte_read(line);
 }
 
@@ -111,7 +122,10 @@ static record read_record(hr_airbyte_decoder *decoder, hr_span line, hr_cells *c
     record found = {0};
     hr_json_walk walk = hr_json_walk_of(line);
     hr_json_value key;
-    for (bool is_object = hr_json_enter(&walk, '{'); is_object && hr_json_next_key(&walk, &key);)
+    bool is_usual = enter_usual_record(&walk);
+    if (is_usual)
+        read_body(decoder, &walk, cells, &found);
+    for (bool is_object = is_usual || hr_json_enter(&walk, '{'); is_object && hr_json_next_key(&walk, &key);)
         if (hr_json_is(key, "record") && hr_json_enter(&walk, '{'))
             read_body(decoder, &walk, cells, &found);
         else

@@ -17,7 +17,18 @@ hr_json_value *hr_json_begin_row(hr_json_decoder *decoder, const hr_cells *cells
 
 static bool is_named(const hr_cell_column *column, hr_span name)
 {
-    return column->name_size == name.size && memcmp(column->name, name.data, name.size) == 0;
+    if (column->name_size != name.size)
+        return false;
+    /* Most names are short, and a call would cost more than their bytes. */
+    size_t size = name.size, last = size - sizeof(uint64_t);
+    if (size >= sizeof(uint64_t) && size <= 2 * sizeof(uint64_t))
+        return hr_load64(column->name) == hr_load64(name.data) &&
+               hr_load64(column->name + last) == hr_load64(name.data + last);
+    last = size - sizeof(uint32_t);
+    if (size >= sizeof(uint32_t) && size <= 2 * sizeof(uint32_t))
+        return hr_load32(column->name) == hr_load32(name.data) &&
+               hr_load32(column->name + last) == hr_load32(name.data + last);
+    return memcmp(column->name, name.data, size) == 0;
 }
 
 /* The count of the columns where there is none. */
@@ -53,19 +64,19 @@ static const char *complain(hr_cells *cells, hr_span key, const char *complaint)
 
 const char *hr_json_find_values(hr_json_decoder *decoder, hr_json_walk *walk, hr_cells *cells)
 {
-    hr_json_value *values = (hr_json_value *)decoder->values.data, key;
+    hr_json_value *values = (hr_json_value *)decoder->values.data, key, value;
     size_t *followers = (size_t *)decoder->followers.data, last = cells->count;
     const char *fault = NULL;
     bool is_new = false;
-    while (hr_json_next_key(walk, &key)) {
-        hr_json_value value = hr_json_take(walk);
+    while (hr_json_next_member(walk, &key, &value)) {
         if (fault)
             continue;
         hr_span name = unescaped(decoder, key);
         size_t column = find_column(cells, followers[last], name);
         if (column < cells->count) {
             fault = values[column].text.data ? complain(cells, name, "occurs twice") : NULL;
-            values[column] = value;
+            /* By its fields, since a wider load would wait for the narrow stores that wrote them. */
+            values[column] = (hr_json_value){{value.text.data, value.text.size}, value.kind, value.is_plain};
             last = followers[last] = column;
         } else if (!is_unread(decoder, name)) {
             decoder->new_key = key;

@@ -12,25 +12,28 @@ enum { DEEPEST = 999 }; /* as for hr_json_read */
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-static bool fail(hr_json_walk *walk)
+/* Each skip takes a place and gives the one after what it has skipped, so that the place stays in a register. */
+
+static const uint8_t *fail(hr_json_walk *walk)
 {
     walk->is_broken = true;
-    walk->at = walk->end;
-    return false;
+    return walk->end;
 }
 
-static uint8_t skip_spaces(hr_json_walk *walk)
+__attribute__((noinline)) static const uint8_t *skip_some_spaces(hr_json_walk *walk, const uint8_t *at)
 {
-    for (; walk->at < walk->end; walk->at++, walk->oddities++)
-        if (*walk->at != ' ' && *walk->at != '\t' && *walk->at != '\r' && *walk->at != '\n')
-            return *walk->at;
-    return 0;
+    for (; at < walk->end && (*at == ' ' || *at == '\t' || *at == '\r' || *at == '\n'); at++)
+        walk->oddities++;
+    return at;
 }
 
-/* The next byte that is no space; 0 at the end. */
-ALWAYS_INLINE uint8_t peek(hr_json_walk *walk)
+/* Moves to the next byte that is no space, and gives it; 0 at the end. */
+ALWAYS_INLINE uint8_t peek(hr_json_walk *walk, const uint8_t **at)
 {
-    return __builtin_expect(walk->at < walk->end && *walk->at > ' ', 1) ? *walk->at : skip_spaces(walk);
+    if (__builtin_expect(*at < walk->end && **at > ' ', 1))
+        return **at;
+    *at = skip_some_spaces(walk, *at);
+    return *at < walk->end ? **at : 0;
 }
 
 /* The first quote, backslash, control character or byte past ASCII. */
@@ -52,7 +55,7 @@ ALWAYS_INLINE const uint8_t *find_special(const uint8_t *at, const uint8_t *end)
 }
 
 /* 0 where it is not valid. */
-static size_t measure_special(hr_json_walk *walk, const uint8_t *at)
+__attribute__((noinline)) static size_t measure_special(hr_json_walk *walk, const uint8_t *at)
 {
     size_t left = (size_t)(walk->end - at);
     if (left < 2 || *at < ' ')
@@ -68,147 +71,154 @@ static size_t measure_special(hr_json_walk *walk, const uint8_t *at)
     return 6;
 }
 
-ALWAYS_INLINE bool skip_string(hr_json_walk *walk)
+ALWAYS_INLINE const uint8_t *skip_string(hr_json_walk *walk, const uint8_t *at)
 {
-    const uint8_t *at = find_special(walk->at + 1, walk->end);
+    at = find_special(at + 1, walk->end);
     while (__builtin_expect(at == walk->end || *at != '"', 0)) {
         size_t size = measure_special(walk, at);
         if (!size)
             return fail(walk);
         at = find_special(at + size, walk->end);
     }
-    walk->at = at + 1;
-    return true;
+    return at + 1;
 }
 
-ALWAYS_INLINE bool skip_digits(const uint8_t **at, const uint8_t *end)
+ALWAYS_INLINE const uint8_t *skip_digits(hr_json_walk *walk, const uint8_t *start)
 {
-    const uint8_t *start = *at;
-    while (*at < end && (uint8_t)(**at - '0') < 10)
-        ++*at;
-    return *at > start;
-}
-
-static bool skip_number(hr_json_walk *walk)
-{
-    const uint8_t *end = walk->end, *whole = walk->at + (*walk->at == '-'), *at = whole;
-    if (!skip_digits(&at, end) || (*whole == '0' && at > whole + 1))
-        return fail(walk);
-    if (at < end && *at == '.') {
+    const uint8_t *at = start;
+    while (at < walk->end && (uint8_t)(*at - '0') < 10)
         at++;
-        if (!skip_digits(&at, end))
-            return fail(walk);
-    }
-    if (at < end && (*at | 0x20) == 'e') {
-        at += 1 + (at + 1 < end && (at[1] == '+' || at[1] == '-'));
-        if (!skip_digits(&at, end))
-            return fail(walk);
-    }
-    walk->at = at;
-    return true;
+    return at > start ? at : fail(walk);
 }
 
-ALWAYS_INLINE bool skip_word(hr_json_walk *walk, const char *word)
+static const uint8_t *skip_number(hr_json_walk *walk, const uint8_t *start)
+{
+    const uint8_t *end = walk->end, *whole = start + (*start == '-'), *at = skip_digits(walk, whole);
+    if (at - whole > 1 && *whole == '0')
+        return fail(walk);
+    if (at < end && *at == '.')
+        at = skip_digits(walk, at + 1);
+    if (at < end && (*at | 0x20) == 'e')
+        at = skip_digits(walk, at + 1 + (at + 1 < end && (at[1] == '+' || at[1] == '-')));
+    return at;
+}
+
+ALWAYS_INLINE const uint8_t *skip_word(hr_json_walk *walk, const uint8_t *at, const char *word)
 {
     size_t size = strlen(word);
-    if ((size_t)(walk->end - walk->at) < size || memcmp(walk->at, word, size) != 0)
+    return (size_t)(walk->end - at) >= size && memcmp(at, word, size) == 0 ? at + size : fail(walk);
+}
+
+static const uint8_t *skip_nested(hr_json_walk *walk, const uint8_t *at, int depth);
+
+ALWAYS_INLINE const uint8_t *skip_value(hr_json_walk *walk, const uint8_t *at, int depth, hr_json_value *value)
+{
+    uint8_t first = peek(walk, &at);
+    const uint8_t *start = at;
+    size_t oddities = walk->oddities;
+    if (first == '"') {
+        value->kind = HR_TOKEN_STRING;
+        at = skip_string(walk, at);
+    } else if (first == '-' || (uint8_t)(first - '0') < 10) {
+        value->kind = HR_TOKEN_NUMBER;
+        at = skip_number(walk, at);
+    } else if (first == '{' || first == '[') {
+        value->kind = first == '{' ? HR_TOKEN_OBJECT : HR_TOKEN_ARRAY;
+        at = skip_nested(walk, at, depth + 1);
+    } else if (first == 'n') {
+        value->kind = HR_TOKEN_NULL;
+        at = skip_word(walk, at, "null");
+    } else {
+        value->kind = HR_TOKEN_BOOL;
+        at = first == 't' ? skip_word(walk, at, "true") : skip_word(walk, at, "false");
+    }
+    value->text = (hr_span){start, (size_t)(at - start)};
+    value->is_plain = walk->oddities == oddities;
+    return at;
+}
+
+/* With its colon. */
+ALWAYS_INLINE const uint8_t *skip_key(hr_json_walk *walk, const uint8_t *at, hr_json_value *key)
+{
+    if (peek(walk, &at) != '"')
         return fail(walk);
-    walk->at += size;
-    return true;
+    at = skip_value(walk, at, 0, key);
+    return peek(walk, &at) == ':' ? at + 1 : fail(walk);
+}
+
+/* Takes the comma or the closing bracket that is due. */
+ALWAYS_INLINE bool goes_on(hr_json_walk *walk, const uint8_t **at, uint8_t closing, bool is_first)
+{
+    uint8_t next = peek(walk, at);
+    if ((next == ',' && !is_first) || next == closing) {
+        ++*at;
+        return next == ',';
+    }
+    if (!is_first)
+        *at = fail(walk);
+    return is_first;
+}
+
+static const uint8_t *skip_nested(hr_json_walk *walk, const uint8_t *at, int depth)
+{
+    if (depth > DEEPEST)
+        return fail(walk);
+    hr_json_value ignored;
+    bool is_object = *at++ == '{';
+    for (bool is_first = true; goes_on(walk, &at, is_object ? '}' : ']', is_first); is_first = false)
+        at = skip_value(walk, is_object ? skip_key(walk, at, &ignored) : at, depth, &ignored);
+    return at;
 }
 
 bool hr_json_enter(hr_json_walk *walk, char bracket)
 {
-    if (peek(walk) != (uint8_t)bracket)
+    if (peek(walk, &walk->at) != (uint8_t)bracket)
         return false;
     walk->at++;
     return walk->has_entered = true;
 }
 
-ALWAYS_INLINE bool goes_on(hr_json_walk *walk, uint8_t closing)
+ALWAYS_INLINE bool next_key(hr_json_walk *walk, const uint8_t **at, hr_json_value *key)
 {
-    uint8_t next = peek(walk);
-    bool is_first = walk->has_entered;
+    bool has_more = goes_on(walk, at, '}', walk->has_entered);
     walk->has_entered = false;
-    if (next == closing || (next == ',' && !is_first)) {
-        walk->at++;
-        return next == ',';
-    }
-    return is_first || fail(walk);
-}
-
-ALWAYS_INLINE bool next_key(hr_json_walk *walk, hr_json_value *key)
-{
-    if (!goes_on(walk, '}'))
-        return false;
-    if (peek(walk) != '"')
-        return fail(walk);
-    const uint8_t *start = walk->at;
-    size_t oddities = walk->oddities;
-    skip_string(walk);
-    *key = (hr_json_value){{start, (size_t)(walk->at - start)}, HR_TOKEN_STRING, walk->oddities == oddities};
-    if (peek(walk) != ':')
-        return fail(walk);
-    walk->at++;
-    return true;
+    *at = has_more ? skip_key(walk, *at, key) : *at;
+    return has_more;
 }
 
 bool hr_json_next_key(hr_json_walk *walk, hr_json_value *key)
 {
-    return next_key(walk, key);
+    const uint8_t *at = walk->at;
+    bool has_more = next_key(walk, &at, key);
+    walk->at = at;
+    return has_more && !walk->is_broken;
 }
 
-bool hr_json_next_item(hr_json_walk *walk)
+bool hr_json_next_member(hr_json_walk *walk, hr_json_value *key, hr_json_value *value)
 {
-    return goes_on(walk, ']');
+    const uint8_t *at = walk->at;
+    bool has_more = next_key(walk, &at, key);
+    walk->at = has_more ? skip_value(walk, at, 0, value) : at;
+    return has_more && !walk->is_broken;
 }
 
-static void skip_nested(hr_json_walk *walk, int depth);
-
-ALWAYS_INLINE hr_token_kind skip_value(hr_json_walk *walk, uint8_t first, int depth)
+static bool next_item(hr_json_walk *walk)
 {
-    if (first == '"') {
-        skip_string(walk);
-        return HR_TOKEN_STRING;
-    }
-    if (first == '-' || (uint8_t)(first - '0') < 10) {
-        skip_number(walk);
-        return HR_TOKEN_NUMBER;
-    }
-    if (first == '{' || first == '[') {
-        skip_nested(walk, depth + 1);
-        return first == '{' ? HR_TOKEN_OBJECT : HR_TOKEN_ARRAY;
-    }
-    if (first == 'n') {
-        skip_word(walk, "null");
-        return HR_TOKEN_NULL;
-    }
-    (void)(first == 't' ? skip_word(walk, "true") : skip_word(walk, "false"));
-    return HR_TOKEN_BOOL;
-}
-
-static void skip_nested(hr_json_walk *walk, int depth)
-{
-    hr_json_value key;
-    bool is_object = *walk->at++ == '{';
-    walk->has_entered = depth <= DEEPEST || fail(walk);
-    while (is_object ? next_key(walk, &key) : goes_on(walk, ']'))
-        skip_value(walk, peek(walk), depth);
+    bool has_more = goes_on(walk, &walk->at, ']', walk->has_entered);
+    walk->has_entered = false;
+    return has_more;
 }
 
 hr_json_value hr_json_take(hr_json_walk *walk)
 {
-    uint8_t first = peek(walk);
-    const uint8_t *start = walk->at;
-    size_t oddities = walk->oddities;
-    hr_token_kind kind = skip_value(walk, first, 0);
-    return walk->is_broken ? (hr_json_value){0}
-                           : (hr_json_value){{start, (size_t)(walk->at - start)}, kind, walk->oddities == oddities};
+    hr_json_value value;
+    walk->at = skip_value(walk, walk->at, 0, &value);
+    return walk->is_broken ? (hr_json_value){0} : value;
 }
 
 bool hr_json_finish(hr_json_walk *walk)
 {
-    peek(walk);
+    peek(walk, &walk->at);
     return !walk->is_broken && walk->at == walk->end;
 }
 
@@ -235,7 +245,7 @@ hr_json_parts hr_json_items(hr_arena *arena, hr_json_value array)
 {
     hr_json_parts items = {0};
     hr_json_walk walk = hr_json_walk_of(array.text);
-    for (bool is_array = hr_json_enter(&walk, '['); is_array && hr_json_next_item(&walk);)
+    for (bool is_array = hr_json_enter(&walk, '['); is_array && next_item(&walk);)
         HR_PUSH(arena, &items)->value = hr_json_take(&walk);
     return items;
 }
@@ -243,12 +253,10 @@ hr_json_parts hr_json_items(hr_arena *arena, hr_json_value array)
 hr_json_value hr_json_member(hr_json_value object, const char *name)
 {
     hr_json_walk walk = hr_json_walk_of(object.text);
-    hr_json_value key;
-    for (bool is_object = hr_json_enter(&walk, '{'); is_object && hr_json_next_key(&walk, &key);) {
-        hr_json_value value = hr_json_take(&walk);
+    hr_json_value key, value;
+    for (bool is_object = hr_json_enter(&walk, '{'); is_object && hr_json_next_member(&walk, &key, &value);)
         if (hr_json_is(key, name))
             return value;
-    }
     return (hr_json_value){0};
 }
 

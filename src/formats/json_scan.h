@@ -29,9 +29,10 @@ bool hr_json_enter(hr_json_walk *walk, char bracket);
 
 /* False after taking the closing bracket. Otherwise a value comes next, which the caller takes or enters. */
 bool hr_json_next_key(hr_json_walk *walk, hr_json_value *key);
-bool hr_json_next_item(hr_json_walk *walk);
-
 hr_json_value hr_json_take(hr_json_walk *walk);
+
+/* Both in one step. */
+bool hr_json_next_member(hr_json_walk *walk, hr_json_value *key, hr_json_value *value);
 
 /* Whether all was valid, and nothing is left. */
 bool hr_json_finish(hr_json_walk *walk);
@@ -63,10 +64,12 @@ const char *hr_json_string(hr_arena *arena, hr_json_value string);
 
 bool hr_json_is_escaped(hr_json_value string, const char *text);
 
-static inline bool hr_json_is(hr_json_value string, const char *text)
+static inline __attribute__((always_inline)) bool hr_json_is(hr_json_value string, const char *text)
 {
-    return string.kind == HR_TOKEN_STRING &&
-           (string.is_plain ? hr_span_is(hr_json_inside(string), text) : hr_json_is_escaped(string, text));
+    if (string.kind != HR_TOKEN_STRING || !string.is_plain)
+        return hr_json_is_escaped(string, text);
+    size_t size = strlen(text);
+    return string.text.size == size + 2 && memcmp(string.text.data + 1, text, size) == 0;
 }
 
 static inline bool hr_json_is_true(hr_json_value value)

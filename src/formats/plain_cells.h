@@ -58,7 +58,7 @@ static inline bool hr_put_plain_timestamp(const hr_cell_column *column, hr_span 
     return hr_put_in_range(type, (int64_t)moment.ticks, out);
 }
 
-static inline bool hr_put_plain_text(const hr_cell_column *column, hr_span text, hr_column *out)
+static inline __attribute__((always_inline)) bool hr_put_plain_text(const hr_cell_column *column, hr_span text, hr_column *out)
 {
     if (column->type->length && text.size > column->type->length)
         return false;

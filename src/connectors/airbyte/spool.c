@@ -6,26 +6,27 @@
 
 #include "core/temporary.h"
 
-enum { WRITE_BYTES = 60 << 10 };
+/* The system keeps whole, aligned pieces in fewer and larger pages. */
+enum { WRITE_BYTES = 64 << 10 };
 
 static hr_status fail(hr_error *err)
 {
     return hr_temporary_fail("the source's records", err);
 }
 
-static hr_status write_out(hr_airbyte_spool *spool, hr_error *err)
+static hr_status write_out(hr_airbyte_spool *spool, size_t kept, hr_error *err)
 {
+    size_t size = spool->unwritten.size - kept;
     if (!spool->is_open) {
         spool->file = hr_temporary_file();
         spool->is_open = spool->file >= 0;
-        spool->file_start = spool->start.bytes;
     }
     /* After a write that failed halfway, the next must start where that did. */
     off_t place = (off_t)(spool->end.bytes - spool->unwritten.size - spool->file_start);
     if (!spool->is_open || lseek(spool->file, place, SEEK_SET) < 0 ||
-        !hr_write_all(spool->file, hr_buffer_span(&spool->unwritten)))
+        !hr_write_all(spool->file, (hr_span){spool->unwritten.data, size}))
         return fail(err);
-    spool->unwritten.size = 0;
+    hr_buffer_drop(&spool->unwritten, size);
     return HR_OK;
 }
 
@@ -35,12 +36,13 @@ hr_status hr_airbyte_spool_add(hr_airbyte_spool *spool, hr_span line, hr_error *
     hr_buffer_put(&spool->unwritten, '\n');
     spool->end.bytes += line.size + 1;
     spool->end.records++;
-    return spool->unwritten.size < WRITE_BYTES ? HR_OK : write_out(spool, err);
+    size_t past_piece = (spool->end.bytes - spool->file_start) % WRITE_BYTES;
+    return past_piece < spool->unwritten.size ? write_out(spool, past_piece, err) : HR_OK;
 }
 
 hr_status hr_airbyte_spool_settle(hr_airbyte_spool *spool, hr_error *err)
 {
-    HR_TRY(spool->unwritten.size ? write_out(spool, err) : HR_OK);
+    HR_TRY(spool->unwritten.size ? write_out(spool, 0, err) : HR_OK);
     hr_buffer_cleanup(&spool->unwritten);
     return HR_OK;
 }
@@ -69,10 +71,12 @@ static void close_file(hr_airbyte_spool *spool)
 void hr_airbyte_spool_forget(hr_airbyte_spool *spool, hr_airbyte_place place)
 {
     spool->start = place;
-    if (place.bytes == spool->end.bytes)
+    if (place.bytes == spool->end.bytes) {
         close_file(spool);
-    else if (spool->is_open)
+        spool->file_start = place.bytes;
+    } else if (spool->is_open) {
         fallocate(spool->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)(place.bytes - spool->file_start));
+    }
 }
 
 void hr_airbyte_spool_cleanup(hr_airbyte_spool *spool)
