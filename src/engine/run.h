@@ -65,6 +65,9 @@ hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
 /* Whether its source has hr_feed_ops. */
 bool hr_run_has_feed(hr_run *run);
 
+/* The address if it is a file's, and else NULL. */
+const char *hr_run_if_file(hr_run *run, const char *address);
+
 void hr_run_show_progress(hr_run *run, const char *phase);
 
 /* The commands. */
@@ -72,5 +75,4 @@ hr_status hr_run_copy(hr_run *run, hr_error *err) HR_MUST_CHECK;
 hr_status hr_run_plan(hr_run *run, hr_error *err) HR_MUST_CHECK;
 hr_status hr_run_inspect(hr_run *run, hr_error *err) HR_MUST_CHECK;
 hr_status hr_run_diff(hr_run *run, hr_error *err) HR_MUST_CHECK;
-hr_status hr_run_show_state(hr_run *run, hr_error *err) HR_MUST_CHECK;
-hr_status hr_run_reset_state(hr_run *run, hr_error *err) HR_MUST_CHECK;
+hr_status hr_run_state(hr_run *run, hr_command command, hr_error *err) HR_MUST_CHECK;

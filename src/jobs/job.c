@@ -1,4 +1,6 @@
 /* The public API. */
+#include "jobs/job.h"
+
 #include <stdlib.h>
 
 #include "connectors/arrow/arrow.h"
@@ -71,6 +73,15 @@ hr_status hr_job_set(hr_job *job, const char *name, const char *value, hr_error 
     return HR_OK;
 }
 
+hr_status hr_job_check(const hr_job *job, hr_command command, hr_error *err)
+{
+    HR_TRY(hr_options_check(&job->request, command, err));
+    hr_run run = {.request = &job->request};
+    hr_status status = hr_run_check_addresses(&run, command, err);
+    hr_arena_cleanup(&run.arena);
+    return status;
+}
+
 void hr_job_on_message(hr_job *job, hr_message_handler *handler, void *user)
 {
     job->messenger.handler = handler;
@@ -128,6 +139,8 @@ void hr_job_lose_slice(hr_job *job, uint64_t task, const char *reason)
 static hr_status run_command(hr_run *run, hr_command command, hr_error *err)
 {
     HR_TRY(hr_options_check(run->request, command, err));
+    if (command == HR_SHOW_STATE || command == HR_RESET_STATE)
+        return hr_run_state(run, command, err);
     HR_TRY(hr_run_check_addresses(run, command, err));
     HR_TRY(hr_context_check(&run->context, err));
     switch (command) {

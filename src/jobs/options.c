@@ -211,7 +211,12 @@ hr_status hr_options_set(hr_arena *arena, hr_request *request, const char *name,
             return hr_fail(err, HR_ERR_USAGE, "--%s needs a value: --%s %s", name, name, spec->public.argument);
         return hr_error_prepend(err, "--%s: ", spec->public.name);
     }
-    const char *suggestion = hr_suggest(arena, hr_format(arena, "--%s", name), &flags);
+    return hr_fail_unknown_option(arena, name, &flags, err);
+}
+
+hr_status hr_fail_unknown_option(hr_arena *arena, const char *name, const hr_texts *flags, hr_error *err)
+{
+    const char *suggestion = hr_suggest(arena, hr_format(arena, "--%s", name), flags);
     return hr_fail(err, HR_ERR_USAGE, "there is no option --%.*s%s", (int)strcspn(name, ":"), name,
                    *suggestion ? suggestion : "; --help lists them");
 }
@@ -312,7 +317,5 @@ hr_status hr_options_check(const hr_request *request, hr_command command, hr_err
             memcmp((const char *)request + spec->offset, (const char *)&defaults + spec->offset, spec->size) != 0)
             return hr_fail(err, HR_ERR_USAGE, "%s does not take --%s; `headrace %s --help` lists its options", name,
                            spec->public.name, name);
-    if (command == HR_RESET_STATE && !request->into)
-        return hr_fail(err, HR_ERR_USAGE, "state reset needs --into, the table whose state is to be forgotten");
     return check_combinations(request, err);
 }
