@@ -37,7 +37,12 @@ def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--rows", type=int, default=5_000_000, help="of orders; lineitem has half, events and Airbyte a fifth (%(default)s)")
+    add(
+        "--rows",
+        type=int,
+        default=5_000_000,
+        help="of orders; lineitem has half, events and Airbyte a fifth (%(default)s)",
+    )
     add("--rounds", type=int, default=5, help="timed runs of each mover (%(default)s)")
     routes = [*ROUTES, airbyte_replay.ROUTE]
     add("--routes", type=some_of(routes), default=",".join(routes), help="some of %(default)s")

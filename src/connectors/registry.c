@@ -8,8 +8,9 @@
 #include "connectors/sqlite/sqlite.h"
 
 /* The last takes any path that the others leave. */
-static const hr_connector *const connectors[] = {&hr_postgres_connector, &hr_clickhouse_connector, &hr_airbyte_connector, &hr_sqlite_connector,
-                                                 &hr_arrow_connector, &hr_file_connector};
+static const hr_connector *const connectors[] = {&hr_postgres_connector, &hr_clickhouse_connector,
+                                                 &hr_airbyte_connector,  &hr_sqlite_connector,
+                                                 &hr_arrow_connector,    &hr_file_connector};
 
 /* A parser would take a part of such a password for the host, and name it in an error. */
 static bool has_unescaped_password(const char *address)
@@ -35,7 +36,10 @@ hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **co
     for (size_t i = 0; i < HR_COUNT(connectors); i++) {
         *connector = connectors[i];
         if (!is_url && connectors[i]->takes_path && connectors[i]->takes_path(url))
-            return connectors[i]->sink || hr_text_equal(endpoint->role, "source") ? HR_OK : hr_fail(err, HR_ERR_USAGE, "%s can only be a source, not the %s", connectors[i]->name, endpoint->role);
+            return connectors[i]->sink || hr_text_equal(endpoint->role, "source")
+                       ? HR_OK
+                       : hr_fail(err, HR_ERR_USAGE, "%s can only be a source, not the %s", connectors[i]->name,
+                                 endpoint->role);
         for (const char *const *scheme = connectors[i]->schemes; *scheme; scheme++) {
             if (is_url && strlen(*scheme) == length && strncasecmp(url, *scheme, length) == 0)
                 return HR_OK;

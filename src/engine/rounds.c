@@ -113,6 +113,11 @@ static hr_status plan_ahead(rounds *self, hr_tables *tables, hr_error *err)
         hr_feed *feed = feed_of(self, transfer);
         hr_state state;
         HR_TRY(read_bookmark(run, &target.sink, &transfer->writing, feed, &state, &feed->stored, err));
+        const hr_bookmark *bookmark = hr_state_find(&state, feed->bookmark);
+        if (bookmark && bookmark->pending && transfer->writing.mode == HR_MODE_APPEND)
+            hr_log(&run->context, HR_LEVEL_WARNING,
+                   "%s does not show whether an interrupted publish took place, so those rows may be appended twice",
+                   transfer->writing.table.label);
         feed->has_rows = hr_writing_has_rows(&transfer->writing);
         feed->takes_one_round = transfer->writing.is_stream;
         remember(self, feed, feed->stored);

@@ -60,8 +60,8 @@ typedef HR_LIST(hr_airbyte_stream) hr_airbyte_streams;
 hr_status hr_airbyte_read_catalog(hr_arena *arena, hr_json_value catalog, hr_airbyte_streams *streams, hr_error *err)
     HR_MUST_CHECK;
 
-/* The column for the value at a path, which the stream gains if that is nested. NULL where the schema lacks it. It lasts
- * until the next call. */
+/* The column for the value at a path, which the stream gains if that is nested. NULL where the schema lacks it. It
+ * lasts until the next call. */
 hr_airbyte_column *hr_airbyte_column_at(hr_arena *arena, hr_airbyte_stream *stream, const hr_texts *path);
 
 #define HR_AIRBYTE_RAW_PREFIX "_airbyte_raw_"

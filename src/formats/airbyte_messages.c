@@ -20,8 +20,9 @@ static const struct {
 /* A library of the source may print anything, and may do so in the middle of a message. */
 static bool holds_part_of_message(hr_span line)
 {
-    static const char *const signs[] = {"\"RECORD\"",  "\"STATE\"",  "\"TRACE\"",     "\"CONTROL\"",
-                                        "\"record\":", "\"state\":", "\"emitted_at\""};
+    static const char *const signs[] = {"\"type\":\"RECORD\"",  "\"type\": \"RECORD\"", "\"type\":\"STATE\"",
+                                        "\"type\": \"STATE\"",  "\"type\":\"TRACE\"",   "\"type\": \"TRACE\"",
+                                        "\"connectorConfig\":", "\"emitted_at\":"};
     for (size_t i = 0; i < HR_COUNT(signs); i++)
         if (line.size && memmem(line.data, line.size, signs[i], strlen(signs[i])))
             return true;
@@ -78,7 +79,8 @@ hr_airbyte_id_prefix hr_airbyte_id_prefix_of(int64_t microseconds, uint16_t rand
     hr_airbyte_id_prefix prefix;
     uint64_t milliseconds = (uint64_t)microseconds / 1000;
     snprintf(prefix.text, sizeof prefix.text, "%08" PRIx32 "-%04x-7%03x-%04x-", (uint32_t)(milliseconds >> 16),
-             (unsigned)(milliseconds & 0xFFFF), (unsigned)((uint64_t)microseconds % 1000), 0x8000U | (random & 0x3FFFU));
+             (unsigned)(milliseconds & 0xFFFF), (unsigned)((uint64_t)microseconds % 1000),
+             0x8000U | (random & 0x3FFFU));
     return prefix;
 }
 
@@ -151,8 +153,8 @@ static void put_id(const hr_airbyte_decoder *decoder, uint64_t place, hr_column 
 static void put_emitted_at(hr_json_value milliseconds, hr_cells *cells, hr_batch *batch, size_t index)
 {
     static const int64_t YEAR_10000 = INT64_C(253402300800000000);
-    const hr_type as_decimal = {-YEAR_10000, YEAR_10000, HR_DECIMAL, .width = sizeof(int64_t), .precision = 18,
-                                .scale = 3};
+    const hr_type as_decimal = {-YEAR_10000,     YEAR_10000, HR_DECIMAL, .width = sizeof(int64_t),
+                                .precision = 18, .scale = 3};
     hr_parser parser = {.rounding.allowed = true};
     if (milliseconds.kind == HR_TOKEN_NULL)
         hr_column_append_null(&batch->columns[index], cells->columns[index].type);

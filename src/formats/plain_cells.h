@@ -1,5 +1,6 @@
-/* The short way into a column, for the everyday spellings of the everyday types. Each function serves the columns of its
- * hr_plain_way and takes text from an hr_buffer. Where it returns false it has changed nothing, and hr_cells takes over. */
+/* The short way into a column, for the everyday spellings of the everyday types. Each function serves the columns of
+ * its hr_plain_way and takes text from an hr_buffer. Where it returns false it has changed nothing, and hr_cells takes
+ * over. */
 #pragma once
 
 #include "formats/cells.h"
@@ -58,7 +59,8 @@ static inline bool hr_put_plain_timestamp(const hr_cell_column *column, hr_span 
     return hr_put_in_range(type, (int64_t)moment.ticks, out);
 }
 
-static inline __attribute__((always_inline)) bool hr_put_plain_text(const hr_cell_column *column, hr_span text, hr_column *out)
+static inline __attribute__((always_inline)) bool hr_put_plain_text(const hr_cell_column *column, hr_span text,
+                                                                    hr_column *out)
 {
     if (column->type->length && text.size > column->type->length)
         return false;

@@ -52,7 +52,14 @@ TYPES = {
         "Time64(6)",
         "12:00:01.000000",
     ),
-    "zoned": ({"type": "string", "format": "time"}, '"12:00:01+02:00"', "text", "12:00:01+02:00", "String", "12:00:01+02:00"),
+    "zoned": (
+        {"type": "string", "format": "time"},
+        '"12:00:01+02:00"',
+        "text",
+        "12:00:01+02:00",
+        "String",
+        "12:00:01+02:00",
+    ),
     "list": ({"type": "array"}, '[1.10,{"a":null}]', "jsonb", '[1.10, {"a": null}]', "String", '[1.10,{"a":null}]'),
     "anything": ({}, '"word"', "jsonb", '"word"', "String", '"word"'),
 }
@@ -109,7 +116,7 @@ def test_messages_may_have_any_order_and_spacing_among_noise(scripted, lite):
     body = {"data": {"v": 2, "extra": 0, "id": 2}, "emitted_at": 1, "namespace": None, "stream": "a"}
     changes = {"changes": [{"field": "v", "change": "NULLED", "reason": "SOURCE_RETRIEVAL_ERROR"}]}
     scripted.sends(
-        "starting\n\n",
+        'SELECT "STATE" FROM t\n\n',
         '{"type":"DEBUG","message":"x"}\n',
         rows("a", (1, 1)),
         json.dumps({"record": body, "type": "RECORD"}) + "\r\n",

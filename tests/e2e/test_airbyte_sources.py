@@ -35,7 +35,9 @@ def test_hardcoded_records_come_through_an_image(ch, tmp_path):
     copy(f"airbyte+docker:{image}", ch, *config(tmp_path, count=30), env={"PATH": str(engine.folder)})
     assert ch.tables() == ["customers", "dummy_fields", "products"]
     assert ch.rows("SELECT count(), any(make), sum(price) FROM products") == [["30", "Mazda", "86070"]]
-    customer = "SELECT DISTINCT id, created_at, verified_email, JSONExtractString(default_address, 'zip') FROM customers"
+    customer = (
+        "SELECT DISTINCT id, created_at, verified_email, JSONExtractString(default_address, 'zip') FROM customers"
+    )
     assert ch.rows(customer) == [["6569096478909", "2023-04-13 09:30:04.000000", "true", "07410"]]
 
 

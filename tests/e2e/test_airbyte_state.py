@@ -73,7 +73,11 @@ def test_another_cursor_does_not_continue_from_the_old_state(scripted, lite):
 
 @pytest.mark.parametrize(
     ("lack", "reason"),
-    [("supported_sync_modes", "in increments"), ("default_cursor_field", "no cursor"), ("source_defined_primary_key", "no key")],
+    [
+        ("supported_sync_modes", "in increments"),
+        ("default_cursor_field", "no cursor"),
+        ("source_defined_primary_key", "no key"),
+    ],
 )
 def test_a_stream_that_cannot_be_incremental_is_replaced(scripted, lite, lack, reason):
     scripted.has(stream("a"), stream("b", **{lack: []}))
@@ -190,6 +194,31 @@ def test_legacy_state_is_dropped_for_a_new_stream_unless_that_would_append_twice
     assert "--from-start" in refusal(scripted, lite, *APPEND, status=2)
     copy(scripted, lite, *UPSERT)
     assert (scripted.given_state, pairs(lite), pairs(lite, "new")) == (None, [(1, 1)], [(1, 1)])
+
+
+def test_rows_without_a_state_are_not_appended_to_unasked(scripted, lite):
+    copy(scripted.sends(rows("a", (1, 1))), lite)
+    assert "has rows but no state" in refusal(scripted, lite, *APPEND, status=2)
+    copy(scripted, lite, *APPEND, "--from-start")
+    assert pairs(lite) == [(1, 1), (1, 1)]
+
+
+def test_records_after_the_last_state_do_not_make_their_stream_start_over(scripted, lite):
+    scripted.has(stream("a"), stream("b"))
+    scripted.sends(rows("a", (1, 1)), legacy_state({"at": 1}), rows("b", (1, 1)), {"exit": 1})
+    refusal(scripted, lite, *APPEND, status=1)
+    copy(scripted.sends(rows("b", (1, 1))), lite, *APPEND)
+    assert (scripted.given_state, pairs(lite), pairs(lite, "b")) == ({"at": 1}, [(1, 1)], [(1, 1)])
+
+
+def test_a_job_file_syncs_a_source(scripted, lite, tmp_path):
+    scripted.sends(rows("a", (1, 1), (2, 1)), state("a", {"at": 1}))
+    table = {"table": "a", "incremental": True, "mode": "upsert", "stream_key": ["a=v"]}
+    job = {"version": 1, "defaults": {"source": scripted.url, "target": str(lite.url)}, "tables": [table]}
+    (tmp_path / "job.json").write_text(json.dumps(job))
+    for _ in range(2):
+        headrace("run", tmp_path / "job.json")
+    assert (blobs(scripted), pairs(lite)) == ({"a": {"at": 1}}, [(2, 1)])
 
 
 @pytest.mark.parametrize("cause", ["null", "emptied", "replaced", "reset", "from-start", "raw"])

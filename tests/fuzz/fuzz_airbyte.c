@@ -25,10 +25,11 @@ void fuzz_seed(void)
         add_line((uint8_t)i, hr_buffer_text(&line));
     }
     add_line(0, "{\"type\":\"STATE\",\"state\":{\"type\":\"STREAM\",\"stream\":{\"stream_state\":[1e3,\"\\u00e9\"]}}}");
-    add_line(0, "{\"type\":\"CATALOG\",\"catalog\":{\"streams\":[{\"name\":\"s\",\"default_cursor_field\":[\"a\",\"b\"],"
-                "\"source_defined_primary_key\":[[\"a\"]],\"supported_sync_modes\":[\"incremental\"],\"json_schema\":"
-                "{\"properties\":{\"a\":{\"anyOf\":[{\"type\":\"null\"},{\"type\":[\"object\"],\"properties\":{\"b\":"
-                "{\"type\":\"string\",\"format\":\"date-time\",\"airbyte_type\":\"integer\"}}}]}}}}]}}");
+    add_line(0,
+             "{\"type\":\"CATALOG\",\"catalog\":{\"streams\":[{\"name\":\"s\",\"default_cursor_field\":[\"a\",\"b\"],"
+             "\"source_defined_primary_key\":[[\"a\"]],\"supported_sync_modes\":[\"incremental\"],\"json_schema\":"
+             "{\"properties\":{\"a\":{\"anyOf\":[{\"type\":\"null\"},{\"type\":[\"object\"],\"properties\":{\"b\":"
+             "{\"type\":\"string\",\"format\":\"date-time\",\"airbyte_type\":\"integer\"}}}]}}}}]}}");
 }
 
 static void read_catalog(hr_json_value catalog)

@@ -111,7 +111,9 @@ class AirbyteDataSource(ABC):
 
     def sync(self, target: Address, tables: Tables = None, use_state: bool = True, **options: Any) -> Result:
         """Merges what is new by its key. A stream that cannot be read so is loaded, with a warning."""
-        return self._copy(target, tables, {"mode": "upsert", "incremental": True, "from_start": not use_state, **options})
+        return self._copy(
+            target, tables, {"mode": "upsert", "incremental": True, "from_start": not use_state, **options}
+        )
 
     def _copy(self, target: Address, tables: Tables, options: dict[str, Any]) -> Result:
         own = {"state_name": self.airbyte_name, "raw_only": self.params.get("normalization_mode") == "none"}
@@ -138,7 +140,7 @@ class AirbyteDataSource(ABC):
         if isinstance(self.command, str) and self.command:
             return f"airbyte:{self.command}"
         if self.command:
-            return f"airbyte:{shlex.join(map(os.fspath, self.command))}"
+            return f"airbyte:{shlex.join(os.fspath(word) for word in self.command)}"
         words = [*self.docker_options, str(self.docker_image)]
         if self.docker_environment:
             lines = [f"{name}={value}" for name, value in self.docker_environment.items()]

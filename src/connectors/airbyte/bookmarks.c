@@ -5,9 +5,8 @@
 #include "connectors/airbyte/source.h"
 #include "core/json_writer.h"
 
-static const char *const kinds[] = {[HR_AIRBYTE_STREAM_STATE] = "STREAM",
-                                    [HR_AIRBYTE_GLOBAL_STATE] = "GLOBAL",
-                                    [HR_AIRBYTE_LEGACY_STATE] = "LEGACY"};
+static const char *const kinds[] = {
+    [HR_AIRBYTE_STREAM_STATE] = "STREAM", [HR_AIRBYTE_GLOBAL_STATE] = "GLOBAL", [HR_AIRBYTE_LEGACY_STATE] = "LEGACY"};
 
 typedef struct bookmark {
     uint64_t sequence;
@@ -59,7 +58,7 @@ const char *hr_airbyte_bookmark(hr_airbyte_source *source, const hr_feed *feed)
         hr_json_open(&out, "streams", '{');
         HR_EACH (other, &source->flows)
             if (other->is_incremental)
-                hr_json_bool(&out, other->label, other->had_rows || other->spool.end.records);
+                hr_json_bool(&out, other->label, other->had_rows || other->due_until.records);
         hr_buffer_put(&out, '}');
     }
     hr_buffer_put(&out, '}');
@@ -70,7 +69,7 @@ const char *hr_airbyte_bookmark(hr_airbyte_source *source, const hr_feed *feed)
 typedef struct standing {
     bookmark lowest;
     bool has_state, lacks_state;
-    const hr_feed *appended; /* a table with rows, which a full read would add to */
+    const hr_feed *appended;                      /* a table with rows, which a full read would add to */
     bool appended_has_state, appended_is_foreign; /* of a typed table; the second has no bookmark of an increment */
     bool resumes;
 } standing;

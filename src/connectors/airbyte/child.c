@@ -209,7 +209,8 @@ bool hr_child_next_line(hr_child_output *output, hr_span *line)
 
 static void reap(pid_t pid)
 {
-    while (pid && waitpid(pid, NULL, 0) < 0 && errno == EINTR) {}
+    while (pid && waitpid(pid, NULL, 0) < 0 && errno == EINTR) {
+    }
 }
 
 static void dismiss_guard(const hr_child *child)

@@ -16,8 +16,7 @@ typedef struct hr_airbyte_config {
     hr_arena arena;
 } hr_airbyte_config;
 
-hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, hr_error *err)
-    HR_MUST_CHECK;
+hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, hr_error *err) HR_MUST_CHECK;
 void hr_airbyte_config_cleanup(hr_airbyte_config *config);
 
 /* Merges the object's members in, and then replaces the file. The first step holds even if the second fails. */

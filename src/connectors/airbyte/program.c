@@ -85,8 +85,10 @@ hr_status hr_airbyte_start(hr_airbyte_program *program, const char *command, con
     hr_texts words = {0};
     if (container) {
         /* With z, SELinux lets the container read the folder. */
-        const char *run[] = {"docker", "run",           "--rm",     "--name", container,
-                             "--env",  HR_CHILD_VARIABLE, "--volume", hr_format(arena, "%s:" MOUNT_POINT ":z", program->child.folder)};
+        const char *run[] = {
+            "docker",          "run",      "--rm",
+            "--name",          container,  "--env",
+            HR_CHILD_VARIABLE, "--volume", hr_format(arena, "%s:" MOUNT_POINT ":z", program->child.folder)};
         hr_texts_extend(arena, &words, &(hr_texts){run, HR_COUNT(run)});
     }
     hr_texts_extend(arena, &words, &program->words);

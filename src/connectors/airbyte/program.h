@@ -20,7 +20,7 @@ typedef struct hr_airbyte_program {
     /* Of the command under way. */
     hr_child child;
     double heard_at;
-    hr_error reported;      /* the first error that it has traced, if its status is set */
+    hr_error reported;     /* the first error that it has traced, if its status is set */
     char last_words[1024]; /* on standard error, or in an error that it logged */
 } hr_airbyte_program;
 

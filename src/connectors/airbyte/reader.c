@@ -64,7 +64,8 @@ static void start_decoder(reader *self, const hr_reading *reading)
     for (size_t i = 0; i < fields->count; i++) {
         const hr_field *field = &fields->items[i];
         columns[i] = *(const hr_airbyte_column *)field->detail;
-        cells[i] = (hr_cell_column){field->name, field->declared,
+        cells[i] = (hr_cell_column){field->name,
+                                    field->declared,
                                     hr_type_with_nulls(&self->arena, field->type, columns[i].type->nullable),
                                     {HR_MARK_POINT}};
         self->decoder.reads_fields |= columns[i].origin == HR_AIRBYTE_FIELD;
@@ -118,7 +119,8 @@ static const char *locate(void *handle, size_t row, hr_arena *arena)
     HR_EACH (name, &self->flow->key) {
         hr_json_value value = hr_json_member(data, *name);
         if (value.kind)
-            hr_buffer_printf(&key, ", %s %.*s", *name, (int)HR_MIN(value.text.size, 100), (const char *)value.text.data);
+            hr_buffer_printf(&key, ", %s %.*s", *name, (int)HR_MIN(value.text.size, 100),
+                             (const char *)value.text.data);
     }
     return hr_format(arena, "stream %s%s", self->flow->label, hr_buffer_text(&key));
 }

@@ -115,8 +115,9 @@ static hr_status check_completeness(const hr_airbyte_source *source, hr_error *e
 
 static bool is_time_for_checkpoint(const hr_airbyte_source *source)
 {
-    return !source->feeds->items->takes_one_round && hr_now() - source->round_ended_at >=
-           hr_amount_or(source->endpoint.feed->checkpoint, DEFAULT_CHECKPOINT_SECONDS);
+    return !source->feeds->items->takes_one_round &&
+           hr_now() - source->round_ended_at >=
+               hr_amount_or(source->endpoint.feed->checkpoint, DEFAULT_CHECKPOINT_SECONDS);
 }
 
 /* Credentials that have come are saved even by a run that has been stopped. */

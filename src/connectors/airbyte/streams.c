@@ -119,7 +119,8 @@ static hr_status apply_overrides(hr_airbyte_source *source, hr_airbyte_flow *flo
         stream->cursor = path;
     else if (cursor && !hr_text_equal(hr_join(arena, &path, "."), hr_join(arena, &stream->cursor, ".")))
         hr_log(source->endpoint.context, HR_LEVEL_WARNING,
-               "stream %s has a cursor that only the source can choose, so --stream-cursor does not apply", flow->label);
+               "stream %s has a cursor that only the source can choose, so --stream-cursor does not apply",
+               flow->label);
     key = key ? key : source->endpoint.terms->key;
     if (!key)
         return HR_OK;
