@@ -221,7 +221,7 @@ static hr_status run_round(rounds *self, bool is_last, hr_error *err)
     self->sum.workers = HR_MAX(self->sum.workers, plan.workers);
     HR_EACH (part, &plan.transfers)
         HR_EACH (sum, &self->sum.transfers)
-            if (part->reading.table && feed_of(self, sum)->table.detail == part->reading.table->detail)
+            if (part->reading.table && sum->reading.table->detail == part->reading.table->detail)
                 add_transfer(&run->arena, sum, part);
     if (status == HR_OK && !is_last)
         hr_log(&run->context, HR_LEVEL_INFO, "checkpoint: %s published",

@@ -1,11 +1,12 @@
 """Airbyte's streams as tables: types, selection, raw tables and inspect."""
 
 import json
+import resource
 
 import pytest
 from airbytes import INSTANT, INTEGER, STRING, message, record, rows, state, status, stream
 from files import save
-from support import copy, headrace, refusal, report
+from support import copy, finish, headrace, refusal, report, start
 
 UPSERT = ("--incremental", "--mode", "upsert")
 
@@ -158,6 +159,13 @@ def test_slices_take_each_record_once_and_keep_their_order(scripted, pg):
     assert pg.rows("SELECT n FROM a ORDER BY id") == [[str(n)] for n in range(19_990, 20_000)]
     in_order = "SELECT (_airbyte_data->>'n')::int FROM _airbyte_raw_a ORDER BY _airbyte_ab_id::uuid"
     assert pg.rows(in_order) == [[str(n)] for n in range(20_000)]
+
+
+def test_streams_may_outnumber_the_files_that_can_be_open(scripted, lite):
+    names = [f"t{n}" for n in range(60)]
+    scripted.has(*map(stream, names)).sends(*(rows(name, (1, 1)) for name in names))
+    finish(start("copy", scripted, lite, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))))
+    assert lite.sql(";".join(f"SELECT id FROM {name}" for name in names)).split() == ["1"] * len(names)
 
 
 def test_checks_and_verify_read_the_spooled_records(scripted, pg):

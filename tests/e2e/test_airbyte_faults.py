@@ -89,6 +89,13 @@ def test_new_credentials_are_saved_at_once(scripted, lite, tmp_path):
     assert stat.S_IMODE(config.stat().st_mode) == 0o600
 
 
+def test_credentials_that_follow_a_failing_checkpoint_are_saved(scripted, lite, tmp_path):
+    config = save(tmp_path / "config.json", '{"token": "one"}')
+    scripted.sends(rows("a", (1, "bad")) + state("a", {}) + control(token="two"), {"wait": "ever"})
+    refusal(scripted, lite, "--source-config", config, "--incremental", "--mode", "append", "--checkpoint", "0")
+    assert json.loads(config.read_text()) == {"token": "two"}
+
+
 def test_credentials_that_cannot_be_saved_get_a_warning(scripted, lite):
     (warning,) = copy(scripted.sends(control(token="fresh-token")), lite)["warnings"]
     assert "cannot be saved" in warning

@@ -136,6 +136,18 @@ def test_totals_and_rejects_add_up_over_checkpoints(scripted, pg, tmp_path):
     assert pg.sql("SELECT count(DISTINCT xmin::text) FROM a") == "4"
 
 
+def test_interleaved_streams_take_over_the_room_of_published_records(scripted, lite):
+    scripted.has(*(stream(name, {"id": INTEGER, "v": INTEGER, "pad": STRING}) for name in "ab"))
+    steps = []
+    for n in range(30):
+        steps += [record(name, {"id": n, "v": n, "pad": name * (150_000 + n)}) for name in "ab"]
+        steps += [state(name, {"at": n}) for name, every in (("a", 4), ("b", 11)) if n % every == 0]
+    copy(scripted.sends(*steps), lite, *APPEND, *EAGER)
+    for name in "ab":
+        found = lite.rows(f"SELECT id, length(pad), trim(pad, '{name}') FROM {name} ORDER BY id")
+        assert found == [[str(n), str(150_000 + n), ""] for n in range(30)]
+
+
 def test_a_refused_value_leaves_the_state_at_the_checkpoint_before(scripted, lite):
     scripted.sends(rows("a", (1, 1)), state("a", {"at": 1}), rows("a", (2, "bad")), state("a", {"at": 2}))
     assert "bad" in refusal(scripted, lite, *APPEND, *EAGER)
@@ -224,7 +236,8 @@ def test_a_job_file_syncs_a_source(scripted, lite, tmp_path):
 @pytest.mark.parametrize("cause", ["null", "emptied", "replaced", "reset", "from-start", "raw"])
 def test_what_makes_a_stream_start_over(scripted, lite, cause):
     copy(scripted.sends(rows("a", (1, 1)), state("a", {"at": 1})), lite, *UPSERT)
-    assert "at" in json.dumps(report("state", "show", lite))
+    (shown,) = report("state", "show", lite)["states"]
+    assert shown["value"]["state"] == '{"at":1}'
     if cause == "null":
         copy(scripted.sends(state("a", None)), lite, *UPSERT)
     elif cause == "emptied":

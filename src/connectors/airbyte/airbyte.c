@@ -29,6 +29,7 @@ static void source_close(void *handle)
         hr_airbyte_spool_cleanup(&flow->spool);
         hr_buffer_cleanup(&flow->state.text);
     }
+    hr_airbyte_spool_file_cleanup(&source->spool_file);
     hr_buffer_cleanup(&source->shared_state.text);
     hr_arena_cleanup(&source->round_arena);
     free(source);

@@ -32,7 +32,7 @@ static bookmark read_bookmark(hr_arena *arena, const hr_feed *feed)
         sequence.kind == HR_TOKEN_NUMBER ? strtoull((const char *)sequence.text.data, NULL, 10) : 0,
         .state = hr_json_document(hr_span_of(state ? state : "")),
         .streams = hr_json_member(whole, "streams"),
-        .cursor = hr_json_string(arena, hr_json_member(whole, "cursor")),
+        .cursor = hr_json_string(arena, hr_json_member(whole, "cursor_field")),
     };
     for (hr_airbyte_state_kind kind = HR_AIRBYTE_STREAM_STATE; kind <= HR_AIRBYTE_LEGACY_STATE; kind++)
         if (found.state.kind && hr_json_is(hr_json_member(whole, "type"), kinds[kind]))
@@ -50,7 +50,7 @@ const char *hr_airbyte_bookmark(hr_airbyte_source *source, const hr_feed *feed)
     HR_AUTO(hr_buffer) out = {0};
     hr_json_open(&out, NULL, '{');
     hr_json_count(&out, "sequence", source->sequence);
-    hr_json_text(&out, "cursor", flow->cursor);
+    hr_json_text(&out, "cursor_field", flow->cursor);
     hr_json_text(&out, "type", kinds[state->kind]);
     /* As a string it keeps its bytes, whatever stores it. */
     hr_json_text(&out, "state", state->kind ? hr_buffer_text(&state->text) : NULL);

@@ -14,8 +14,6 @@
 
 #include "core/temporary.h"
 
-enum { READ_BYTES = 256 << 10, PIPE_BYTES = 1 << 20 };
-
 /* The guard leads the program's process group, and waits for a line from us, or for our end. */
 static const char GUARD[] = "trap '' HUP INT TERM\n"
                             "read -r program\n"
@@ -146,7 +144,7 @@ int hr_child_start(hr_child *child, const hr_texts *words)
         close_pipe(&child->out);
         close_pipe(&child->errors);
     } else {
-        fcntl(child->out.pipe, F_SETPIPE_SZ, PIPE_BYTES);
+        fcntl(child->out.pipe, F_SETPIPE_SZ, HR_CHILD_PIPE_BYTES);
     }
     return failure;
 }
@@ -155,7 +153,7 @@ static size_t read_some(hr_child_output *output)
 {
     hr_buffer_drop(&output->bytes, output->taken);
     output->taken = 0;
-    ssize_t size = read(output->pipe, hr_buffer_reserve(&output->bytes, READ_BYTES), READ_BYTES);
+    ssize_t size = read(output->pipe, hr_buffer_reserve(&output->bytes, HR_CHILD_READ_BYTES), HR_CHILD_READ_BYTES);
     if (size == 0 || (size < 0 && errno != EINTR))
         close_pipe(output);
     output->bytes.size += (size_t)HR_MAX(size, 0);
@@ -185,7 +183,7 @@ bool hr_child_listen(hr_child *child)
         else if (child->has_exited) /* something that it left behind holds the pipe */
             close_pipe(outputs[i]);
     /* A source writes a line at a time, and to wake for each would cost more than all else. */
-    if (size && size < READ_BYTES / 4 && !child->has_exited)
+    if (size && size < HR_CHILD_READ_BYTES / 4 && !child->has_exited)
         poll(NULL, 0, 1);
     return size > 0;
 }

@@ -10,6 +10,8 @@
 /* Without it, older sources know only one kind of state. */
 #define HR_CHILD_VARIABLE "USE_STREAM_CAPABLE_STATE=true"
 
+enum { HR_CHILD_READ_BYTES = 256 << 10, HR_CHILD_PIPE_BYTES = 1 << 20 };
+
 typedef struct hr_child_output {
     bool is_open;
     int pipe;

@@ -47,7 +47,7 @@ hr_status hr_airbyte_program_open(hr_airbyte_program *program, const hr_endpoint
 
 void hr_airbyte_program_cleanup(hr_airbyte_program *program)
 {
-    hr_child_cleanup(&program->child);
+    hr_airbyte_stop(program);
     hr_airbyte_config_cleanup(&program->config);
 }
 
@@ -230,6 +230,21 @@ hr_status hr_airbyte_wait(hr_airbyte_program *program, bool *has_ended, hr_error
     return hr_context_check_wait(program->endpoint->context, program->name, program->heard_at, err);
 }
 
+void hr_airbyte_stop(hr_airbyte_program *program)
+{
+    hr_child *child = &program->child;
+    for (unsigned reads = 0; child->program; reads++) {
+        for (hr_span line; hr_child_next_line(&child->out, &line);) {
+            hr_airbyte_message message = hr_airbyte_glance(line);
+            if (message.kind == HR_AIRBYTE_CONTROL)
+                take_control(program, message.body);
+        }
+        if (reads > HR_CHILD_PIPE_BYTES / HR_CHILD_READ_BYTES || !child->out.is_open || !hr_child_listen(child))
+            break;
+    }
+    hr_child_cleanup(child);
+}
+
 static hr_status await_answer(hr_airbyte_program *program, hr_airbyte_kind kind, hr_json_value *answer, hr_error *err)
 {
     for (bool has_ended = false; !has_ended;) {
@@ -253,7 +268,7 @@ hr_status hr_airbyte_ask(hr_airbyte_program *program, const char *command, hr_ai
     hr_status status = hr_airbyte_start(program, command, NULL, NULL, err);
     if (status == HR_OK)
         status = await_answer(program, kind, answer, err);
-    hr_child_cleanup(&program->child);
+    hr_airbyte_stop(program);
     if (status != HR_OK || answer->kind)
         return status;
     return hr_fail(err, HR_ERR_SERVER, "%s gave no answer to `%s`, as an Airbyte source would%s%s", program->name,

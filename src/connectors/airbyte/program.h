@@ -39,6 +39,9 @@ hr_status hr_airbyte_take(hr_airbyte_program *program, hr_airbyte_message *messa
 /* For up to a tick. Once the command has ended, it says so instead, and fails if that did. */
 hr_status hr_airbyte_wait(hr_airbyte_program *program, bool *has_ended, hr_error *err) HR_MUST_CHECK;
 
+/* Ends the command, if one is under way, and saves the credentials that it has printed meanwhile. */
+void hr_airbyte_stop(hr_airbyte_program *program);
+
 /* Runs a command that answers with one message. That one's body is in the endpoint's arena. */
 hr_status hr_airbyte_ask(hr_airbyte_program *program, const char *command, hr_airbyte_kind kind, hr_json_value *answer,
                          hr_error *err) HR_MUST_CHECK;

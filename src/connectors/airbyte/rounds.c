@@ -120,7 +120,6 @@ static bool is_time_for_checkpoint(const hr_airbyte_source *source)
                hr_amount_or(source->endpoint.feed->checkpoint, DEFAULT_CHECKPOINT_SECONDS);
 }
 
-/* Credentials that have come are saved even by a run that has been stopped. */
 static hr_status follow(hr_airbyte_source *source, bool *is_checkpoint, hr_error *err)
 {
     hr_airbyte_program *program = &source->program;
@@ -196,7 +195,7 @@ hr_status hr_airbyte_next(void *handle, hr_feed_progress *progress, hr_error *er
     source->progress.has_ended |= status != HR_OK;
     *progress = source->progress;
     if (progress->has_ended)
-        hr_child_cleanup(&source->program.child);
+        hr_airbyte_stop(&source->program);
     if (status == HR_ERR_CANCELLED || !(is_checkpoint || progress->has_ended))
         return status;
     HR_TRY(begin_round(source, status == HR_OK && progress->has_ended, err));

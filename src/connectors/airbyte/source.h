@@ -48,6 +48,7 @@ typedef struct hr_airbyte_source {
     HR_LIST(hr_airbyte_flow) flows;
     bool has_catalog;
     hr_airbyte_id_prefix id_prefix;
+    hr_airbyte_spool_file spool_file;
 
     const hr_feeds *feeds;
     hr_airbyte_flow *last_flow;

@@ -1,31 +1,53 @@
 #include "connectors/airbyte/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
+#include "core/bytes.h"
 #include "core/temporary.h"
 
-/* The system keeps whole, aligned pieces in fewer and larger pages. */
-enum { WRITE_BYTES = 64 << 10 };
+enum { PIECE_BYTES = 1 << 20, WRITE_BYTES = 64 << 10 };
 
 static hr_status fail(hr_error *err)
 {
     return hr_temporary_fail("the source's records", err);
 }
 
-static hr_status write_out(hr_airbyte_spool *spool, size_t kept, hr_error *err)
+/* Where the number of the piece that has this byte stands, among the spool's. */
+static size_t entry_of(const hr_airbyte_spool *spool, uint64_t byte)
 {
-    size_t size = spool->unwritten.size - kept;
-    if (!spool->is_open) {
-        spool->file = hr_temporary_file();
-        spool->is_open = spool->file >= 0;
+    return (byte / PIECE_BYTES - spool->start.bytes / PIECE_BYTES) * sizeof(uint32_t);
+}
+
+static off_t offset_of(const hr_airbyte_spool *spool, uint64_t byte)
+{
+    return (off_t)((uint64_t)hr_load32(spool->pieces.data + entry_of(spool, byte)) * PIECE_BYTES + byte % PIECE_BYTES);
+}
+
+static uint32_t take_piece(hr_airbyte_spool_file *file)
+{
+    if (!file->free_pieces.size)
+        return file->piece_count++;
+    file->free_pieces.size -= sizeof(uint32_t);
+    return hr_load32(file->free_pieces.data + file->free_pieces.size);
+}
+
+static hr_status write_out(hr_airbyte_spool *spool, size_t size, hr_error *err)
+{
+    hr_airbyte_spool_file *file = spool->file;
+    file->descriptor = file->is_open ? file->descriptor : hr_temporary_file();
+    file->is_open = file->descriptor >= 0;
+    uint64_t first = spool->end.bytes - spool->unwritten.size;
+    for (size_t done = 0; done < size;) {
+        uint64_t byte = first + done;
+        if (entry_of(spool, byte) == spool->pieces.size)
+            hr_store32(hr_buffer_extend(&spool->pieces, sizeof(uint32_t)), take_piece(file));
+        hr_span part = {spool->unwritten.data + done, HR_MIN(size - done, PIECE_BYTES - byte % PIECE_BYTES)};
+        if (!file->is_open || lseek(file->descriptor, offset_of(spool, byte), SEEK_SET) < 0 ||
+            !hr_write_all(file->descriptor, part))
+            return fail(err);
+        done += part.size;
     }
-    /* After a write that failed halfway, the next must start where that did. */
-    off_t place = (off_t)(spool->end.bytes - spool->unwritten.size - spool->file_start);
-    if (!spool->is_open || lseek(spool->file, place, SEEK_SET) < 0 ||
-        !hr_write_all(spool->file, (hr_span){spool->unwritten.data, size}))
-        return fail(err);
     hr_buffer_drop(&spool->unwritten, size);
     return HR_OK;
 }
@@ -36,13 +58,14 @@ hr_status hr_airbyte_spool_add(hr_airbyte_spool *spool, hr_span line, hr_error *
     hr_buffer_put(&spool->unwritten, '\n');
     spool->end.bytes += line.size + 1;
     spool->end.records++;
-    size_t past_piece = (spool->end.bytes - spool->file_start) % WRITE_BYTES;
-    return past_piece < spool->unwritten.size ? write_out(spool, past_piece, err) : HR_OK;
+    /* The system keeps aligned writes in fewer and larger pages. */
+    size_t kept = spool->end.bytes % WRITE_BYTES;
+    return kept < spool->unwritten.size ? write_out(spool, spool->unwritten.size - kept, err) : HR_OK;
 }
 
 hr_status hr_airbyte_spool_settle(hr_airbyte_spool *spool, hr_error *err)
 {
-    HR_TRY(spool->unwritten.size ? write_out(spool, 0, err) : HR_OK);
+    HR_TRY(spool->unwritten.size ? write_out(spool, spool->unwritten.size, err) : HR_OK);
     hr_buffer_cleanup(&spool->unwritten);
     return HR_OK;
 }
@@ -52,8 +75,10 @@ hr_status hr_airbyte_spool_read(const hr_airbyte_spool *spool, uint64_t from, si
 {
     uint8_t *room = hr_buffer_extend(out, size);
     for (size_t done = 0; done < size;) {
+        uint64_t byte = from + done;
         errno = EIO;
-        ssize_t got = pread(spool->file, room + done, size - done, (off_t)(from - spool->file_start + done));
+        ssize_t got = pread(spool->file->descriptor, room + done, HR_MIN(size - done, PIECE_BYTES - byte % PIECE_BYTES),
+                            offset_of(spool, byte));
         if (got <= 0 && errno != EINTR)
             return fail(err);
         done += (size_t)HR_MAX(got, 0);
@@ -61,26 +86,23 @@ hr_status hr_airbyte_spool_read(const hr_airbyte_spool *spool, uint64_t from, si
     return HR_OK;
 }
 
-static void close_file(hr_airbyte_spool *spool)
-{
-    if (spool->is_open)
-        close(spool->file);
-    spool->is_open = false;
-}
-
 void hr_airbyte_spool_forget(hr_airbyte_spool *spool, hr_airbyte_place place)
 {
+    size_t freed = entry_of(spool, place.bytes);
+    hr_buffer_append(&spool->file->free_pieces, spool->pieces.data, freed);
+    hr_buffer_drop(&spool->pieces, freed);
     spool->start = place;
-    if (place.bytes == spool->end.bytes) {
-        close_file(spool);
-        spool->file_start = place.bytes;
-    } else if (spool->is_open) {
-        fallocate(spool->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)(place.bytes - spool->file_start));
-    }
 }
 
 void hr_airbyte_spool_cleanup(hr_airbyte_spool *spool)
 {
-    close_file(spool);
+    hr_buffer_cleanup(&spool->pieces);
     hr_buffer_cleanup(&spool->unwritten);
+}
+
+void hr_airbyte_spool_file_cleanup(hr_airbyte_spool_file *file)
+{
+    if (file->is_open)
+        close(file->descriptor);
+    hr_buffer_cleanup(&file->free_pieces);
 }

@@ -67,6 +67,7 @@ static hr_status discover(hr_airbyte_source *source, hr_error *err)
     HR_EACH (stream, &streams) {
         hr_airbyte_flow *flow = HR_PUSH(arena, &source->flows);
         flow->stream = *stream;
+        flow->spool.file = &source->spool_file;
         flow->label = stream->namespace && *stream->namespace
                           ? hr_format(arena, "%s.%s", stream->namespace, stream->name)
                           : stream->name;
@@ -126,9 +127,11 @@ static hr_status apply_overrides(hr_airbyte_source *source, hr_airbyte_flow *flo
         return HR_OK;
     hr_texts words = hr_split(arena, key, ',');
     stream->key = (hr_airbyte_paths){0};
-    HR_EACH (word, &words)
-        if (read_path(arena, flow, *word, HR_PUSH(arena, &stream->key), err) != HR_OK)
+    HR_EACH (word, &words) {
+        if (read_path(arena, flow, *word, &path, err) != HR_OK)
             return hr_error_prepend(err, "the key: ");
+        *HR_PUSH(arena, &stream->key) = path;
+    }
     return HR_OK;
 }
 
