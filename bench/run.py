@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import airbyte_replay
+import increment
 import peers
 import report
 from content import PROOF_ROWS, ContentCheck, prove_that_the_check_can_fail
@@ -44,7 +45,7 @@ def parse_options() -> argparse.Namespace:
         help="of orders; lineitem has half, events and Airbyte a fifth (%(default)s)",
     )
     add("--rounds", type=int, default=5, help="timed runs of each mover (%(default)s)")
-    routes = [*ROUTES, airbyte_replay.ROUTE]
+    routes = [*ROUTES, increment.ROUTE, airbyte_replay.ROUTE]
     add("--routes", type=some_of(routes), default=",".join(routes), help="some of %(default)s")
     add("--tables", type=some_of(TABLES), default=",".join(TABLES), help="some of %(default)s")
     add("--movers", default="", help="only those whose name holds one of these words, such as headrace,floor")
@@ -98,10 +99,10 @@ def prepare_movers(names: set[str], program: Path) -> list[str]:
 def benchmark(options: argparse.Namespace) -> None:
     races = plan_races(options)
     names = {mover.name for _, movers in races for mover in movers}
-    replays = airbyte_replay.ROUTE in options.routes
+    replays, increments = (module.ROUTE in options.routes for module in (airbyte_replay, increment))
     if replays:
         airbyte_replay.install()
-    elif not names:
+    if not names and set(options.routes) <= set(ROUTES):
         sys.exit(f"bench: no mover on these routes matches --movers {options.movers}")
     versions = prepare_movers(names, options.headrace)
     # A frame grows with its rows, whoever moves it.
@@ -116,13 +117,15 @@ def benchmark(options: argparse.Namespace) -> None:
         rig = Rig(postgres, clickhouse, Path(scratch))
         report.print_header(rig, versions, options.rows, options.rounds)
         prove_that_the_check_can_fail(rig)
-        for rows in sorted({*memory_sizes, *(job.rows for job, _ in races)}):
+        for rows in sorted({*memory_sizes, *(job.rows for job, _ in races), *[options.rows] * increments}):
             progress(f"loading the tables at {rows:,} rows")
             rig.load_sources(rows)
 
         check = ContentCheck(rig)
         for job, movers in races:
             report.print_race(rig, job, race(rig, check, job, movers, options.rounds))
+        if increments:
+            increment.race(rig, options.headrace, options.rows, options.rounds)
         if replays:
             airbyte_replay.race(rig, options.headrace, options.rows // 5, options.rounds)
         if memory_sizes:
