@@ -66,6 +66,9 @@ void hr_sink_cleanup(hr_sink *sink);
 /* Fails for an address that no connector takes, or that does not go with the options, before any server is asked. */
 hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err) HR_MUST_CHECK;
 
+/* Whether its source has hr_feed_ops. */
+bool hr_run_has_feed(hr_run *run);
+
 /* The address if it is a file's, and else NULL. */
 const char *hr_run_if_file(hr_run *run, const char *address);
 
