@@ -2,6 +2,7 @@
 #   headrace graph --config event_table.yaml
 clickhouse:
   url: $CLICKHOUSE_URL
+  user: $CLICKHOUSE_USER
   password: $CLICKHOUSE_PASSWORD
   database: $CLICKHOUSE_DATABASE
 

@@ -2,7 +2,7 @@
 #   headrace graph --config incremental.yaml --daemon
 clickhouse:
   url: $CLICKHOUSE_URL # such as http://localhost:8123/
-  user: default
+  user: $CLICKHOUSE_USER
   password: $CLICKHOUSE_PASSWORD
   database: $CLICKHOUSE_DATABASE
   query_timeout_ms: 60000

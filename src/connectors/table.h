@@ -33,7 +33,10 @@ typedef struct hr_field {
     bool is_loose, is_adopted;
     bool spells_lists_in_brackets;
     const char *server_zone; /* in which ClickHouse prints an instant whose type names none; else NULL */
-    const void *detail;      /* the connector's own */
+    /* Of a sink whose type cannot say all that it refuses; else NULL. Gives the first such row from `row` on, or the
+     * column's length. The sink's own write fails for it too, so only a run that rejects rows need ask. */
+    size_t (*find_unfit)(const struct hr_field *field, const hr_column *column, size_t row, hr_buffer *reason);
+    const void *detail; /* the connector's own */
 } hr_field;
 
 typedef HR_LIST(hr_field) hr_fields;

@@ -127,6 +127,17 @@ static hr_status check_values(hr_screen *self, hr_check_moment moment, hr_error 
     return HR_OK;
 }
 
+static hr_status reject_unfit(hr_screen *self, const hr_passage *passage, const hr_column *column, hr_error *err)
+{
+    HR_AUTO(hr_buffer) reason = {0};
+    const hr_field *target = &passage->target;
+    for (size_t row = 0; (row = target->find_unfit(target, column, row, &reason)) < column->length; row++) {
+        HR_TRY(reject(self, (hr_fault){row, passage->source.name, hr_buffer_text(&reason)}, NULL, err));
+        reason.size = 0;
+    }
+    return HR_OK;
+}
+
 static hr_status cast_column(hr_screen *self, size_t index, hr_error *err)
 {
     const hr_passage *passage = &self->transfer->passages.items[index];
@@ -142,7 +153,7 @@ static hr_status cast_column(hr_screen *self, size_t index, hr_error *err)
         HR_TRY(reject(self, (hr_fault){refusal->row, passage->source.name, reason}, NULL, err));
     }
     hr_losses_add(&self->tally.losses[index], &caster->losses);
-    return HR_OK;
+    return self->rejects->file && passage->target.find_unfit ? reject_unfit(self, passage, column, err) : HR_OK;
 }
 
 static void drop_rejected_rows(hr_screen *self, size_t count)

@@ -7,12 +7,14 @@ import re
 import shutil
 import signal
 
+import airbytes
 import pytest
 from files import save
 from graphs import columns, counts, delta, edges, nodes, pair
 from relay import Cut, Relay
 from support import ROOT, finish, headrace, refusal, start, wait_until
 
+from testbed import clickhouse
 from testbed.falkordb import PASSWORD
 
 
@@ -282,7 +284,7 @@ def test_a_swap_keeps_the_graphs_indexes_and_constraints_or_fails_by_them(graph)
     options = "{language: 'german', stopwords: ['der', 'd\\'a'], weight: 2, nostem: true}"
     for statement in [
         f"CREATE FULLTEXT INDEX FOR (n:Person) ON (n.bio) OPTIONS {options}",
-        "CREATE FULLTEXT INDEX FOR (n:Person) ON (n.name) OPTIONS {phonetic: 'dm:en'}",
+        "CALL db.idx.fulltext.createNodeIndex('Person', {field: 'name', phonetic: 'dm:en'})",
         "CREATE INDEX FOR (n:Person) ON (n.id, n.name)",
         "CREATE INDEX FOR ()-[e:KNOWS]-() ON (e.since)",
         "CREATE VECTOR INDEX FOR (n:Doc) ON (n.v) OPTIONS {dimension: 3, similarityFunction: 'cosine', M: 20}",
@@ -305,6 +307,29 @@ def test_a_swap_keeps_the_graphs_indexes_and_constraints_or_fails_by_them(graph)
     assert graph.rows("MATCH (n) RETURN n.id") == [[1]]
     assert schema() == before
     assert graph.keys() == ["", "{}:headrace:epoch"]
+
+
+@pytest.mark.parametrize("others", [0, 500], ids=["by id", "by the index"])
+def test_a_merge_meets_mandatory_constraints(graph, others):
+    graph.rows(f"UNWIND range(0, {others}) AS n CREATE (:Person {{id: -n, v: 0}})")
+    graph.rows("MATCH (p {id: 0}) CREATE (p)-[:KNOWS {v: 0}]->(p)")
+    for words in "NODE Person", "RELATIONSHIP KNOWS":
+        graph.server.command("GRAPH.CONSTRAINT", "CREATE", graph.name, "MANDATORY", *words.split(), "PROPERTIES", "1", "v")
+    wait_until(lambda: "CONSTRUCTION" not in str(graph.rows("CALL db.constraints()")))
+    source = rows_file(graph, "rows", [{"id": n, "a": 0, "b": n, "v": n + 1, "w": None} for n in (0, 1)])
+    graph.configure(nodes("person", source, "v", "w"), edges("knows", source, "person", "person", "v", "w"))
+    assert counts(graph.load(), "written") == {"person": [2], "knows": [2]}
+    assert sorted(graph.rows("MATCH (a)-[e]->(b) RETURN a.v, e.v, b.v")) == [[1, 1, 1], [1, 2, 2]]
+    assert graph.values("MATCH (n) RETURN count(n)") == [others + 2]
+
+
+def test_an_airbyte_stream_is_read_whole(graph):
+    source = airbytes.Source(graph.folder / "source")
+    source.sends(airbytes.rows("a", (1, 5), (2, 1)), airbytes.state("a", {"v": 5}), airbytes.rows("a", (1, 4), (3, 6)))
+    graph.configure(nodes("n", {"url": source.url, "table": "a"}, "v", mode="incremental", delta={"updated_at_column": "v"}))
+    for _ in range(2):
+        assert counts(graph.load(), "fetched", "written") == {"n": [4, 3]}
+        assert sorted(graph.rows("MATCH (n) RETURN n.id, n.v")) == [[1, 5], [2, 1], [3, 6]]
 
 
 def test_only_a_staging_key_gets_a_bulk_load_and_other_configs_rows_survive(graph):
@@ -439,7 +464,7 @@ def test_a_server_that_cuts_results_short_loses_no_edge(graph):
         ({"properties": columns("v") | {"id": {"column": "v"}}}, "the property id comes from the key already"),
         ({"source": {"table": "t"}}, "a table or a select needs a database"),
         ({"options": {"chek": "empty"}}, "did you mean check?"),
-        ({"options": {"check": "uniq"}}, "the check uniq needs a target that runs SQL"),
+        ({"options": {"unfit": "drop"}}, "mapping second: line 1: --unfit"),
         (edges("e", "t", "persn", "person") | {"source": {"file": "x"}}, "did you mean person?"),
     ],
 )
@@ -467,9 +492,9 @@ def run_example(graph, name, ch=None):
     shutil.copytree(ROOT / "examples/graph", graph.folder, dirs_exist_ok=True)
     env = {"FALKORDB_ENDPOINT": graph.url}
     if ch:
-        password = re.search(r":([^:]*)@", ch.url)[1]
-        env |= {"CLICKHOUSE_URL": f"http://127.0.0.1:{ch.server.port}/", "CLICKHOUSE_PASSWORD": password}
-        env["CLICKHOUSE_DATABASE"] = ch.name
+        
+        env |= {"CLICKHOUSE_URL": f"http://127.0.0.1:{ch.server.port}/", "CLICKHOUSE_DATABASE": ch.name}
+        env |= {"CLICKHOUSE_USER": clickhouse.USER, "CLICKHOUSE_PASSWORD": clickhouse.PASSWORD}
     command = start("graph", "--config", name, "--metrics", "off", "--json", env=env, cwd=graph.folder)
     return json.loads(finish(command).stdout)
 

@@ -32,6 +32,7 @@ typedef struct merger {
     hr_graph_load *load;
     hr_graph_end ends[2]; /* a node is its own one end */
     size_t end_count;
+    bool creates_whole; /* MERGE creates before SET sets, which a mandatory constraint refuses */
 
     hr_buffer rows, items; /* of one chunk */
     bool is_scanned[2];
@@ -160,7 +161,7 @@ static hr_status find_ids(merger *self, size_t first, size_t past, hr_error *err
 }
 
 /* The planner seeks by id only where that is a variable, and WITH keeps it from joining the two ends. */
-static void spell_end(const merger *self, hr_arena *arena, size_t end, bool by_id, bool creates, hr_buffer *out)
+static void spell_end(const merger *self, hr_arena *arena, size_t end, bool by_id, const char *verb, hr_buffer *out)
 {
     const hr_graph_end *nodes = &self->ends[end];
     const char *labels = hr_graph_spell_labels(arena, &nodes->labels), *kept = end ? "r, a" : "r";
@@ -175,8 +176,24 @@ static void spell_end(const merger *self, hr_arena *arena, size_t end, bool by_i
     hr_texts pairs = {0};
     HR_EACH (match, &nodes->match)
         hr_texts_add(arena, &pairs, "`%s`: r[%zu]", match->property, at++);
-    hr_buffer_printf(out, " WITH %s %s (%c%s {%s})", kept, creates ? "MERGE" : "MATCH", node, labels,
+    hr_buffer_printf(out, " WITH %s %s (%c%s {%s})", kept, verb, node, labels,
                      hr_join(arena, &pairs, ", "));
+}
+
+/* For a row that found no node or edge. */
+static void spell_creation(const merger *self, hr_arena *arena, size_t first_property, hr_buffer *out)
+{
+    const hr_graph_shape *shape = self->load->shape;
+    hr_texts pairs = {0};
+    if (shape->key.property)
+        hr_texts_add(arena, &pairs, "`%s`: r[%zu]", shape->key.property, first_property - 1);
+    HR_EACH (property, &shape->properties)
+        hr_texts_add(arena, &pairs, "`%s`: r[%zu]", property->property, first_property++);
+    const char *map = hr_join(arena, &pairs, ", ");
+    hr_buffer_printf(out, " FOREACH (once IN CASE WHEN %s IS NULL THEN [1] ELSE [] END | CREATE %s)",
+                     shape->relationship ? "e" : "a",
+                     shape->relationship ? hr_format(arena, "(a)-[:`%s` {%s}]->(b)", shape->relationship, map)
+                                         : hr_format(arena, "(%s {%s})", hr_graph_spell_labels(arena, &shape->labels), map));
 }
 
 /* It returns the numbers of the rows that found their nodes. */
@@ -186,17 +203,20 @@ static const char *spell_query(const merger *self, hr_arena *arena, bool by_id, 
     const hr_graph_shape *shape = self->load->shape;
     size_t at = IDENTITY_AT + hr_graph_identity(arena, shape).count;
     const char *changed = shape->relationship ? "e" : "a";
+    const char *verb = deletes ? "MATCH" : self->creates_whole ? "OPTIONAL MATCH" : "MERGE";
     hr_buffer_puts(&out, "] UNWIND $rows AS r");
     for (size_t end = 0; end < self->end_count; end++)
-        spell_end(self, arena, end, by_id && self->is_scanned[end], !shape->relationship && !deletes, &out);
+        spell_end(self, arena, end, by_id && self->is_scanned[end], shape->relationship ? "MATCH" : verb, &out);
     if (shape->relationship)
-        hr_buffer_printf(&out, " WITH r, a, b %s (a)-[e:`%s`%s]->(b)", deletes ? "MATCH" : "MERGE", shape->relationship,
+        hr_buffer_printf(&out, " WITH r, a, b %s (a)-[e:`%s`%s]->(b)", verb, shape->relationship,
                          shape->key.property ? hr_format(arena, " {`%s`: r[%zu]}", shape->key.property, at - 1) : "");
     if (deletes)
         hr_buffer_printf(&out, " %sDELETE %s", shape->relationship ? "" : "DETACH ", changed);
     for (size_t i = 0; !deletes && i < shape->properties.count; i++)
         hr_buffer_printf(&out, "%s %s.`%s` = r[%zu]", i ? "," : " SET", changed, shape->properties.items[i].property,
                          at + i);
+    if (self->creates_whole && !deletes && (shape->relationship || !by_id))
+        spell_creation(self, arena, at, &out);
     hr_buffer_printf(&out, " RETURN collect(r[%d])", NUMBER_AT);
     return hr_text_from(arena, &out);
 }
@@ -299,6 +319,9 @@ hr_status hr_graph_merge(hr_graph_session *session, hr_graph_load *load, hr_grap
         self.ends[0] = (hr_graph_end){shape->labels, {&key, 1}};
         self.end_count = 1;
     }
+    HR_TRY(hr_falkor_read(&session->writer, hr_graph_target(session),
+                          "CALL db.constraints() YIELD type WHERE type = 'MANDATORY' RETURN type LIMIT 1", err));
+    self.creates_whole = hr_falkor_rows(&session->writer) > 0;
     for (;;) {
         HR_TRY(fill_chunk(&self, err));
         if (!item_count(&self))

@@ -65,39 +65,57 @@ static const char *const INDEXES =
 
 enum { ENTITY, LABEL, PROPERTY, TYPE, LANGUAGE, STOPWORDS, WEIGHT, FLAGS, DIMENSION, SIMILARITY, M, EF_BUILD, EF_RUN };
 
-/* After a comma. */
-static void spell_text(hr_buffer *out, hr_falkor_cell cell)
+static const char *text_at(const hr_falkor *client, size_t row, size_t column)
 {
-    HR_AUTO(hr_buffer) value = {0};
-    hr_graph_put_string(&value, hr_span_of(hr_falkor_text(cell)));
-    hr_graph_spell(out, hr_buffer_span(&value));
+    return hr_falkor_text(hr_falkor_at(client, row, column));
 }
 
-static const char *text_options(hr_arena *arena, const hr_falkor *client, size_t row, bool is_first)
+static int64_t integer_at(const hr_falkor *client, size_t row, size_t column)
+{
+    return hr_falkor_integer(hr_falkor_at(client, row, column));
+}
+
+static const char *literal(hr_arena *arena, const char *text)
+{
+    HR_AUTO(hr_buffer) value = {0}, spelled = {0};
+    hr_graph_put_string(&value, hr_span_of(text));
+    hr_graph_spell(&spelled, hr_buffer_span(&value));
+    return hr_text_copy(arena, hr_buffer_text(&spelled) + strlen(","));
+}
+
+/* Each after a comma. */
+static const char *language_options(hr_arena *arena, const hr_falkor *client, size_t row)
+{
+    hr_texts words = {0};
+    hr_falkor_cell stopwords = hr_falkor_at(client, row, STOPWORDS);
+    for (size_t i = 0; i < hr_falkor_length(stopwords); i++)
+        *HR_PUSH(arena, &words) = literal(arena, hr_falkor_text(hr_falkor_item(stopwords, i)));
+    return hr_format(arena, ", language: %s%s", literal(arena, text_at(client, row, LANGUAGE)),
+                     words.count ? hr_format(arena, ", stopwords: [%s]", hr_join(arena, &words, ", ")) : "");
+}
+
+static const char *text_index(hr_arena *arena, const hr_falkor *client, size_t row, const char *place, bool is_first)
 {
     enum { NO_STEMMING = 4, PHONETIC = 8 };
-    HR_AUTO(hr_buffer) words = {0};
-    int64_t flags = hr_falkor_integer(hr_falkor_at(client, row, FLAGS));
-    const char *weight = hr_falkor_text(hr_falkor_at(client, row, WEIGHT));
-    const char *language = hr_falkor_text(hr_falkor_at(client, row, LANGUAGE));
-    hr_falkor_cell stopwords = hr_falkor_at(client, row, STOPWORDS);
-    for (size_t i = 0; is_first && i < hr_falkor_length(stopwords); i++)
-        spell_text(&words, hr_falkor_item(stopwords, i));
-    return hr_format(arena, " OPTIONS {weight: %s, nostem: %s%s%s%s}", *weight ? weight : "1",
-                     flags & NO_STEMMING ? "true" : "false", flags & PHONETIC ? ", phonetic: 'dm:en'" : "",
-                     is_first && *language ? hr_format(arena, ", language: '%s'", language) : "",
-                     words.size ? hr_format(arena, ", stopwords: [%s]", hr_buffer_text(&words) + 1) : "");
+    int64_t flags = integer_at(client, row, FLAGS);
+    const char *weight = text_at(client, row, WEIGHT), *language = is_first ? language_options(arena, client, row) : "";
+    const char *options =
+        hr_format(arena, "weight: %s, nostem: %s", *weight ? weight : "1", flags & NO_STEMMING ? "true" : "false");
+    if (!(flags & PHONETIC))
+        return hr_format(arena, "CREATE FULLTEXT INDEX %s OPTIONS {%s%s}", place, options, language);
+    /* The statement of 4.16 takes no such option, and there is only this one matcher. */
+    return hr_format(arena, "CALL db.idx.fulltext.createNodeIndex({label: %s%s}, {field: %s, phonetic: 'dm:en', %s})",
+                     literal(arena, text_at(client, row, LABEL)), language, literal(arena, text_at(client, row, PROPERTY)),
+                     options);
 }
 
-static const char *vector_options(hr_arena *arena, const hr_falkor *client, size_t row)
+static const char *vector_index(hr_arena *arena, const hr_falkor *client, size_t row, const char *place)
 {
-    return hr_format(
-        arena,
-        " OPTIONS {dimension: %" PRId64 ", similarityFunction: '%s', M: %" PRId64 ", efConstruction: %" PRId64
-        ", efRuntime: %" PRId64 "}",
-        hr_falkor_integer(hr_falkor_at(client, row, DIMENSION)), hr_falkor_text(hr_falkor_at(client, row, SIMILARITY)),
-        hr_falkor_integer(hr_falkor_at(client, row, M)), hr_falkor_integer(hr_falkor_at(client, row, EF_BUILD)),
-        hr_falkor_integer(hr_falkor_at(client, row, EF_RUN)));
+    return hr_format(arena,
+                     "CREATE VECTOR INDEX %s OPTIONS {dimension: %" PRId64 ", similarityFunction: %s, M: %" PRId64
+                     ", efConstruction: %" PRId64 ", efRuntime: %" PRId64 "}",
+                     place, integer_at(client, row, DIMENSION), literal(arena, text_at(client, row, SIMILARITY)),
+                     integer_at(client, row, M), integer_at(client, row, EF_BUILD), integer_at(client, row, EF_RUN));
 }
 
 hr_status hr_graph_copy_indexes(hr_graph_session *session, hr_error *err)
@@ -107,21 +125,19 @@ hr_status hr_graph_copy_indexes(hr_graph_session *session, hr_error *err)
     hr_texts statements = {0}, patterns = {0};
     HR_TRY(hr_falkor_read(&session->control, session->name, INDEXES, err));
     for (size_t row = 0; row < hr_falkor_rows(client); row++) {
-        const char *type = hr_falkor_text(hr_falkor_at(client, row, TYPE));
-        const char *label = hr_falkor_text(hr_falkor_at(client, row, LABEL));
-        const char *property = hr_falkor_text(hr_falkor_at(client, row, PROPERTY));
+        const char *type = text_at(client, row, TYPE), *label = text_at(client, row, LABEL);
+        const char *property = text_at(client, row, PROPERTY);
         if (strchr(label, '`') || strchr(property, '`'))
             return hr_fail(err, HR_ERR_DATA, "the graph's index on %s cannot be made again, for its backtick", label);
-        const char *pattern = hr_text_equal(hr_falkor_text(hr_falkor_at(client, row, ENTITY)), "NODE")
-                                  ? hr_format(arena, "(n:`%s`)", label)
-                                  : hr_format(arena, "()-[n:`%s`]-()", label);
-        const char *options = hr_text_equal(type, "FULLTEXT")
-                                  ? text_options(arena, client, row, !hr_texts_contain(&patterns, pattern))
-                              : hr_text_equal(type, "VECTOR") ? vector_options(arena, client, row)
-                                                              : "";
+        const char *pattern = hr_text_equal(text_at(client, row, ENTITY), "NODE") ? hr_format(arena, "(n:`%s`)", label)
+                                                                                  : hr_format(arena, "()-[n:`%s`]-()", label);
+        const char *place = hr_format(arena, "FOR %s ON (n.`%s`)", pattern, property);
+        const char *statement = hr_text_equal(type, "FULLTEXT")
+                                    ? text_index(arena, client, row, place, !hr_texts_contain(&patterns, pattern))
+                                : hr_text_equal(type, "VECTOR") ? vector_index(arena, client, row, place)
+                                                                : hr_format(arena, "CREATE INDEX %s", place);
+        *HR_PUSH(arena, &statements) = statement;
         *HR_PUSH(arena, &patterns) = pattern;
-        hr_texts_add(arena, &statements, "CREATE %s INDEX FOR %s ON (n.`%s`)%s", *options ? type : "", pattern,
-                     property, options);
     }
     HR_EACH (statement, &statements)
         if (create_index(session, *statement, err) != HR_OK)
@@ -144,9 +160,9 @@ hr_status hr_graph_copy_constraints(hr_graph_session *session, hr_error *err)
         const char *start[] = {"GRAPH.CONSTRAINT",
                                "CREATE",
                                session->staging,
-                               hr_falkor_text(hr_falkor_at(client, row, KIND)),
-                               hr_falkor_text(hr_falkor_at(client, row, OWNER)),
-                               hr_falkor_text(hr_falkor_at(client, row, NAME)),
+                               text_at(client, row, KIND),
+                               text_at(client, row, OWNER),
+                               text_at(client, row, NAME),
                                "PROPERTIES",
                                hr_format(arena, "%zu", hr_falkor_length(properties))};
         hr_texts words = {0};
@@ -166,6 +182,6 @@ hr_status hr_graph_copy_constraints(hr_graph_session *session, hr_error *err)
         *HR_PUSH(arena, &names) = hr_falkor_text(hr_falkor_item(hr_falkor_at(client, 0, PROPERTIES), i));
     return hr_fail(err, HR_ERR_DATA,
                    "the new rows break the %s constraint on %s (%s), so the graph %s was left as it is",
-                   hr_falkor_text(hr_falkor_at(client, 0, KIND)), hr_falkor_text(hr_falkor_at(client, 0, NAME)),
+                   text_at(client, 0, KIND), text_at(client, 0, NAME),
                    hr_join(arena, &names, ", "), session->name);
 }

@@ -32,8 +32,9 @@ static void sink_close(void *handle)
 static hr_status sink_describe(void *handle, const char *into, const char *name, hr_writing *writing, hr_error *err)
 {
     (void)name;
-    (void)err;
     hr_graph_sink *self = handle;
+    if (writing->number)
+        return hr_fail(err, HR_ERR_USAGE, "a mapping reads one table, and its name matches several");
     writing->table = (hr_table){.label = into, .relation = into, .kind = "graph"};
     writing->is_overwritten = true;
     writing->remedy = HR_APPEND_AGAIN;
@@ -131,7 +132,7 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
     bool is_key = hr_text_equal(wish->name, self->load->shape->key.column);
     self->load->has_text_key |= is_key && type->kind == HR_TEXT;
     *field = (hr_field){wish->name, is_key ? hr_format(arena, "%s, as a key", type_words(type)) : type_words(type),
-                        hr_type_with_nulls(arena, type, !is_key), .detail = column};
+                        hr_type_with_nulls(arena, type, !is_key), .find_unfit = hr_graph_find_unfit, .detail = column};
     return HR_OK;
 }
 
@@ -196,6 +197,8 @@ static hr_status sink_create_stage(void *handle, hr_writing *writing, hr_error *
     (void)writing;
     (void)err;
     hr_graph_load *load = ((hr_graph_sink *)handle)->load;
+    if (load->published)
+        return HR_OK;
     hr_graph_stage_cleanup(&load->stage);
     load->endless = 0;
     return HR_OK;
@@ -204,7 +207,7 @@ static hr_status sink_create_stage(void *handle, hr_writing *writing, hr_error *
 static hr_status sink_seal_stage(void *handle, hr_writing *writing, hr_error *err)
 {
     const hr_graph_load *load = ((hr_graph_sink *)handle)->load;
-    return load->stage.added + load->endless == writing->rows
+    return load->stage.added + load->endless == load->published + writing->rows
                ? HR_OK
                : hr_fail(err, HR_ERR_SERVER, "the stage does not have every row that was read");
 }
@@ -212,10 +215,9 @@ static hr_status sink_seal_stage(void *handle, hr_writing *writing, hr_error *er
 /* The session writes the stage, also where the copy has nothing new, since edges may be waiting. */
 static hr_status sink_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err)
 {
-    (void)handle;
-    (void)writings;
     (void)count;
     (void)err;
+    ((hr_graph_sink *)handle)->load->published += writings[0]->rows;
     return HR_OK;
 }
 

@@ -23,6 +23,8 @@ typedef struct hr_graph_column {
     bool is_wide; /* an integer that ClickHouse once put in quotes */
 } hr_graph_column;
 
+size_t hr_graph_find_unfit(const hr_field *field, const hr_column *column, size_t row, hr_buffer *reason);
+
 hr_status hr_graph_writer_open(void *sink, const hr_context *context, void **writer, hr_error *err);
 hr_status hr_graph_writer_begin(void *writer, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err);
 hr_status hr_graph_writer_write(void *writer, const hr_batch *batch, hr_error *err);

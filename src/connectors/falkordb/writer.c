@@ -7,14 +7,14 @@
 #include "core/digits.h"
 #include "core/value_format.h"
 
-/* A version starts with one of these. NULL has no bytes, so it is the oldest. */
+/* A version starts with one of these. NULL, a boolean and an array have no bytes, so they are the oldest. */
 enum { TEXT_VERSION = 1, NUMBER_VERSION, TIME_VERSION };
 
 typedef struct writer {
     const hr_graph_sink *sink;
     const hr_context *context;
     const hr_writing *writing;
-    uint64_t rows;
+    
     hr_graph_encoder encoder;
     hr_buffer identity, values, version;
     hr_buffer value; /* of the version or the flag */
@@ -69,22 +69,49 @@ hr_status hr_graph_writer_commit(void *handle, hr_error *err)
     return HR_OK;
 }
 
-static hr_status refuse(const writer *self, const hr_batch *batch, size_t column, size_t row, const char *reason,
+static void explain(const hr_field *field, const hr_column *column, size_t row, const char *fault, hr_buffer *reason)
+{
+    hr_value_show(reason, field->type, column, row);
+    hr_buffer_printf(reason, " does not fit: %s", fault);
+}
+
+static const char *encode_field(hr_graph_encoder *encoder, const hr_field *field, const hr_column *column, size_t row,
+                                hr_buffer *out)
+{
+    size_t start = out->size;
+    const hr_graph_column *detail = field->detail;
+    const char *fault = hr_graph_encode(encoder, &detail->style, field->type, column, row, out);
+    bool lacks_key = !fault && !field->type->nullable && out->data[start] == HR_GRAPH_NULL;
+    return lacks_key ? "a key cannot be NULL, NaN or infinite" : fault;
+}
+
+size_t hr_graph_find_unfit(const hr_field *field, const hr_column *column, size_t row, hr_buffer *reason)
+{
+    HR_AUTO(hr_graph_encoder) encoder = {0};
+    HR_AUTO(hr_buffer) value = {0};
+    for (; row < column->length; row++, value.size = 0) {
+        const char *fault = encode_field(&encoder, field, column, row, &value);
+        if (fault) {
+            explain(field, column, row, fault, reason);
+            break;
+        }
+    }
+    return row;
+}
+
+/* A run that takes no rejects has left the batch whole, so a row's place tells its line. */
+static hr_status refuse(const writer *self, const hr_batch *batch, size_t column, size_t row, const char *fault,
                         hr_error *err)
 {
-    HR_AUTO(hr_buffer) text = {0};
+    HR_AUTO(hr_buffer) reason = {0};
     const hr_field *field = &self->writing->fields.items[column];
-    hr_value_show(&text, field->type, &batch->columns[column], row);
-    hr_buffer_printf(&text, " does not fit: %s", reason);
-    /* Rejected rows have left the batch, so a row's place no longer tells its line. */
-    return hr_fail_at_fault(&(hr_batch){0}, &(hr_fault){row, field->name, hr_buffer_text(&text)}, HR_ERR_DATA, err);
+    explain(field, &batch->columns[column], row, fault, &reason);
+    return hr_fail_at_fault(batch, &(hr_fault){row, field->name, hr_buffer_text(&reason)}, HR_ERR_DATA, err);
 }
 
 static hr_status encode(writer *self, const hr_batch *batch, size_t column, size_t row, hr_buffer *out, hr_error *err)
 {
-    const hr_field *field = &self->writing->fields.items[column];
-    const char *fault = hr_graph_encode(&self->encoder, &((const hr_graph_column *)field->detail)->style, field->type,
-                                        &batch->columns[column], row, out);
+    const char *fault = encode_field(&self->encoder, &self->writing->fields.items[column], &batch->columns[column], row, out);
     return fault ? refuse(self, batch, column, row, fault, err) : HR_OK;
 }
 
@@ -158,8 +185,6 @@ static hr_status read_version(writer *self, const hr_batch *batch, size_t row, h
         put_double(&self->version, number);
     else if (*value == HR_GRAPH_STRING)
         put_text(self, (hr_span){value + 1, self->value.size - 2});
-    else if (*value != HR_GRAPH_NULL)
-        return refuse(self, batch, index, row, "a version is a time, a number or a text", err);
     return HR_OK;
 }
 
@@ -170,11 +195,7 @@ static hr_status read_identity(writer *self, const hr_batch *batch, size_t row, 
         size_t start = self->identity.size;
         HR_TRY(encode(self, batch, *column, row, &self->identity, err));
         hr_graph_normalize(self->identity.data + start);
-        if (self->identity.data[start] != HR_GRAPH_NULL)
-            continue;
-        if (sink->load->shape->key.column && column == &sink->identity.items[sink->identity.count - 1])
-            return refuse(self, batch, *column, row, "a key cannot be NULL, NaN or infinite", err);
-        *has_ends = false;
+        *has_ends &= self->identity.data[start] != HR_GRAPH_NULL;
     }
     return HR_OK;
 }
@@ -197,7 +218,7 @@ static hr_status write_row(writer *self, const hr_batch *batch, size_t row, hr_e
     for (size_t i = 0; !is_delete && i < sink->properties.count; i++)
         HR_TRY(encode(self, batch, sink->properties.items[i], row, &self->values, err));
     /* Of equal versions the last row wins. A table has no last row, so there a delete does. */
-    uint64_t turn = (uint64_t)(is_delete && !self->writing->keeps_order) << 63 | ++self->rows;
+    uint64_t turn = (uint64_t)(is_delete && !self->writing->keeps_order) << 63 | (sink->load->stage.added + 1);
     return hr_graph_stage_add(&sink->load->stage,
                               &(hr_graph_row){hr_buffer_span(&self->identity), hr_buffer_span(&self->values),
                                               hr_buffer_span(&self->version), turn, is_delete},

@@ -13,7 +13,7 @@
     "check, check-exclude, rejects, max-rejects, lookback, final, isolation, round, unfit, timezone, format, "         \
     "declare, "                                                                                                        \
     "encoding, delimiter, ignore-quotes, header, skip-lines, null, decimal, date-order, keep-blank-rows, "             \
-    "source-compression, source-timeout, max-row-bytes"
+    "source-config, source-compression, source-timeout, max-row-bytes"
 
 enum { LONGEST_NAME = 511 };
 

@@ -30,7 +30,10 @@ static void choose_rows(hr_arena *arena, const hr_graph_mapping *mapping, hr_req
         request->query = hr_format(arena, "SELECT * FROM %s", mapping->table);
     else if (mapping->table)
         *HR_PUSH(arena, &request->tables) = mapping->table;
-    if (mapping->is_incremental && mapping->table) {
+    hr_run probe = {request};
+    bool has_feed = hr_run_has_feed(&probe);
+    hr_arena_cleanup(&probe.arena);
+    if (mapping->is_incremental && mapping->table && !has_feed) {
         request->terms.cursor = quoted(arena, mapping->shape.version);
         request->state_name = BOOKMARK;
     }
@@ -151,6 +154,7 @@ hr_status hr_graph_copy(hr_run *run, hr_graph_session *session, hr_graph_load *l
     if (status == HR_OK)
         status = hr_run_copy(run, err);
     hr_zone_close(zone);
+    load->state = request->terms.cursor ? load->state : NULL;
     for (size_t i = 0; status != HR_OK && i < HR_COUNT(unsaid); i++)
         if (hr_text_starts(err->message, unsaid[i]))
             hr_error_set(err, status, "%s", err->message + strlen(unsaid[i]));
