@@ -220,4 +220,4 @@ def test_a_second_loader_goes_on_without_the_port(config):
     process = start("graph", "--config", config, preexec_fn=take_the_port, close_fds=False)
     warning, *_, failure = finish(process, 1).stderr.splitlines()
     assert re.search(r"warning: .*0\.0\.0\.0:9991: Address already in use", warning)
-    assert "Connection refused" in failure
+    assert "cannot connect to FalkorDB" in failure

@@ -170,6 +170,12 @@ def test_names_stay_text(scaffold, pg):
     assert scaffold.graph.rows(values) == [[2, 3, 4, "b"]]
 
 
+def test_a_blank_graph_is_named_after_the_database(scaffold, ch):
+    ch.sql("CREATE TABLE t (id Int8) ENGINE = Memory")
+    text = scaffold.generate(block_of(ch) | {"falkordb": {"endpoint": "$UNSET_ENDPOINT", "graph": ""}})
+    assert yaml.safe_load(text)["falkordb"] == {"endpoint": "$UNSET_ENDPOINT", "graph": f"{ch.name}_graph"}
+
+
 def test_a_file_is_a_source(scaffold, tmp_path):
     scaffold.generate({"source": {"url": str(save(tmp_path / "people.csv", "name,id\nAnn,1\nAnn,2\n"))}})
     scaffold.load()
@@ -181,10 +187,12 @@ def test_a_template_holds_no_password(scaffold, ch, pg):
     pg.sql("CREATE TABLE t (id int)")
     login = urlsplit(pg.url)
     as_parameter = f"postgres://{login.username}@{login.hostname}:{login.port}{login.path}?password={login.password}"
+    mapping = {"type": "node", "name": "t", "labels": ["T"], "key": {"column": "id", "property": "id"}}
     for settings, block, kept in [
         (block_of(ch), "clickhouse", {"password": "$CLICKHOUSE_PASSWORD", "user": clickhouse.USER}),
         ({"clickhouse": {"url": ch.server.http_url(ch.name)}}, "clickhouse", {"url": "$CLICKHOUSE_URL"}),
         ({"clickhouse": block_of(ch)["clickhouse"] | {"password": "$MINE"}}, "clickhouse", {"password": "$MINE"}),
+        ({"mappings": [mapping | {"source": {"url": pg.url, "table": "t"}}]}, "source", {"url": "$SOURCE_URL"}),
         (at(pg), "source", {"url": "$SOURCE_URL"}),
         ({"source": {"url": as_parameter}}, "source", {"url": "$SOURCE_URL"}),
     ]:

@@ -8,7 +8,6 @@ typedef struct writer {
     hr_yaml *yaml;
     hr_arena *arena;
     const hr_model *model;
-    const char *address;
     hr_texts names; /* of mappings */
 } writer;
 
@@ -119,7 +118,7 @@ static void open_mapping(const writer *self, const char *name, const hr_entity *
     hr_yaml_text(yaml, "name", name);
     hr_yaml_open(yaml, "source", '{', HR_IN_LINES);
     if (self->model->source->connector->capabilities & HR_IS_ONE_TABLE)
-        hr_yaml_text(yaml, "file", self->address);
+        hr_yaml_text(yaml, "file", self->model->address);
     else
         write_rows(self, entity, key, ends);
     hr_yaml_close(yaml);
@@ -235,9 +234,9 @@ static bool is_node(const hr_entity *entity)
     return entity->key.count && !entity->is_join;
 }
 
-void hr_model_write_mappings(hr_yaml *yaml, const hr_model *model, const char *address)
+void hr_model_write_mappings(hr_yaml *yaml, const hr_model *model)
 {
-    writer self = {yaml, model->arena, model, address};
+    writer self = {yaml, model->arena, model};
     hr_yaml_open(yaml, "mappings", '[', HR_IN_LINES);
     HR_EACH (entity, &model->entities) {
         *HR_PUSH(self.arena, &self.names) = entity->name;

@@ -3,6 +3,6 @@
 #include "jobs/scaffold/model.h"
 #include "jobs/yaml_writer.h"
 
-/* The members of a config that follow from an inferred model. `address` is the source's. */
+/* The members of a config that follow from an inferred model. */
 void hr_model_write_indexes(hr_yaml *yaml, const hr_model *model);
-void hr_model_write_mappings(hr_yaml *yaml, const hr_model *model, const char *address);
+void hr_model_write_mappings(hr_yaml *yaml, const hr_model *model);

@@ -18,8 +18,9 @@ static int compare_tables(const void *a, const void *b)
     return order ? order : strcmp(x->label, y->label);
 }
 
-static const char *database_name(const hr_model *model, const char *address)
+static const char *database_name(const hr_model *model)
 {
+    const char *address = model->address;
     hr_url url;
     hr_error ignored;
     if (!strstr(address, "://"))
@@ -33,7 +34,7 @@ hr_status hr_model_survey(hr_run *run, const hr_source *source, hr_model *model,
 {
     const hr_source_ops *ops = source->connector->source;
     hr_tables tables = {0};
-    *model = (hr_model){&run->arena, source};
+    *model = (hr_model){&run->arena, source, run->request->source};
     /* The pattern leaves out views and partitions, whose rows are other tables' too. */
     HR_TRY(run->request->tables.count || source->connector->capabilities & HR_IS_ONE_TABLE
                ? hr_find_tables(run, source, &tables, err)
@@ -49,7 +50,7 @@ hr_status hr_model_survey(hr_run *run, const hr_source *source, hr_model *model,
         else
             hr_design_add_primary_key(model->arena, &entity->design, &table->key, table->key_is_unique);
     }
-    model->database = database_name(model, run->request->source);
+    model->database = database_name(model);
     return HR_OK;
 }
 

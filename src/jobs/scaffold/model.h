@@ -31,7 +31,7 @@ struct hr_entity {
 typedef struct hr_model {
     hr_arena *arena;
     const hr_source *source;
-    const char *database;
+    const char *address, *database;
     HR_LIST(hr_entity) entities; /* by their tables' names */
     hr_texts notes;              /* what a person should review */
 } hr_model;

@@ -76,7 +76,7 @@ static hr_status write_schema(const hr_scaffold *scaffold, const hr_model *model
     return hr_yaml_end(&yaml, err);
 }
 
-static hr_status write_both(const hr_scaffold *scaffold, hr_run *run, hr_error *err)
+static hr_status write_both(const hr_scaffold *scaffold, const hr_node *named_by, hr_run *run, hr_error *err)
 {
     HR_AUTO(hr_source) source = {0};
     hr_model model;
@@ -88,20 +88,26 @@ static hr_status write_both(const hr_scaffold *scaffold, hr_run *run, hr_error *
     if (!scaffold->template)
         return HR_OK;
     HR_TRY(hr_model_infer(&model, err));
-    return hr_scaffold_write_template(scaffold, &model, err);
+    return hr_scaffold_write_template(scaffold, named_by, &model, err);
 }
 
 hr_status hr_scaffold_run(const hr_scaffold *scaffold, const hr_context *context, hr_error *err)
 {
     const hr_graph_config *config = scaffold->config;
-    if (!config->source)
+    const char *address = config->source;
+    const hr_node *named_by = hr_node_get(scaffold->document, "source");
+    for (size_t i = 0; !address && i < config->mappings.count; i++) {
+        named_by = hr_node_get(hr_node_get(scaffold->document, "mappings")->children.items[i].value, "source");
+        address = hr_node_get(named_by, "file") ? NULL : config->mappings.items[i].source;
+    }
+    if (!address)
         return hr_fail(err, HR_ERR_USAGE, "the config names no database; give it a clickhouse block, or source.url");
-    hr_request request = {config->source, .tables = scaffold->tables};
+    hr_request request = {address, .tables = scaffold->tables};
     if (config->query_timeout_ms)
         request.timeout = (hr_amount){.given = true, .value = (double)config->query_timeout_ms / 1000};
     hr_run run = {&request, *context, .guesses_from_all = true};
     hr_run_start(&run);
-    hr_status status = write_both(scaffold, &run, err);
+    hr_status status = write_both(scaffold, named_by, &run, err);
     hr_arena_cleanup(&run.arena);
     return status;
 }

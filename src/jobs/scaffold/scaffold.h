@@ -14,5 +14,7 @@ typedef struct hr_scaffold {
 /* Reads the source, and never the graph. */
 hr_status hr_scaffold_run(const hr_scaffold *scaffold, const hr_context *context, hr_error *err) HR_MUST_CHECK;
 
-/* Of an inferred model, to whose notes it adds. */
-hr_status hr_scaffold_write_template(const hr_scaffold *scaffold, hr_model *model, hr_error *err) HR_MUST_CHECK;
+/* Of an inferred model, to whose notes it adds. `source` is the config's map with the url of the model's database, or
+ * NULL where another block names that. */
+hr_status hr_scaffold_write_template(const hr_scaffold *scaffold, const hr_node *source, hr_model *model, hr_error *err)
+    HR_MUST_CHECK;

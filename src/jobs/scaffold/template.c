@@ -37,7 +37,7 @@ static void copy_setting(hr_yaml *yaml, hr_model *model, const char *block_name,
 }
 
 /* A key that is not listed may be a password under a wrong name. */
-static void copy_source(hr_yaml *yaml, hr_model *model, const hr_node *document, const char *block_name)
+static void copy_source(hr_yaml *yaml, hr_model *model, const char *block_name, const hr_node *block)
 {
     static const char *const keys[] = {"url",
                                        "host",
@@ -49,7 +49,6 @@ static void copy_source(hr_yaml *yaml, hr_model *model, const hr_node *document,
                                        "sslmode",
                                        "fetch_batch_size",
                                        "query_timeout_ms"};
-    const hr_node *block = hr_node_get(document, block_name);
     if (!block)
         return;
     hr_yaml_open(yaml, block_name, '{', HR_IN_LINES);
@@ -58,39 +57,38 @@ static void copy_source(hr_yaml *yaml, hr_model *model, const hr_node *document,
     hr_yaml_close(yaml);
 }
 
-static hr_status write_config(const hr_scaffold *scaffold, hr_model *model, hr_buffer *out, hr_error *err)
+static hr_status write_config(const hr_scaffold *scaffold, const hr_node *source, hr_model *model, hr_buffer *out,
+                              hr_error *err)
 {
     const hr_graph_config *config = scaffold->config;
     const hr_node *falkordb = hr_node_get(scaffold->document, "falkordb");
     HR_AUTO(hr_yaml) yaml;
     hr_yaml_begin(&yaml, out);
-    copy_source(&yaml, model, scaffold->document, "clickhouse");
-    copy_source(&yaml, model, scaffold->document, "postgres");
-    copy_source(&yaml, model, scaffold->document, "source");
+    copy_source(&yaml, model, "clickhouse", hr_node_get(scaffold->document, "clickhouse"));
+    copy_source(&yaml, model, "postgres", hr_node_get(scaffold->document, "postgres"));
+    copy_source(&yaml, model, "source", source);
 
     hr_yaml_open(&yaml, "falkordb", '{', HR_IN_LINES);
     copy_setting(&yaml, model, "falkordb", falkordb, "endpoint");
-    if (config->graph && config->graph[strspn(config->graph, " ")])
-        copy_setting(&yaml, model, "falkordb", falkordb, "graph");
-    else
-        hr_yaml_text(&yaml, "graph", hr_format(model->arena, "%s_graph", model->database));
+    bool is_blank = !config->graph[strspn(config->graph, " ")];
+    hr_yaml_text(&yaml, "graph", is_blank ? hr_format(model->arena, "%s_graph", model->database) : config->graph);
     copy_setting(&yaml, model, "falkordb", falkordb, "max_unwind_batch_size");
     hr_model_write_indexes(&yaml, model);
     hr_yaml_close(&yaml);
 
     hr_yaml_open(&yaml, "state", '{', HR_IN_LINES);
     hr_yaml_text(&yaml, "backend", "file");
-    hr_yaml_text(&yaml, "file_path", config->state_path ? config->state_path : "state.json");
+    hr_yaml_text(&yaml, "file_path", config->state_path);
     hr_yaml_close(&yaml);
-    hr_model_write_mappings(&yaml, model, config->source);
+    hr_model_write_mappings(&yaml, model);
     return hr_yaml_end(&yaml, err);
 }
 
-hr_status hr_scaffold_write_template(const hr_scaffold *scaffold, hr_model *model, hr_error *err)
+hr_status hr_scaffold_write_template(const hr_scaffold *scaffold, const hr_node *source, hr_model *model, hr_error *err)
 {
     HR_AUTO(hr_buffer) config = {0};
     hr_buffer *out = scaffold->template;
-    HR_TRY(write_config(scaffold, model, &config, err));
+    HR_TRY(write_config(scaffold, source, model, &config, err));
     hr_yaml_comment(out, "Made by headrace from the source's tables. Load it with: headrace graph --config THIS_FILE");
     if (model->notes.count)
         hr_yaml_comment(out, "To review:");
