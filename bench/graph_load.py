@@ -2,6 +2,7 @@
 own bulk loader."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from graph_source import EDGES_A_NODE, PARTS, TOTALS, Source
 from measure import Measurement, MoverError, family_cpu_seconds, measure
 from race import progress
 from report import figure, print_table
-from rig import Rig
+from rig import Command, Rig
 from testbed import FalkorDB
 from testbed.process import run
 
@@ -65,7 +66,7 @@ class Course:
     def state(self) -> Path:
         return self.source.rig.scratch / "graph-state.json"
 
-    def headrace(self) -> Measurement:
+    def command(self) -> Command:
         rig, config = self.source.rig, self.state.with_name("graph.json")
         settings = {
             "clickhouse": {"url": rig.clickhouse.http_url(self.source.place.database)},
@@ -74,7 +75,10 @@ class Course:
             "mappings": mappings(),
         }
         config.write_text(json.dumps(settings))
-        return measure(rig, [str(self.program), "graph", "--config", str(config), "--metrics", "off", "--quiet"])
+        return [str(self.program), "graph", "--config", str(config), "--metrics", "off"]
+
+    def headrace(self) -> Measurement:
+        return measure(self.source.rig, [*self.command(), "--quiet"])
 
     def baseline(self) -> Measurement:
         return graph_baseline.load(self.source, self.server, BASELINE)
@@ -168,25 +172,25 @@ def print_runs(title: str, runs: Runs) -> None:
     print_table(title, heads, [[mover, *cells(own), "exact"] for mover, own in runs.items()])
 
 
-def print_growth(course: Course, small_runs: list[Measurement]) -> None:
-    """All that the peak gains is put down to the key map."""
+def print_key_map(course: Course, small_runs: list[Measurement]) -> None:
+    """Its own count of its bytes, and beside it what the whole process gains, buffers that fill up included."""
     small, large = course.source, Source(course.source.rig, 10 * course.source.nodes)
     large.create()
     course.forget(HEADRACE)
-    large_run = replace(course, source=large).time(HEADRACE, "ten times the size")
+    log = small.rig.scratch / "graph.log"
+    logged = ["sh", "-c", 'exec "$@" 2>"$0"', str(log), *replace(course, source=large).command(), "--verbose"]
+    large_run = measure(small.rig, logged)
     large.check(course.server, HEADRACE, TOTALS)
+    counted = re.search(rf"the key map has {large.nodes} keys in (\d+) bytes", log.read_text())
+    if not counted:
+        raise MoverError(f"{ROUTE}: --verbose did not report a key map of {large.nodes} keys")
     small_peak, large_peak = median(each.peak_megabytes or 0 for each in small_runs), large_run.peak_megabytes or 0
-    bytes_a_node = (large_peak - small_peak) * 1e6 / (large.nodes - small.nodes)
+    gain = (large_peak - small_peak) * 1e6 / (large.nodes - small.nodes)
+    figures = large_run.wall_seconds, int(counted[1]) / large.nodes, large_peak, small_peak, gain
     print_table(
         f"The key map: a first load of {large.nodes:,} nodes and {EDGES_A_NODE * large.nodes:,} edges",
-        ["Wall", "Peak MB", "Peak MB at a tenth", "Bytes for each further node", "Result"],
-        [
-            [
-                figure(large_run.wall_seconds),
-                *(figure(value, 1) for value in (large_peak, small_peak, bytes_a_node)),
-                "counts and sums agree",
-            ]
-        ],
+        ["Wall", "Its bytes a node", "Peak MB", "Peak MB at a tenth", "Peak's bytes a further node", "Result"],
+        [[*(figure(value, 1) for value in figures), "counts and sums agree"]],
     )
 
 
@@ -202,4 +206,4 @@ def race(rig: Rig, program: Path, nodes: int, rounds: int) -> None:
         touched = 2 * (nodes // PARTS)
         title = f"An increment: {touched:,} nodes and {EDGES_A_NODE * touched:,} edges, half new and half changed"
         print_runs(title, increments(course, rounds))
-        print_growth(course, first[HEADRACE])
+        print_key_map(course, first[HEADRACE])

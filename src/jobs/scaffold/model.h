@@ -12,7 +12,7 @@ typedef struct hr_link {
     hr_texts parent_columns;
 } hr_link;
 
-typedef enum hr_key_origin { HR_NO_KEY, HR_KEY_FOUND, HR_KEY_NAMED, HR_KEY_DECLARED } hr_key_origin;
+typedef enum hr_key_origin { HR_KEY_MISSING, HR_KEY_FOUND, HR_KEY_NAMED, HR_KEY_DECLARED } hr_key_origin;
 
 struct hr_entity {
     const hr_table *table;
