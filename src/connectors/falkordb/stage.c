@@ -1,10 +1,9 @@
 #include "connectors/falkordb/stage.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/temporary.h"
 #include "formats/graph_value.h"
 
 enum { DEFAULT_BYTES = 16 << 20, FEWEST_BYTES_A_READ = 4096 };
@@ -100,27 +99,16 @@ static size_t sort_entries(hr_graph_stage *stage)
     return count;
 }
 
-static const char *temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
 static hr_status fail_file(hr_error *err)
 {
-    return hr_fail(err, HR_ERR_SERVER,
-                   "cannot keep the rows in a temporary file in %s: %s; TMPDIR names another folder",
-                   temporary_folder(), hr_system_error(errno));
+    return hr_temporary_fail("a mapping's rows", err);
 }
 
 static hr_status open_file(hr_graph_stage *stage, hr_error *err)
 {
-    HR_AUTO(hr_buffer) path = {0};
-    hr_buffer_printf(&path, "%s/headrace-XXXXXX", temporary_folder());
-    int file = mkostemp((char *)hr_buffer_text(&path), O_CLOEXEC);
+    int file = hr_temporary_file();
     if (file < 0)
         return fail_file(err);
-    unlink(hr_buffer_text(&path));
     stage->file = hr_allocated(fdopen(file, "w+"));
     return HR_OK;
 }
