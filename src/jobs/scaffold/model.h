@@ -12,7 +12,7 @@ typedef struct hr_link {
     hr_texts parent_columns;
 } hr_link;
 
-typedef enum hr_key_origin { HR_NO_KEY, HR_KEY_FOUND, HR_KEY_NAMED, HR_KEY_DECLARED } hr_key_origin;
+typedef enum hr_key_origin { HR_KEY_MISSING, HR_KEY_FOUND, HR_KEY_NAMED, HR_KEY_DECLARED } hr_key_origin;
 
 struct hr_entity {
     const hr_table *table;
@@ -31,7 +31,7 @@ struct hr_entity {
 typedef struct hr_model {
     hr_arena *arena;
     const hr_source *source;
-    const char *database;
+    const char *address, *database;
     HR_LIST(hr_entity) entities; /* by their tables' names */
     hr_texts notes;              /* what a person should review */
 } hr_model;
