@@ -61,9 +61,15 @@ static hr_span bytes_of(const char *hex)
 static void a_blob_takes_only_whole_records(void **state)
 {
     (void)state;
-    static const char *const wrong[] = {
-        "", "0000", "06", "0102", "0361", "04000000", "05ffffffffffffffff0101", "05010000000000000000",
-        "050100000000000000050000000000000000"};
+    static const char *const wrong[] = {"",
+                                        "0000",
+                                        "06",
+                                        "0102",
+                                        "0361",
+                                        "04000000",
+                                        "05ffffffffffffffff0101",
+                                        "05010000000000000000",
+                                        "050100000000000000050000000000000000"};
     HR_AUTO(hr_graph_blob) blob = {0};
     hr_span key = bytes_of("036b00"), null = bytes_of("00");
     hr_graph_blob_begin(&blob, "A:B", &(hr_texts){(const char *[]){"k", "v"}, 2});
@@ -122,8 +128,10 @@ static void a_stage_gives_the_newest_row_of_each_key(void **state)
             hr_graph_put_integer(&key, (int64_t)number - 9);
         else
             hr_graph_put_string(&key, hr_span_of(hr_format(&test_arena, "a long start %d", (int)number)));
-        hr_graph_row row = {hr_buffer_span(&key), {padding, number % 50 ? 1 : LONG_VALUE},
-                            hr_span_of(turn / KEYS == 2 ? "0" : "1"), turn};
+        hr_graph_row row = {hr_buffer_span(&key),
+                            {padding, number % 50 ? 1 : LONG_VALUE},
+                            hr_span_of(turn / KEYS == 2 ? "0" : "1"),
+                            turn};
         assert_int_equal(hr_graph_stage_add(&stage, &row, &err), HR_OK);
     }
     for (size_t count = 0; count <= KEYS; count++) {

@@ -176,8 +176,7 @@ static void spell_end(const merger *self, hr_arena *arena, size_t end, bool by_i
     hr_texts pairs = {0};
     HR_EACH (match, &nodes->match)
         hr_texts_add(arena, &pairs, "`%s`: r[%zu]", match->property, at++);
-    hr_buffer_printf(out, " WITH %s %s (%c%s {%s})", kept, verb, node, labels,
-                     hr_join(arena, &pairs, ", "));
+    hr_buffer_printf(out, " WITH %s %s (%c%s {%s})", kept, verb, node, labels, hr_join(arena, &pairs, ", "));
 }
 
 /* For a row that found no node or edge. */
@@ -192,8 +191,9 @@ static void spell_creation(const merger *self, hr_arena *arena, size_t first_pro
     const char *map = hr_join(arena, &pairs, ", ");
     hr_buffer_printf(out, " FOREACH (once IN CASE WHEN %s IS NULL THEN [1] ELSE [] END | CREATE %s)",
                      shape->relationship ? "e" : "a",
-                     shape->relationship ? hr_format(arena, "(a)-[:`%s` {%s}]->(b)", shape->relationship, map)
-                                         : hr_format(arena, "(%s {%s})", hr_graph_spell_labels(arena, &shape->labels), map));
+                     shape->relationship
+                         ? hr_format(arena, "(a)-[:`%s` {%s}]->(b)", shape->relationship, map)
+                         : hr_format(arena, "(%s {%s})", hr_graph_spell_labels(arena, &shape->labels), map));
 }
 
 /* It returns the numbers of the rows that found their nodes. */

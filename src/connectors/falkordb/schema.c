@@ -105,8 +105,8 @@ static const char *text_index(hr_arena *arena, const hr_falkor *client, size_t r
         return hr_format(arena, "CREATE FULLTEXT INDEX %s OPTIONS {%s%s}", place, options, language);
     /* The statement of 4.16 takes no such option, and there is only this one matcher. */
     return hr_format(arena, "CALL db.idx.fulltext.createNodeIndex({label: %s%s}, {field: %s, phonetic: 'dm:en', %s})",
-                     literal(arena, text_at(client, row, LABEL)), language, literal(arena, text_at(client, row, PROPERTY)),
-                     options);
+                     literal(arena, text_at(client, row, LABEL)), language,
+                     literal(arena, text_at(client, row, PROPERTY)), options);
 }
 
 static const char *vector_index(hr_arena *arena, const hr_falkor *client, size_t row, const char *place)
@@ -129,8 +129,9 @@ hr_status hr_graph_copy_indexes(hr_graph_session *session, hr_error *err)
         const char *property = text_at(client, row, PROPERTY);
         if (strchr(label, '`') || strchr(property, '`'))
             return hr_fail(err, HR_ERR_DATA, "the graph's index on %s cannot be made again, for its backtick", label);
-        const char *pattern = hr_text_equal(text_at(client, row, ENTITY), "NODE") ? hr_format(arena, "(n:`%s`)", label)
-                                                                                  : hr_format(arena, "()-[n:`%s`]-()", label);
+        const char *pattern = hr_text_equal(text_at(client, row, ENTITY), "NODE")
+                                  ? hr_format(arena, "(n:`%s`)", label)
+                                  : hr_format(arena, "()-[n:`%s`]-()", label);
         const char *place = hr_format(arena, "FOR %s ON (n.`%s`)", pattern, property);
         const char *statement = hr_text_equal(type, "FULLTEXT")
                                     ? text_index(arena, client, row, place, !hr_texts_contain(&patterns, pattern))
@@ -182,6 +183,5 @@ hr_status hr_graph_copy_constraints(hr_graph_session *session, hr_error *err)
         *HR_PUSH(arena, &names) = hr_falkor_text(hr_falkor_item(hr_falkor_at(client, 0, PROPERTIES), i));
     return hr_fail(err, HR_ERR_DATA,
                    "the new rows break the %s constraint on %s (%s), so the graph %s was left as it is",
-                   text_at(client, 0, KIND), text_at(client, 0, NAME),
-                   hr_join(arena, &names, ", "), session->name);
+                   text_at(client, 0, KIND), text_at(client, 0, NAME), hr_join(arena, &names, ", "), session->name);
 }

@@ -18,8 +18,8 @@ typedef struct hr_graph_load {
     hr_graph_stage stage;
     bool has_text_key;
     bool has_newest;
-    hr_int128 newest; /* the latest version that is a time, in nanoseconds */
-    uint64_t endless; /* edges with a NULL for an end */
+    hr_int128 newest;   /* the latest version that is a time, in nanoseconds */
+    uint64_t endless;   /* edges with a NULL for an end */
     uint64_t published; /* rows, by a source that does so in rounds */
 
     /* Writing it fills in these. */

@@ -14,7 +14,7 @@ typedef struct writer {
     const hr_graph_sink *sink;
     const hr_context *context;
     const hr_writing *writing;
-    
+
     hr_graph_encoder encoder;
     hr_buffer identity, values, version;
     hr_buffer value; /* of the version or the flag */
@@ -111,7 +111,8 @@ static hr_status refuse(const writer *self, const hr_batch *batch, size_t column
 
 static hr_status encode(writer *self, const hr_batch *batch, size_t column, size_t row, hr_buffer *out, hr_error *err)
 {
-    const char *fault = encode_field(&self->encoder, &self->writing->fields.items[column], &batch->columns[column], row, out);
+    const char *fault =
+        encode_field(&self->encoder, &self->writing->fields.items[column], &batch->columns[column], row, out);
     return fault ? refuse(self, batch, column, row, fault, err) : HR_OK;
 }
 
