@@ -1,6 +1,5 @@
 #include "formats/graph_value.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,7 +9,7 @@
 #include "core/json_writer.h"
 #include "core/value_format.h"
 
-enum { WORD = sizeof(int64_t) };
+enum { WORD = sizeof(int64_t), LAST_YEAR = 9999 };
 
 static const char *const NULL_IN_ARRAY = "an array of FalkorDB has no room for NULL, NaN or infinity";
 
@@ -146,6 +145,15 @@ static const char *put_number(hr_graph_encoder *self, hr_span text, hr_buffer *o
     return NULL;
 }
 
+/* After the separator, unless that is NUL. printf would take longer than all else that is done to a row. */
+static void put_digits(hr_buffer *out, char separator, int64_t value, size_t width)
+{
+    if (separator)
+        hr_buffer_put(out, (uint8_t)separator);
+    for (char *start = hr_buffer_extend(out, width), *at = start + width; at > start; value /= 10)
+        *--at = (char)('0' + value % 10);
+}
+
 static hr_misfit format_scalar(const hr_graph_style *style, const hr_type *type, const hr_column *column, size_t row,
                                hr_buffer *out)
 {
@@ -162,10 +170,16 @@ static hr_misfit format_scalar(const hr_graph_style *style, const hr_type *type,
     int64_t days = (int64_t)hr_floor_divide(local, HR_SECONDS_A_DAY);
     int clock = (int)(local - days * HR_SECONDS_A_DAY);
     hr_civil_date date = hr_date_from_days(days);
-    hr_buffer_printf(out, "%04" PRId64 "-%02d-%02d %02d:%02d:%02d", date.year, date.month, date.day, clock / 3600,
-                     clock / 60 % 60, clock % 60);
+    if (date.year < 0 || date.year > LAST_YEAR)
+        return HR_MISFIT_TOO_HIGH;
+    put_digits(out, 0, date.year, 4);
+    put_digits(out, '-', date.month, 2);
+    put_digits(out, '-', date.day, 2);
+    put_digits(out, ' ', clock / 3600, 2);
+    put_digits(out, ':', clock / 60 % 60, 2);
+    put_digits(out, ':', clock % 60, 2);
     if (type->scale)
-        hr_buffer_printf(out, ".%0*" PRId64, type->scale, (int64_t)(ticks - utc * second));
+        put_digits(out, '.', (int64_t)(ticks - utc * second), (size_t)type->scale);
     return HR_FITS;
 }
 
@@ -176,7 +190,8 @@ static void format_json_entry(hr_graph_encoder *self, const hr_graph_style *styl
                               const hr_column *entries, size_t row)
 {
     self->text.size = 0;
-    format_scalar(style, hr_type_child(entry, 0), &entries->children[0], row, &self->text);
+    if (format_scalar(style, hr_type_child(entry, 0), &entries->children[0], row, &self->text) != HR_FITS)
+        hr_value_format(&self->text, hr_type_child(entry, 0), &entries->children[0], row);
     hr_json_quote(&self->json, hr_buffer_span(&self->text));
     hr_buffer_put(&self->json, ':');
     format_json(self, style, hr_type_child(entry, 1), &entries->children[1], row);
@@ -206,7 +221,8 @@ static void format_json(hr_graph_encoder *self, const hr_graph_style *style, con
         hr_buffer_put(out, is_named ? '}' : ']');
     } else if (type->kind == HR_TIMESTAMP) {
         hr_buffer_put(out, '"');
-        format_scalar(style, type, column, row, out);
+        if (format_scalar(style, type, column, row, out) != HR_FITS)
+            hr_value_format(out, type, column, row);
         hr_buffer_put(out, '"');
     } else {
         hr_value_format_json(out, type, column, row);
@@ -345,7 +361,7 @@ const char *hr_graph_encode(hr_graph_encoder *encoder, const hr_graph_style *sty
     } else {
         encoder->text.size = 0;
         if (format_scalar(style, type, column, row, &encoder->text) != HR_FITS)
-            return "the time is too late to be written exactly";
+            return "its year is out of range";
         hr_span text = hr_buffer_span(&encoder->text);
         return hr_type_is_numeric(type) ? put_number(encoder, text, out) : put_text(out, text);
     }

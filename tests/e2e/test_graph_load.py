@@ -121,6 +121,15 @@ def test_few_rows_among_many_nodes_go_by_the_index(graph):
     assert sorted(graph.rows("MATCH (a)-->(b) RETURN a.id, b.id")) == [[1, 501], [6, 5]]
 
 
+def test_a_scan_for_integer_keys_is_not_misled_by_keys_of_other_types(graph):
+    graph.rows("UNWIND ['1', 'a, 2]', [1, 2], 1.5, 2, 3.0, 3, -4, 1e300] AS id CREATE (:Person {id: id})")
+    graph.configure(nodes("person", rows_file(graph, "rows", [{"id": n, "v": n} for n in (1, 2, 3, -4)]), "v"))
+    graph.load()
+    found = graph.rows("MATCH (n) WHERE n.v IS NOT NULL RETURN n.v, typeOf(n.id)")
+    assert sorted(found) == [[-4, "Integer"], [1, "Integer"], [2, "Integer"], [3, "Float"], [3, "Integer"]]
+    assert graph.values("MATCH (n) RETURN count(n)") == [10]
+
+
 def test_a_load_of_several_blobs_and_a_stage_on_disk(graph, ch):
     padded = "SELECT number % 9000 AS id, number AS at, 0 AS gone, repeat('x', 1000) AS pad FROM numbers(18000)"
     links = "SELECT number AS a, number * 7 % 18000 AS b, repeat('y', 600) AS pad FROM numbers(9000)"

@@ -11,6 +11,7 @@
 #include "connectors/falkordb/merge.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "formats/graph_value.h"
 
@@ -86,38 +87,54 @@ static hr_span key_at(const merger *self, size_t index, size_t end)
     return hr_graph_take(&identity);
 }
 
-static void note_ids(const hr_falkor *client, const hr_key_set *wanted, int64_t *ids)
+/* The next of a list in JSON; false for a number that is no integer. */
+static bool take_integer(const char **list, int64_t *value)
+{
+    char *end;
+    *list += strspn(*list, "[, ");
+    *value = strtoll(*list, &end, 10);
+    *list = end + strcspn(end, ",");
+    return *end == ',' || *end == ']';
+}
+
+static void note_ids(const hr_falkor *client, bool are_integers, const hr_key_set *wanted, int64_t *ids)
 {
     HR_AUTO(hr_buffer) key = {0};
-    hr_falkor_cell found = hr_falkor_at(client, 0, 0), keys = hr_falkor_at(client, 0, 1);
-    for (size_t i = 0; i < hr_falkor_length(found); i++, key.size = 0) {
-        size_t number =
-            hr_falkor_key(hr_falkor_item(keys, i), &key) ? hr_key_set_find(wanted, hr_buffer_span(&key)) : HR_NO_KEY;
+    hr_falkor_cell keys = hr_falkor_at(client, 0, 1);
+    const char *found = hr_falkor_text(hr_falkor_at(client, 0, 0)), *integers = hr_falkor_text(keys);
+    int64_t id, integer;
+    for (size_t i = 0; found[strspn(found, "[]")] && take_integer(&found, &id); i++, key.size = 0) {
+        if (are_integers && take_integer(&integers, &integer))
+            hr_graph_put_integer(&key, integer);
+        else if (are_integers || !hr_falkor_key(hr_falkor_item(keys, i), &key))
+            continue;
+        size_t number = hr_key_set_find(wanted, hr_buffer_span(&key));
         if (number != HR_NO_KEY)
-            ids[number] = ids[number] == NOT_FOUND ? hr_falkor_integer(hr_falkor_item(found, i)) : AMBIGUOUS;
+            ids[number] = ids[number] == NOT_FOUND ? id : AMBIGUOUS;
     }
 }
 
-/* Each result is one row, since a server may cut longer ones short without a word. */
-static hr_status scan(merger *self, const hr_graph_end *end, const hr_key_set *wanted, int64_t *ids, hr_error *err)
+/* Each result is one row, since a server may cut longer ones short without a word. Numbers are read fastest as JSON,
+ * whose strings the server does not escape. */
+static hr_status scan(merger *self, const hr_graph_end *end, bool are_integers, const hr_key_set *wanted, int64_t *ids,
+                      hr_error *err)
 {
     HR_AUTO(hr_arena) arena = {0};
     hr_falkor *client = &self->session->writer;
     const char *graph = hr_graph_target(self->session), *labels = hr_graph_spell_labels(&arena, &end->labels);
-    const char *range = hr_format(&arena,
-                                  "MATCH (n%s) WHERE id(n) >= $low AND id(n) < $high WITH id(n) AS id, n.`%s` AS key "
-                                  "WHERE key IS NOT NULL RETURN collect(id), collect(key)",
-                                  labels, end->match.items[0].property);
-    const char *next = hr_format(&arena, "MATCH (n%s) WHERE id(n) >= $low WITH id(n) AS id LIMIT 1 RETURN id", labels);
-    for (int64_t low = 0;;) {
-        HR_TRY(hr_falkor_read(client, graph, hr_format(&arena, "CYPHER low=%" PRId64 " %s", low, next), err));
+    const char *page = hr_format(&arena,
+                                 "MATCH (n%s) WHERE id(n) >= $low AND id(n) < $high WITH id(n) AS id, n.`%s` AS key "
+                                 "WHERE key %s RETURN toJSON(collect(id)), %s",
+                                 labels, end->match.items[0].property, are_integers ? "< 1e19" : "IS NOT NULL",
+                                 are_integers ? "toJSON(collect(key))" : "collect(key)");
+    const char *any_more = hr_format(&arena, "MATCH (n%s) WHERE id(n) >= $low RETURN 1 LIMIT 1", labels);
+    for (int64_t low = 0;; low += IDS_A_SCAN) {
+        const char *start = hr_format(&arena, "CYPHER low=%" PRId64 " high=%" PRId64, low, low + IDS_A_SCAN);
+        HR_TRY(hr_falkor_read(client, graph, hr_format(&arena, "%s %s", start, any_more), err));
         if (!hr_falkor_rows(client))
             return HR_OK;
-        HR_TRY(hr_falkor_read(
-            client, graph,
-            hr_format(&arena, "CYPHER low=%" PRId64 " high=%" PRId64 " %s", low, low + IDS_A_SCAN, range), err));
-        note_ids(client, wanted, ids);
-        low += IDS_A_SCAN;
+        HR_TRY(hr_falkor_read(client, graph, hr_format(&arena, "%s %s", start, page), err));
+        note_ids(client, are_integers, wanted, ids);
     }
 }
 
@@ -137,9 +154,13 @@ static hr_status find_ids(merger *self, size_t first, size_t past, hr_error *err
     const hr_graph_end *nodes = &self->ends[first];
     if (nodes->match.count > 1)
         return HR_OK;
+    bool are_integers = true;
     for (size_t end = first; end < past; end++)
-        for (size_t i = 0; i < item_count(self); i++)
-            item_at(self, i)->ids[end] = (int64_t)hr_key_set_add(&wanted, key_at(self, i, end));
+        for (size_t i = 0; i < item_count(self); i++) {
+            hr_span key = key_at(self, i, end);
+            are_integers &= key.data[0] == HR_GRAPH_INTEGER;
+            item_at(self, i)->ids[end] = (int64_t)hr_key_set_add(&wanted, key);
+        }
     HR_TRY(hr_falkor_read(client, hr_graph_target(self->session),
                           hr_format(&arena, "MATCH (n:`%s`) RETURN count(n)", nodes->labels.items[0]), err));
     /* The index does not find the empty string. */
@@ -151,7 +172,7 @@ static hr_status find_ids(merger *self, size_t first, size_t past, hr_error *err
     int64_t *ids = HR_NEW(&arena, int64_t, wanted.count);
     for (size_t i = 0; i < wanted.count; i++)
         ids[i] = NOT_FOUND;
-    HR_TRY(scan(self, nodes, &wanted, ids, err));
+    HR_TRY(scan(self, nodes, are_integers, &wanted, ids, err));
     for (size_t end = first; end < past; end++) {
         self->is_scanned[end] = true;
         for (size_t i = 0; i < item_count(self); i++)
