@@ -178,7 +178,9 @@ CLICKHOUSE_VALUES = {
 
 def assert_values(graph, wanted):
     for name, literal in wanted.items():
-        found = graph.rows(f"MATCH (n) RETURN n.`{name}` = {literal}, typeOf(n.`{name}`) = typeOf({literal}), n.`{name}`")
+        found = graph.rows(
+            f"MATCH (n) RETURN n.`{name}` = {literal}, typeOf(n.`{name}`) = typeOf({literal}), n.`{name}`"
+        )
         assert found[0][:2] == ["true", "true"], (literal, found)
 
 
@@ -252,7 +254,13 @@ def test_a_decimal_of_another_source_is_exact_or_refused(graph, pg):
 
 
 def test_checks_and_rejects_apply(graph):
-    rows = [{"id": 1, "v": 1}, {"id": None, "v": 2}, {"id": 3, "v": None}, {"id": 4, "v": [None]}, {"id": 5, "v": 2**63}]
+    rows = [
+        {"id": 1, "v": 1},
+        {"id": None, "v": 2},
+        {"id": 3, "v": None},
+        {"id": 4, "v": [None]},
+        {"id": 5, "v": 2**63},
+    ]
     source, rejects = rows_file(graph, "rows", rows), graph.folder / "rejects.jsonl"
     graph.configure(nodes("n", source, "v", options={"check": "not_null=v"}))
     assert "check not_null failed" in graph.refusal()
@@ -323,7 +331,9 @@ def test_a_merge_meets_mandatory_constraints(graph, others):
     graph.rows(f"UNWIND range(0, {others}) AS n CREATE (:Person {{id: -n, v: 0}})")
     graph.rows("MATCH (p {id: 0}) CREATE (p)-[:KNOWS {v: 0}]->(p)")
     for words in "NODE Person", "RELATIONSHIP KNOWS":
-        graph.server.command("GRAPH.CONSTRAINT", "CREATE", graph.name, "MANDATORY", *words.split(), "PROPERTIES", "1", "v")
+        graph.server.command(
+            "GRAPH.CONSTRAINT", "CREATE", graph.name, "MANDATORY", *words.split(), "PROPERTIES", "1", "v"
+        )
     wait_until(lambda: "CONSTRUCTION" not in str(graph.rows("CALL db.constraints()")))
     source = rows_file(graph, "rows", [{"id": n, "a": 0, "b": n, "v": n + 1, "w": None} for n in (0, 1)])
     graph.configure(nodes("person", source, "v", "w"), edges("knows", source, "person", "person", "v", "w"))
@@ -335,7 +345,9 @@ def test_a_merge_meets_mandatory_constraints(graph, others):
 def test_an_airbyte_stream_is_read_whole(graph):
     source = airbytes.Source(graph.folder / "source")
     source.sends(airbytes.rows("a", (1, 5), (2, 1)), airbytes.state("a", {"v": 5}), airbytes.rows("a", (1, 4), (3, 6)))
-    graph.configure(nodes("n", {"url": source.url, "table": "a"}, "v", mode="incremental", delta={"updated_at_column": "v"}))
+    graph.configure(
+        nodes("n", {"url": source.url, "table": "a"}, "v", mode="incremental", delta={"updated_at_column": "v"})
+    )
     for _ in range(2):
         assert counts(graph.load(), "fetched", "written") == {"n": [4, 3]}
         assert sorted(graph.rows("MATCH (n) RETURN n.id, n.v")) == [[1, 5], [2, 1], [3, 6]]
@@ -501,7 +513,6 @@ def run_example(graph, name, ch=None):
     shutil.copytree(ROOT / "examples/graph", graph.folder, dirs_exist_ok=True)
     env = {"FALKORDB_ENDPOINT": graph.url}
     if ch:
-        
         env |= {"CLICKHOUSE_URL": f"http://127.0.0.1:{ch.server.port}/", "CLICKHOUSE_DATABASE": ch.name}
         env |= {"CLICKHOUSE_USER": clickhouse.USER, "CLICKHOUSE_PASSWORD": clickhouse.PASSWORD}
     command = start("graph", "--config", name, "--metrics", "off", "--json", env=env, cwd=graph.folder)

@@ -1,6 +1,7 @@
 """Run after run: increments, the state file, purges, waiting edges, and taking over from the original loader."""
 
 import json
+from urllib.parse import urlsplit
 
 import pytest
 from files import save
@@ -24,7 +25,10 @@ def add(ch, table, *rows):
 
 
 def configure(graph, database, **more):
-    mappings = nodes("person", "person", "v", **delta(**more)), edges("knows", "knows", "person", "person", "v", **delta())
+    mappings = (
+        nodes("person", "person", "v", **delta(**more)),
+        edges("knows", "knows", "person", "person", "v", **delta()),
+    )
     graph.configure(*mappings, database=database)
 
 
@@ -51,7 +55,9 @@ def test_an_increment_reads_what_is_new_and_the_newest_row_wins(graph, tables):
     assert watermarks(graph) == {"person": NOON}
     assert fetched(graph.load()) == [0, 0]
 
-    add(tables, "person", (1, "12:02:00.25", "back"), (1, "12:01:00", None), (2, "12:02:00", None), (2, "12:01:00", "b"))
+    add(
+        tables, "person", (1, "12:02:00.25", "back"), (1, "12:01:00", None), (2, "12:02:00", None), (2, "12:01:00", "b")
+    )
     assert counts(graph.load(), "fetched", "written", "deleted", "superseded")["person"] == [4, 1, 1, 2]
     assert people(graph) == {1: "back", 3: "a"}
     assert watermarks(graph) == {"person": "2024-05-01T06:17:00.250+00:00"}
@@ -230,11 +236,26 @@ def test_without_a_first_load_only_later_rows_come_also_after_a_purge(graph, tab
 
 def test_a_version_that_is_text_is_compared_as_a_time_and_read_whole(graph, ch):
     ch.sql("CREATE TABLE person (id Int8, at String, gone Int8, v String) ENGINE = Memory")
-    ch.sql("INSERT INTO person VALUES (1, '2024-05-01T11:00:00Z', 0, 'new'), (1, '2024-05-01T12:00:00+02:00', 0, 'old')")
+    ch.sql(
+        "INSERT INTO person VALUES (1, '2024-05-01T11:00:00Z', 0, 'new'), (1, '2024-05-01T12:00:00+02:00', 0, 'old')"
+    )
     graph.configure(nodes("person", "person AS p", "v", **delta()), database=ch)
     assert "mapping person reads all rows" in graph.load()["warnings"][0]
     assert people(graph) == {1: "new"}
     assert watermarks(graph) == {"person": "2024-05-01T11:00:00+00:00"}
+
+
+def test_the_blocks_of_clickhouse_and_postgres_name_a_database_by_its_parts(graph, ch, pg):
+    for block, database, name_key in ("clickhouse", ch, "database"), ("postgres", pg, "dbname"):
+        database.sql("CREATE VIEW v AS SELECT 1 AS id")
+        url = urlsplit(database.url)
+        parts = {"host": url.hostname, "port": url.port, "user": url.username, "password": "$SECRET"}
+        graph.configure(nodes(block, "v"), **{block: parts | {name_key: url.path[1:]}})
+        error = graph.refusal("--verbose", env={"SECRET": "wrong&secret"})
+        assert "authentication failed" in error
+        assert "secret" not in error
+        graph.load(env={"SECRET": url.password})
+    assert sorted(graph.values("MATCH (n) RETURN labels(n)[0]")) == ["Clickhouse", "Postgres"]
 
 
 def test_query_timeout_ms_ends_a_query(graph, ch):

@@ -5,6 +5,8 @@
 
 static hr_span key_at(const hr_key_set *set, size_t number)
 {
+    if (!set->ends.size)
+        return (hr_span){set->keys.data + number * set->key_size, set->key_size};
     const size_t *ends = (const size_t *)set->ends.data;
     size_t start = number ? ends[number - 1] : 0;
     return (hr_span){set->keys.data + start, ends[number] - start};
@@ -29,14 +31,24 @@ static void grow(hr_key_set *set)
         *slot_of(set, key_at(set, number)) = (uint32_t)number + 1;
 }
 
+static void append(hr_key_set *set, hr_span key)
+{
+    hr_buffer_append(&set->keys, key.data, key.size);
+    set->key_size = set->count ? set->key_size : key.size;
+    if (!set->ends.size && key.size == set->key_size)
+        return;
+    for (size_t number = set->ends.size / sizeof(size_t); number < set->count; number++)
+        hr_buffer_append(&set->ends, &(size_t){(number + 1) * set->key_size}, sizeof(size_t));
+    hr_buffer_append(&set->ends, &set->keys.size, sizeof(size_t));
+}
+
 size_t hr_key_set_add(hr_key_set *set, hr_span key)
 {
     if (2 * set->count >= set->slot_count)
         grow(set);
     uint32_t *slot = slot_of(set, key);
     if (!*slot) {
-        hr_buffer_append(&set->keys, key.data, key.size);
-        hr_buffer_append(&set->ends, &set->keys.size, sizeof set->keys.size);
+        append(set, key);
         *slot = (uint32_t)++set->count;
     }
     return *slot - 1;

@@ -1,4 +1,4 @@
-/* Numbers distinct keys from 0, in the order in which they are added. An integer key takes 25 to 33 bytes. */
+/* Numbers distinct keys from 0, in the order in which they are added. An integer key takes 17 to 25 bytes. */
 #pragma once
 
 #include "core/buffer.h"
@@ -7,7 +7,8 @@
 typedef struct hr_key_set {
     size_t count;
     hr_buffer keys;
-    hr_buffer ends;  /* size_t, in `keys` */
+    size_t key_size; /* of the first */
+    hr_buffer ends;  /* size_t, in `keys`; none while all have that size */
     uint32_t *slots; /* a key's number and 1, or 0 */
     size_t slot_count;
 } hr_key_set;

@@ -154,9 +154,8 @@ static hr_status write_load(hr_graph_session *self, hr_graph_load *load, hr_erro
         status = hr_graph_waiting_store(&waiting, err);
     load->superseded = load->stage.superseded;
     hr_graph_stage_cleanup(&load->stage);
-    load->failed = status != HR_OK;
-    return load->failed && status != HR_ERR_CANCELLED ? hr_error_prepend(err, "mapping %s: ", load->shape->name)
-                                                      : status;
+    load->failed = status != HR_OK && status != HR_ERR_CANCELLED;
+    return load->failed ? hr_error_prepend(err, "mapping %s: ", load->shape->name) : status;
 }
 
 static void *work(void *session)

@@ -49,13 +49,14 @@ static const char *translate_url(hr_members *reader, const hr_node *block, const
     return address;
 }
 
-static const char *read_url(hr_members *reader, const hr_node *block, const char *scheme, uint64_t usual_port)
+static const char *read_url(hr_members *reader, const hr_node *block, const char *scheme, uint64_t usual_port,
+                            const char *database)
 {
     const char *url = hr_member_setting(reader, block, "url"), *host = hr_member_setting(reader, block, "host");
     uint64_t port = hr_member_count(reader, block, "port");
     return url ? url
-               : hr_format(reader->arena, "%s://%s:%" PRIu64 "/", scheme, host ? host : "localhost",
-                           port ? port : usual_port);
+               : hr_format(reader->arena, "%s://%s:%" PRIu64 "/%s", scheme, host ? host : "localhost",
+                           port ? port : usual_port, escaped(reader->arena, database));
 }
 
 static const char *with_settings(hr_members *reader, const hr_node *block, const char *address, const char *keys)
@@ -81,10 +82,11 @@ void hr_graph_read_database(hr_members *reader, const hr_node *root, hr_graph_co
     hr_member_count(reader, block, "fetch_batch_size");
     if (clickhouse)
         config->source = with_settings(
-            reader, block, translate_url(reader, block, read_url(reader, block, "http", 8123)), "user, password");
+            reader, block, translate_url(reader, block, read_url(reader, block, "http", 8123, NULL)), "user, password");
     else if (postgres)
-        config->source =
-            with_settings(reader, block, read_url(reader, block, "postgres", 5432), "user, password, dbname, sslmode");
+        config->source = with_settings(
+            reader, block, read_url(reader, block, "postgres", 5432, hr_member_setting(reader, block, "dbname")),
+            "user, password, dbname, sslmode");
     else if (hr_member_text(reader, own, "url", HR_REQUIRED))
         config->source = hr_member_setting(reader, own, "url");
 }

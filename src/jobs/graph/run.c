@@ -234,9 +234,8 @@ static hr_status copy(runner *self, turn *step, hr_error *err)
     hr_buffer_cleanup(&run.text);
     hr_buffer_cleanup(&run.json);
     hr_arena_cleanup(&run.arena);
-    step->load->failed = status != HR_OK;
-    return status == HR_OK || status == HR_ERR_CANCELLED ? status
-                                                         : hr_error_prepend(err, "mapping %s: ", step->progress.name);
+    step->load->failed = status != HR_OK && status != HR_ERR_CANCELLED;
+    return step->load->failed ? hr_error_prepend(err, "mapping %s: ", step->progress.name) : status;
 }
 
 static hr_status await(runner *self, turn *step, hr_error *err)
