@@ -54,7 +54,7 @@ class Graph:
     def values(self, cypher):
         return [row[0] for row in self.rows(cypher)]
 
-    def keys(self):
+    def stored_keys(self):
         """The graph's and ours beside it, without the graph's name."""
         return sorted(key.replace(self.name, "") for key in self.server.command("KEYS", f"*{self.name}*"))
 

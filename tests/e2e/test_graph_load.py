@@ -240,7 +240,7 @@ def test_a_value_that_does_not_fit_is_refused_by_name_and_the_old_graph_stays(gr
     assert error.startswith("mapping bad: ")
     assert words in error
     assert graph.content() == [["[Old]", "[]"]]
-    assert graph.keys() == [""]
+    assert graph.stored_keys() == [""]
     assert not graph.state.exists()
 
 
@@ -264,7 +264,7 @@ def test_checks_and_rejects_apply(graph):
     source, rejects = rows_file(graph, "rows", rows), graph.folder / "rejects.jsonl"
     graph.configure(nodes("n", source, "v", options={"check": "not_null=v"}))
     assert "check not_null failed" in graph.refusal()
-    assert graph.keys() == []
+    assert graph.stored_keys() == []
     graph.configure(nodes("n", source, "v", options={"check": "not_null=v", "rejects": str(rejects)}))
     assert counts(graph.load(), "fetched", "written", "rejected") == {"n": [5, 1, 4]}
     assert graph.values("MATCH (n) RETURN n.id") == [1]
@@ -323,7 +323,7 @@ def test_a_swap_keeps_the_graphs_indexes_and_constraints_or_fails_by_them(graph)
     assert graph.load("--purge-graph")["method"] == "bulk"
     assert graph.rows("MATCH (n) RETURN n.id") == [[1]]
     assert schema() == before
-    assert graph.keys() == ["", "{}:headrace:epoch"]
+    assert graph.stored_keys() == ["", "{}:headrace:epoch"]
 
 
 @pytest.mark.parametrize("others", [0, 500], ids=["by id", "by the index"])
@@ -376,7 +376,7 @@ def start_held_up(graph, *flags):
     graph.configure(people(graph, 1), nodes("slow", fifo))
     process = graph.start(*flags)
     writer = fifo.open("w")
-    wait_until(lambda: any(":staging:" in key for key in graph.keys()))
+    wait_until(lambda: any(":staging:" in key for key in graph.stored_keys()))
     return process, writer
 
 
@@ -389,10 +389,10 @@ def test_an_interrupted_bulk_load_leaves_the_old_graph_and_no_lock(graph, ending
         process.send_signal(ending)
         process.communicate()
     assert graph.content() == [["[Old]", "[]"]]
-    assert (graph.keys() == [""]) == (ending == signal.SIGINT)
+    assert (graph.stored_keys() == [""]) == (ending == signal.SIGINT)
     graph.configure(people(graph, 1))
     assert graph.load()["method"] == "merge"
-    assert graph.keys() == [""]
+    assert graph.stored_keys() == [""]
 
 
 def test_a_second_run_waits_and_then_merges(graph):
@@ -435,7 +435,7 @@ def test_a_broken_connection_repeats_a_merge_and_never_a_blob(graph, cut):
             assert "broke" in graph.refusal("--purge-graph")
     assert cuts
     assert sorted(graph.values("MATCH (n) RETURN n.id")) == ([0, 1, 2] if cut == b"UNWIND" else [0])
-    assert graph.keys() == [""]
+    assert graph.stored_keys() == [""]
 
 
 def test_tls_users_passwords_and_databases(graph):
@@ -455,7 +455,7 @@ def test_tls_users_passwords_and_databases(graph):
         assert "secret" not in error
     assert "falkordb.endpoint: the variable ENDPOINT is not set" in graph.refusal()
     graph.load(env={"ENDPOINT": f"falkor://:{server.port}/3", "HEADRACE_TARGET_PASSWORD": PASSWORD})
-    assert graph.keys() == []
+    assert graph.stored_keys() == []
     assert server.command("-n", "3", "GRAPH.QUERY", graph.name, "MATCH (n) RETURN n.id")[1] == [[1]]
     graph.load(env={"ENDPOINT": f"{secure}?sslrootcert={server.certificate}"})
     assert graph.values("MATCH (n) RETURN n.id") == [1]
@@ -492,7 +492,7 @@ def test_a_server_that_cuts_results_short_loses_no_edge(graph):
 def test_a_wrong_config_is_refused_before_anything_is_loaded(graph, change, words):
     graph.configure(people(graph, 1), people(graph, 2, name="second") | change)
     assert words in graph.refusal()
-    assert graph.keys() == []
+    assert graph.stored_keys() == []
 
 
 def test_a_key_that_we_do_not_know_only_warns(graph):

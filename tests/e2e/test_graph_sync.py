@@ -1,6 +1,7 @@
 """Run after run: increments, the state file, purges, waiting edges, and taking over from the original loader."""
 
 import json
+import random
 from urllib.parse import urlsplit
 
 import pytest
@@ -101,7 +102,24 @@ def test_an_edge_waits_for_its_nodes_unless_it_is_deleted_or_superseded(graph, t
 
     graph.rows("CREATE (:Person {id: 5})")
     assert counts(graph.load(), "written", "waiting")["knows"] == [1, 0]
-    assert graph.keys() == ["", "{}:headrace:epoch"]
+    assert graph.stored_keys() == ["", "{}:headrace:epoch"]
+
+
+def test_many_increments_of_parallel_edges_end_as_one_bulk_load_does(graph, lite):
+    chance = random.Random(4)
+    lite.sql("CREATE TABLE person (id INTEGER, at INTEGER, gone INTEGER); CREATE TABLE knows (a, b, k, at INTEGER, gone, v)")
+    mappings = nodes("person", "person", **delta()), edges("knows", "knows", "person", "person", "v", key=pair("k"), **delta())
+    graph.configure(*mappings, database=lite)
+    for step in range(6):
+        # a, b, k, at, gone and v. Node 3 comes late, and 4 never.
+        rows = [(*chance.choices(range(5), k=3), step * 100 + n, chance.randrange(3) // 2, n) for n in range(80)]
+        lite.sql(f"INSERT INTO knows VALUES {', '.join(map(str, rows))}; INSERT INTO person VALUES ({min(step, 3)}, {step}, 0)")
+        last = graph.load()
+    whole = graph.sibling()
+    whole.configure(*mappings, database=lite)
+    assert counts(whole.load(), "waiting") == counts(last, "waiting") != {"person": [0], "knows": [0]}
+    assert graph.content() == whole.content()
+    assert len(links(graph)) > 40
 
 
 def test_a_waiting_edge_outlives_its_file_but_not_a_purge(graph):
@@ -112,13 +130,13 @@ def test_a_waiting_edge_outlives_its_file_but_not_a_purge(graph):
     save(knows, "a,b\n")
     assert counts(graph.load(), "written", "waiting")["knows"] == [1, 1]
 
-    [waiting] = [key for key in graph.server.command("KEYS", f"*{graph.name}*waiting:1:*")]
+    [waiting] = graph.server.command("KEYS", f"*{graph.name}*waiting:1:*")
     graph.server.command("RPUSH", waiting, "not a row of ours, though long enough")
     assert "are damaged; load them again with --purge-mapping" in graph.refusal()
     save(persons, "id\n1\n3\n")
     graph.load("--purge-graph")
     assert links(graph) == []
-    assert graph.keys() == ["", "{}:headrace:epoch"]
+    assert graph.stored_keys() == ["", "{}:headrace:epoch"]
 
 
 @pytest.fixture
@@ -277,4 +295,4 @@ def test_a_state_file_that_cannot_be_read_is_left_alone(graph, text, words):
     graph.state.write_text(text)
     graph.configure(nodes("person", save(graph.folder / "p.csv", "id\n1\n")))
     assert words in graph.refusal()
-    assert (graph.state.read_text(), graph.keys()) == (text, [])
+    assert (graph.state.read_text(), graph.stored_keys()) == (text, [])

@@ -117,7 +117,8 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
     column->is_wide = column->style.prints_as_clickhouse && source->type->kind == HR_INTEGER &&
                       source->type->width >= sizeof(int64_t);
     const char *zone = hr_graph_printed_zone(arena, source);
-    if (zone && !(column->style.zone = *HR_PUSH(arena, &self->zones) = hr_zone_open(zone)))
+    column->style.zone = *HR_PUSH(arena, &self->zones) = zone ? hr_zone_open(zone) : NULL;
+    if (zone && !column->style.zone)
         return hr_fail(err, HR_ERR_SERVER,
                        "column \"%s\": this machine does not know its time zone, %s; install tzdata", wish->name, zone);
     bool is_text = false;

@@ -59,6 +59,8 @@ bool hr_graph_row_take(hr_span *bytes, hr_graph_row *row)
 static uint64_t rank_of(hr_span identity)
 {
     uint8_t start[sizeof(uint64_t)] = {0};
+    if (!identity.size)
+        return 0;
     memcpy(start, identity.data + 1, HR_MIN(identity.size - 1, sizeof start));
     return identity.data[0] == HR_GRAPH_INTEGER ? hr_load64(start) : hr_load_be64(start);
 }

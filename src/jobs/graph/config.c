@@ -119,7 +119,9 @@ static void read_delta(hr_members *reader, const hr_node *node, hr_graph_mapping
     mapping->is_incremental = hr_member_choice(reader, node, "mode", HR_OPTIONAL, "full, incremental") && version;
     mapping->skips_first_load = hr_member_choice(reader, delta, "initial_full_load", HR_OPTIONAL, "true, false");
     shape->version = version ? hr_unquote(reader->arena, version) : NULL;
-    const hr_node *value = delta ? hr_node_get(delta, "deleted_flag_value") : NULL;
+    if (!delta)
+        return;
+    const hr_node *value = hr_node_get(delta, "deleted_flag_value");
     if (flag && value) {
         spell_json(&json, value);
         shape->flag_column = flag;

@@ -43,8 +43,10 @@ static void choose_columns(hr_arena *arena, const hr_graph_mapping *mapping, hr_
 {
     hr_file_format *format = &request->files.format;
     /* For the original every file is JSON, whatever its name. */
-    if (mapping->is_file && !*format && !(*format = hr_file_name_parse(arena, mapping->source).format))
-        *format = HR_FORMAT_JSON;
+    if (mapping->is_file && !*format) {
+        hr_file_format named = hr_file_name_parse(arena, mapping->source).format;
+        *format = named ? named : HR_FORMAT_JSON;
+    }
     bool keeps_json = (*format == HR_FORMAT_JSON || *format == HR_FORMAT_JSONL) && !request->files.declare;
     hr_texts columns = hr_graph_columns(arena, &mapping->shape), choices = {0};
     HR_EACH (column, &columns) {
