@@ -107,13 +107,20 @@ def test_an_edge_waits_for_its_nodes_unless_it_is_deleted_or_superseded(graph, t
 
 def test_many_increments_of_parallel_edges_end_as_one_bulk_load_does(graph, lite):
     chance = random.Random(4)
-    lite.sql("CREATE TABLE person (id INTEGER, at INTEGER, gone INTEGER); CREATE TABLE knows (a, b, k, at INTEGER, gone, v)")
-    mappings = nodes("person", "person", **delta()), edges("knows", "knows", "person", "person", "v", key=pair("k"), **delta())
+    lite.sql(
+        "CREATE TABLE person (id INTEGER, at INTEGER, gone INTEGER); CREATE TABLE knows (a, b, k, at INTEGER, gone, v)"
+    )
+    mappings = (
+        nodes("person", "person", **delta()),
+        edges("knows", "knows", "person", "person", "v", key=pair("k"), **delta()),
+    )
     graph.configure(*mappings, database=lite)
     for step in range(6):
         # a, b, k, at, gone and v. Node 3 comes late, and 4 never.
         rows = [(*chance.choices(range(5), k=3), step * 100 + n, chance.randrange(3) // 2, n) for n in range(80)]
-        lite.sql(f"INSERT INTO knows VALUES {', '.join(map(str, rows))}; INSERT INTO person VALUES ({min(step, 3)}, {step}, 0)")
+        lite.sql(
+            f"INSERT INTO knows VALUES {', '.join(map(str, rows))}; INSERT INTO person VALUES ({min(step, 3)}, {step}, 0)"
+        )
         last = graph.load()
     whole = graph.sibling()
     whole.configure(*mappings, database=lite)

@@ -31,7 +31,7 @@ class FalkorDB(Server):
     def url(self) -> str:
         return f"falkor://:{PASSWORD}@{HOST}:{self.port}"
 
-    def command(self, *words: str) -> Any:  
+    def command(self, *words: str) -> Any:
         client = [str(self.programs / "redis-cli"), "-h", HOST, "-p", str(self.port), "-2", "--json", "-e"]
         reply = run(["env", f"REDISCLI_AUTH={PASSWORD}", *client, *words])
         if reply.startswith("error:"):
