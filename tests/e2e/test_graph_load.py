@@ -130,6 +130,27 @@ def test_a_scan_for_integer_keys_is_not_misled_by_keys_of_other_types(graph):
     assert graph.values("MATCH (n) RETURN count(n)") == [10]
 
 
+def test_strings_that_the_servers_index_confuses_are_told_apart(graph):
+    odd, plain = [" a", "b\n", "c\x01d", "e" * 5000, ""], ["a", "b", "c", "e" * 4096]
+    graph.rows("UNWIND range(1, 1000) AS id CREATE (:N {id: id})")
+
+    def load(ids, value, gone=0):
+        rows = [{"id": id, "a": id, "b": id, "v": value, "at": 0, "gone": gone} for id in ids]
+        source = rows_file(graph, "rows", rows)
+        graph.configure(nodes("n", source, "v", **delta()), edges("e", source, "n", "n", "v", **delta()))
+        graph.load()
+        assert graph.rows("MATCH (a)-[e]->(b) WHERE a <> b OR a.v <> e.v RETURN e") == []
+        return sorted(graph.rows("MATCH (n)-[e]->() RETURN n.id, e.v"))
+
+    load(odd, 1)
+    kept = [[id, 2] for id in odd]
+    assert load(odd, 2) == sorted(kept)
+    load(plain, 3)
+    assert load(plain, 4) == sorted(kept + [[id, 4] for id in plain])
+    assert load(plain, 5, gone=1) == sorted(kept)
+    assert graph.values("MATCH (n) RETURN count(n)") == [1000 + len(odd)]
+
+
 def test_a_load_of_several_blobs_and_a_stage_on_disk(graph, ch):
     padded = "SELECT number % 9000 AS id, number AS at, 0 AS gone, repeat('x', 1000) AS pad FROM numbers(18000)"
     links = "SELECT number AS a, number * 7 % 18000 AS b, repeat('y', 600) AS pad FROM numbers(9000)"

@@ -10,6 +10,7 @@
  * each node's labels and key, and a row that it passes over is left to the index. */
 #include "connectors/falkordb/merge.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -36,6 +37,7 @@ typedef struct merger {
     bool creates_whole; /* MERGE creates before SET sets, which a mandatory constraint refuses */
 
     hr_buffer rows, items; /* of one chunk */
+    bool has_text;         /* in an identity */
     bool is_scanned[2];
     hr_buffer query;
 } merger;
@@ -68,12 +70,15 @@ static hr_graph_row row_at(const merger *self, size_t index)
 static hr_status fill_chunk(merger *self, hr_error *err)
 {
     self->rows.size = self->items.size = 0;
+    self->has_text = false;
     for (hr_graph_row row; self->rows.size + self->items.size < CHUNK_BYTES;) {
         HR_TRY(hr_graph_stage_next(&self->load->stage, &row, err));
         if (!row.identity.size)
             break;
         *(item *)hr_buffer_extend(&self->items, sizeof(item)) = (item){self->rows.size};
         hr_graph_row_write(&self->rows, &row);
+        while (row.identity.size)
+            self->has_text |= hr_graph_take(&row.identity).data[0] == HR_GRAPH_STRING;
     }
     return HR_OK;
 }
@@ -145,6 +150,17 @@ static bool are_alike(const hr_graph_end *a, const hr_graph_end *b)
            hr_graph_labels_within(&a->labels, &b->labels) && hr_graph_labels_within(&b->labels, &a->labels);
 }
 
+/* The index trims strings, splits them at \1 and cuts long ones. So it misses those, and takes them for others. */
+static bool eludes_index(hr_span key)
+{
+    enum { LONGEST_INDEXED = 4096 };
+    if (key.data[0] != HR_GRAPH_STRING)
+        return false;
+    hr_span text = {key.data + 1, key.size - 2};
+    return !text.size || text.size > LONGEST_INDEXED || isspace(text.data[0]) || isspace(text.data[text.size - 1]) ||
+           memchr(text.data, 1, text.size);
+}
+
 /* For the ends from `first` up to `past`, which are alike. */
 static hr_status find_ids(merger *self, size_t first, size_t past, hr_error *err)
 {
@@ -154,17 +170,16 @@ static hr_status find_ids(merger *self, size_t first, size_t past, hr_error *err
     const hr_graph_end *nodes = &self->ends[first];
     if (nodes->match.count > 1)
         return HR_OK;
-    bool are_integers = true;
+    bool are_integers = true, needs_scan = false;
     for (size_t end = first; end < past; end++)
         for (size_t i = 0; i < item_count(self); i++) {
             hr_span key = key_at(self, i, end);
             are_integers &= key.data[0] == HR_GRAPH_INTEGER;
+            needs_scan |= eludes_index(key);
             item_at(self, i)->ids[end] = (int64_t)hr_key_set_add(&wanted, key);
         }
     HR_TRY(hr_falkor_read(client, hr_graph_target(self->session),
                           hr_format(&arena, "MATCH (n:`%s`) RETURN count(n)", nodes->labels.items[0]), err));
-    /* The index does not find the empty string. */
-    bool needs_scan = hr_key_set_find(&wanted, (hr_span){(const uint8_t[]){HR_GRAPH_STRING, 0}, 2}) != HR_NO_KEY;
     size_t lookups = (past - first) * item_count(self);
     if (!needs_scan && (size_t)hr_falkor_integer(hr_falkor_at(client, 0, 0)) > lookups * MOST_SCANNED_A_LOOKUP)
         return HR_OK;
@@ -181,40 +196,67 @@ static hr_status find_ids(merger *self, size_t first, size_t past, hr_error *err
     return HR_OK;
 }
 
-/* The planner seeks by id only where that is a variable, and WITH keeps it from joining the two ends. */
-static void spell_end(const merger *self, hr_arena *arena, size_t end, bool by_id, const char *verb, hr_buffer *out)
+typedef enum pairing { AS_MAP, AS_ASSIGNMENTS, AS_TEST } pairing;
+
+/* Each property with its value in the row, from `at` on. */
+static const char *spell_pairs(hr_arena *arena, const hr_graph_properties *properties, size_t at, char owner,
+                               pairing form)
+{
+    hr_texts pairs = {0};
+    HR_EACH (each, properties)
+        *HR_PUSH(arena, &pairs) = form == AS_MAP ? hr_format(arena, "`%s`: r[%zu]", each->property, at++)
+                                                 : hr_format(arena, "%c.`%s` = r[%zu]", owner, each->property, at++);
+    return hr_join(arena, &pairs, form == AS_TEST ? " AND " : ", ");
+}
+
+/* The planner seeks by id only where that is a variable. WITH keeps it from joining the two ends, and from leaving a
+ * test to the index. */
+static void spell_end(const merger *self, hr_arena *arena, size_t end, bool by_id, hr_buffer *out)
 {
     const hr_graph_end *nodes = &self->ends[end];
     const char *labels = hr_graph_spell_labels(arena, &nodes->labels), *kept = end ? "r, a" : "r";
     char node = end ? 'b' : 'a';
     size_t at = IDENTITY_AT + (end ? self->ends[0].match.count : 0);
+    const char *test = spell_pairs(arena, &nodes->match, at, node, AS_TEST);
     if (by_id) {
-        hr_buffer_printf(
-            out, " WITH %s, r[%zu] AS id MATCH (%c) WHERE id(%c) = id WITH %s, %c WHERE %c%s AND %c.`%s` = r[%zu]",
-            kept, IDS_AT + end, node, node, kept, node, node, labels, node, nodes->match.items[0].property, at);
+        hr_buffer_printf(out, " WITH %s, r[%zu] AS id MATCH (%c) WHERE id(%c) = id WITH %s, %c WHERE %c%s AND %s", kept,
+                         IDS_AT + end, node, node, kept, node, node, labels, test);
         return;
     }
-    hr_texts pairs = {0};
-    HR_EACH (match, &nodes->match)
-        hr_texts_add(arena, &pairs, "`%s`: r[%zu]", match->property, at++);
-    hr_buffer_printf(out, " WITH %s %s (%c%s {%s})", kept, verb, node, labels, hr_join(arena, &pairs, ", "));
+    hr_buffer_printf(out, " WITH %s MATCH (%c%s {%s})", kept, node, labels,
+                     spell_pairs(arena, &nodes->match, at, node, AS_MAP));
+    if (self->has_text)
+        hr_buffer_printf(out, " WITH %s, %c, %s AS is_same WHERE is_same", kept, node, test);
 }
 
-/* For a row that found no node or edge. */
-static void spell_creation(const merger *self, hr_arena *arena, size_t first_property, hr_buffer *out)
+/* Creates the node `a` or the edge `e` where there is none, or else changes it. */
+static void spell_upsert(const merger *self, hr_arena *arena, size_t values_at, const char *set, hr_buffer *out)
 {
     const hr_graph_shape *shape = self->load->shape;
-    hr_texts pairs = {0};
+    char owner = shape->relationship ? 'e' : 'a';
+    hr_graph_properties all = {0};
     if (shape->key.property)
-        hr_texts_add(arena, &pairs, "`%s`: r[%zu]", shape->key.property, first_property - 1);
+        *HR_PUSH(arena, &all) = shape->key;
+    hr_graph_properties key = all;
     HR_EACH (property, &shape->properties)
-        hr_texts_add(arena, &pairs, "`%s`: r[%zu]", property->property, first_property++);
-    const char *map = hr_join(arena, &pairs, ", ");
-    hr_buffer_printf(out, " FOREACH (once IN CASE WHEN %s IS NULL THEN [1] ELSE [] END | CREATE %s)",
-                     shape->relationship ? "e" : "a",
-                     shape->relationship
-                         ? hr_format(arena, "(a)-[:`%s` {%s}]->(b)", shape->relationship, map)
-                         : hr_format(arena, "(%s {%s})", hr_graph_spell_labels(arena, &shape->labels), map));
+        *HR_PUSH(arena, &all) = *property;
+    size_t at = values_at - key.count;
+    const char *start = shape->relationship ? "(a)-[" : "(", *ending = shape->relationship ? "]->(b)" : ")";
+    const char *kind = shape->relationship ? hr_format(arena, ":`%s`", shape->relationship)
+                                           : hr_graph_spell_labels(arena, &shape->labels);
+    const char *sought =
+        hr_format(arena, "%s%c%s {%s}%s", start, owner, kind, spell_pairs(arena, &key, at, owner, AS_MAP), ending);
+    if (!self->creates_whole && (shape->relationship || !self->has_text)) {
+        hr_buffer_printf(out, " MERGE %s%s", sought, set);
+        return;
+    }
+    hr_buffer_printf(out, " OPTIONAL MATCH %s WITH r%s, collect(CASE WHEN %s THEN %c END) AS found", sought,
+                     shape->relationship ? ", a, b" : "",
+                     key.count ? spell_pairs(arena, &key, at, owner, AS_TEST) : "true", owner);
+    if (*set)
+        hr_buffer_printf(out, " FOREACH (%c IN found |%s)", owner, set);
+    hr_buffer_printf(out, " FOREACH (once IN CASE WHEN size(found) = 0 THEN [1] ELSE [] END | CREATE %s%s {%s}%s)",
+                     start, kind, spell_pairs(arena, &all, at, owner, AS_MAP), ending);
 }
 
 /* It returns the numbers of the rows that found their nodes. */
@@ -223,21 +265,21 @@ static const char *spell_query(const merger *self, hr_arena *arena, bool by_id, 
     HR_AUTO(hr_buffer) out = {0};
     const hr_graph_shape *shape = self->load->shape;
     size_t at = IDENTITY_AT + hr_graph_identity(arena, shape).count;
-    const char *changed = shape->relationship ? "e" : "a";
-    const char *verb = deletes ? "MATCH" : self->creates_whole ? "OPTIONAL MATCH" : "MERGE";
+    bool upserts = !deletes && (shape->relationship || !by_id);
+    const char *changes = spell_pairs(arena, &shape->properties, at, shape->relationship ? 'e' : 'a', AS_ASSIGNMENTS);
+    const char *set = *changes ? hr_format(arena, " SET %s", changes) : "";
     hr_buffer_puts(&out, "] UNWIND $rows AS r");
-    for (size_t end = 0; end < self->end_count; end++)
-        spell_end(self, arena, end, by_id && self->is_scanned[end], shape->relationship ? "MATCH" : verb, &out);
+    for (size_t end = 0; (shape->relationship || !upserts) && end < self->end_count; end++)
+        spell_end(self, arena, end, by_id && self->is_scanned[end], &out);
     if (shape->relationship)
-        hr_buffer_printf(&out, " WITH r, a, b %s (a)-[e:`%s`%s]->(b)", verb, shape->relationship,
+        hr_buffer_puts(&out, " WITH r, a, b");
+    if (upserts)
+        spell_upsert(self, arena, at, set, &out);
+    else if (shape->relationship)
+        hr_buffer_printf(&out, " MATCH (a)-[e:`%s`%s]->(b) DELETE e", shape->relationship,
                          shape->key.property ? hr_format(arena, " {`%s`: r[%zu]}", shape->key.property, at - 1) : "");
-    if (deletes)
-        hr_buffer_printf(&out, " %sDELETE %s", shape->relationship ? "" : "DETACH ", changed);
-    for (size_t i = 0; !deletes && i < shape->properties.count; i++)
-        hr_buffer_printf(&out, "%s %s.`%s` = r[%zu]", i ? "," : " SET", changed, shape->properties.items[i].property,
-                         at + i);
-    if (self->creates_whole && !deletes && (shape->relationship || !by_id))
-        spell_creation(self, arena, at, &out);
+    else
+        hr_buffer_puts(&out, deletes ? " DETACH DELETE a" : set);
     hr_buffer_printf(&out, " RETURN collect(r[%d])", NUMBER_AT);
     return hr_text_from(arena, &out);
 }
