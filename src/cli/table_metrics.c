@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "core/context.h"
-#include "core/json_reader.h"
+#include "core/json_lookup.h"
+#include "core/value_parse.h"
 
 enum { RUNS, FAILURES, ROWS_READ, ROWS_WRITTEN, ROWS_REJECTED, BYTES_READ, DURATION, LAST_SUCCESS, METRIC_COUNT };
 
@@ -43,40 +44,27 @@ void table_metrics_cleanup(table_metrics *self)
     hr_arena_cleanup(&self->arena);
 }
 
-static const hr_token *member(const hr_token *object, const char *name)
-{
-    const hr_token *key = object + 1;
-    for (size_t i = 0; i < object->count; i++, key += 1 + key[1].extent)
-        if (hr_span_is((hr_span){key->text, key->size}, name))
-            return key + 1;
-    return NULL;
-}
-
-static void count_target(hr_arena *arena, struct figures *figures, hr_span target, double rows)
+static void count_target(hr_arena *arena, struct figures *figures, const char *target, double rows)
 {
     HR_EACH (known, &figures->targets)
-        if (hr_span_is(target, known->target)) {
+        if (hr_text_equal(target, known->target)) {
             known->rows += rows;
             return;
         }
-    *HR_PUSH(arena, &figures->targets) = (target_rows){hr_arena_copy(arena, target.data, target.size), rows};
+    *HR_PUSH(arena, &figures->targets) = (target_rows){hr_text_copy(arena, target), rows};
 }
 
 static void count_targets(hr_arena *arena, struct figures *figures, hr_span report)
 {
-    hr_json_reader *reader = hr_json_reader_new();
-    const hr_token *root = hr_json_read(reader, report.data, report.size),
-                   *tables = root ? member(root, "tables") : NULL;
-    for (const hr_token *table = tables ? tables + 1 : NULL; table && table < tables + tables->extent;
-         table += table->extent) {
-        const hr_token *target = member(table, "target"), *rows = member(table, "rows_written");
-        HR_AUTO(hr_buffer) digits = {0};
-        if (!target || !rows)
-            continue;
-        hr_buffer_append(&digits, rows->text, rows->size);
-        count_target(arena, figures, (hr_span){target->text, target->size}, strtod(hr_buffer_text(&digits), NULL));
+    HR_AUTO(hr_arena) scratch = {0};
+    HR_AUTO(hr_parser) parser = {0};
+    const hr_token *tables = hr_token_member(hr_parser_read_json(&parser, report), "tables");
+    HR_EACH_ITEM (table, tables) {
+        const char *target = hr_token_text(&scratch, hr_token_member(table, "target"));
+        const char *rows = hr_token_text(&scratch, hr_token_member(table, "rows_written"));
+        if (target && rows)
+            count_target(arena, figures, target, strtod(rows, NULL));
     }
-    hr_json_reader_free(reader);
 }
 
 void table_metrics_count(table_metrics *self, size_t index, bool succeeded)

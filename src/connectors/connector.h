@@ -136,6 +136,7 @@ typedef struct hr_sink_ops {
      * kept. */
     hr_status (*read_state)(void *sink, const char *schema, const char *name, hr_rows *states, hr_error *err);
     hr_status (*write_state)(void *sink, const hr_writing *writing, hr_error *err);
+    const char *(*place)(void *sink); /* as a source's; NULL where a table's label says that too */
     /* Ends the writers' queries, and drops every stage that is not to be kept. */
     void (*close)(void *sink);
 

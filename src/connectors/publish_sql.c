@@ -128,11 +128,11 @@ void hr_sql_add_script(hr_arena *arena, const hr_dialect *dialect, const char *s
 static const char *ranking(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)
 {
     const char *key = hr_sql_names(arena, dialect, &writing->key);
-    const char *columns[] = {writing->cursor, writing->order};
     hr_texts order = {0};
-    for (size_t i = 0; i < HR_COUNT(columns); i++)
-        if (columns[i])
-            hr_texts_add(arena, &order, "%s DESC NULLS LAST", hr_sql_name(arena, dialect, columns[i]));
+    if (writing->cursor)
+        *HR_PUSH(arena, &order) = writing->cursor_order;
+    if (writing->order)
+        hr_texts_add(arena, &order, "%s DESC NULLS LAST", hr_sql_name(arena, dialect, writing->order));
     return hr_format(arena, "row_number() OVER (PARTITION BY %s ORDER BY %s)", key,
                      order.count ? hr_join(arena, &order, ", ") : key);
 }

@@ -11,6 +11,9 @@ typedef struct hr_cursor_dialect {
     const char *(*spelled)(hr_arena *arena, const hr_field *field, const char *value);
     const char *(*literal)(hr_arena *arena, const hr_field *field, const char *text);
     const char *(*earlier)(hr_arena *arena, const char *time, uint64_t seconds);
+    /* The condition on a value that is not NULL to have no place in the order; NULL, as may be this, where all have
+     * one. */
+    const char *(*is_unordered)(hr_arena *arena, const hr_field *field, const char *value);
     /* The condition to be finite and, in some zone, not in the future. NULL where all values are. */
     const char *(*is_ordinary)(hr_arena *arena, const hr_field *field, const char *value);
     const char *(*digest)(hr_arena *arena, const hr_texts *columns); /* an aggregate, for rows in any order */

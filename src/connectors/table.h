@@ -127,6 +127,9 @@ typedef struct hr_writing {
     bool is_stream;      /* it keeps no rows */
     hr_texts upsert_key; /* what identifies a row, if the table says so */
     hr_remedy remedy;
+    /* For a table that merges rows or drops them by itself: a number that changes when it is given any, and no count
+     * would show. */
+    const char *turnover_query;
 
     /* The plan fills in these. */
     hr_mode mode;     /* never UNSET or AUTO */
@@ -147,7 +150,8 @@ typedef struct hr_writing {
      * that only the stage has. Either may be NULL, and the engine makes sure that the rows which tie are equal. */
     bool may_repeat_keys;
     const char *cursor, *order;
-    const char *deleted; /* the condition on such a row to delete its key instead; or NULL */
+    const char *cursor_order; /* for ORDER BY, with the highest `cursor` first */
+    const char *deleted;      /* the condition on such a row to delete its key instead; or NULL */
 
     /* The connector's prepare fills in these. `plan` shows them. */
     const char *stage; /* a name for SQL, which the same connector's source can find too */

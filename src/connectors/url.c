@@ -66,13 +66,3 @@ const char *hr_url_parameter(hr_arena *arena, const char *name, const char *valu
     const char *escaped = kept(arena, curl_easy_escape(NULL, value, 0));
     return hr_format(arena, "&%s=%s", kept(arena, curl_easy_escape(NULL, name, 0)), escaped ? escaped : "");
 }
-
-const char *hr_url_without_secrets(hr_arena *arena, const char *address)
-{
-    const char *scheme_end = strstr(address, "://");
-    if (!scheme_end)
-        return address;
-    const char *rest = scheme_end + strlen("://"), *user_end = memrchr(rest, '@', strcspn(rest, "/"));
-    const char *host = user_end ? user_end + 1 : rest;
-    return hr_format(arena, "%.*s%.*s", (int)(rest - address), address, (int)strcspn(host, "?"), host);
-}

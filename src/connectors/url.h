@@ -13,6 +13,3 @@ hr_status hr_url_parse(hr_arena *arena, const char *text, const char *role, hr_u
 
 /* "&name=value", escaped. */
 const char *hr_url_parameter(hr_arena *arena, const char *name, const char *value);
-
-/* Without its user, password and parameters. A path stays as it is. */
-const char *hr_url_without_secrets(hr_arena *arena, const char *address);

@@ -87,13 +87,13 @@ const char *hr_cursor_both(const hr_cursor *cursor, const char *a, const char *b
     return a && b ? hr_format(cursor->arena, "(%s) AND (%s)", a, b) : a ? a : b;
 }
 
-/* Outside PostgreSQL, NaN is neither above nor below anything. */
 const char *hr_cursor_is_missing(const hr_cursor *cursor)
 {
-    const char *value = cursor->value;
-    return cursor->field->type->kind == HR_FLOAT
-               ? hr_format(cursor->arena, "%s IS NULL OR %s <> %s", value, value, value)
-               : hr_format(cursor->arena, "%s IS NULL", value);
+    const hr_cursor_dialect *dialect = cursor->dialect;
+    const char *unordered =
+        dialect->is_unordered ? dialect->is_unordered(cursor->arena, cursor->field, cursor->value) : NULL;
+    return unordered ? hr_format(cursor->arena, "%s IS NULL OR %s", cursor->value, unordered)
+                     : hr_format(cursor->arena, "%s IS NULL", cursor->value);
 }
 
 const char *hr_cursor_or_missing(const hr_cursor *cursor, const char *condition)

@@ -13,7 +13,7 @@ typedef struct increment {
     hr_mark old, new;
     bool absorbs_repeats;
     const char *replacing_key; /* the target's cursor, where its rows can be replaced by that; else NULL */
-    bool rereads_edge;
+    bool rereads_edge, rereads_all;
 } increment;
 
 /* Equal cursors in the target must be equal cursors of this one source. */
@@ -27,8 +27,12 @@ static const char *find_replacing_key(const increment *self)
         state->bookmarks.count > (hr_state_find(state, self->survey->advance.name) != NULL))
         return NULL;
     const hr_field *read = hr_fields_find(&transfer->reading.fields, self->cursor.field->name);
-    const char *name = read ? transfer->passages.items[read - transfer->reading.fields.items].target.name : NULL;
-    return name && !hr_fields_find(&transfer->writing.added, name) ? name : NULL;
+    if (!read)
+        return NULL;
+    const hr_field *written = &transfer->passages.items[read - transfer->reading.fields.items].target;
+    /* Where clocks are set back, two instants have one reading. */
+    bool loses_offset = rules->zone && read->type->zoned && !written->type->zoned;
+    return loses_offset || hr_fields_find(&transfer->writing.added, written->name) ? NULL : written->name;
 }
 
 static const char *edge_of(const increment *self, const hr_mark *mark)
@@ -57,8 +61,14 @@ static hr_status start_anew(increment *self, hr_error *err)
         self->old.loaded = self->old.safe;
         return digest_edge(self, &self->old, err);
     }
-    if (self->absorbs_repeats || !hr_writing_has_rows(writing) || self->survey->is_in_doubt ||
-        (request->state_name && state->bookmarks.count))
+    if (self->absorbs_repeats || !hr_writing_has_rows(writing) || self->survey->is_in_doubt)
+        return HR_OK;
+    if (self->survey->is_overtaken)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "%s has been filled without --cursor since the last increment, so its rows could be appended "
+                       "twice; say where to go on with --since VALUE, or start anew with --mode replace and --cursor",
+                       writing->table.label);
+    if (request->state_name && state->bookmarks.count)
         return HR_OK;
     if (state->bookmarks.count)
         return hr_fail(
@@ -168,22 +178,48 @@ static hr_status move_loaded_mark(increment *self, hr_error *err)
                                   &self->new.loaded, err);
 }
 
+/* Never past the mark, though a source with no snapshot may have more by then, which an append would take for new. */
 static const char *choose_rows(const increment *self)
 {
     const hr_cursor *cursor = &self->cursor;
-    bool takes_edge = !self->old.cursor || self->rereads_edge;
-    const char *from =
-        takes_edge ? hr_cursor_is(cursor, ">=", self->old.safe) : hr_cursor_is(cursor, ">", self->old.loaded);
-    if (!self->new.loaded && !(takes_edge && self->absorbs_repeats))
+    bool takes_edge = !self->old.cursor || self->rereads_edge || self->rereads_all;
+    if (!self->new.loaded)
         return takes_edge ? hr_cursor_is_missing(cursor) : "1 = 0";
-    const char *up_to = takes_edge && self->absorbs_repeats ? NULL : hr_cursor_is(cursor, "<=", self->new.loaded);
-    const char *range = hr_cursor_both(cursor, from, up_to);
-    return takes_edge ? hr_cursor_or_missing(cursor, range) : range;
+    const char *up_to = hr_cursor_is(cursor, "<=", self->new.loaded);
+    if (!takes_edge)
+        return hr_cursor_both(cursor, hr_cursor_is(cursor, ">", self->old.loaded), up_to);
+    const char *from = self->rereads_all ? NULL : hr_cursor_is(cursor, ">=", self->old.safe);
+    return hr_cursor_or_missing(cursor, hr_cursor_both(cursor, from, up_to));
+}
+
+/* A column that the source has gained may have values in rows whose cursor has not moved. */
+static void fill_added_columns(increment *self)
+{
+    hr_transfer *transfer = self->transfer;
+    hr_remarks *remarks = &transfer->reading.remarks;
+    const char *added = NULL;
+    for (size_t i = 0; i < transfer->reading.fields.count && !added; i++)
+        if (hr_fields_find(&transfer->writing.added, transfer->passages.items[i].target.name))
+            added = transfer->passages.items[i].target.name;
+    if (!added || !self->old.loaded)
+        return;
+    self->rereads_all = transfer->writing.mode == HR_MODE_UPSERT && !self->run->request->since;
+    if (self->rereads_all)
+        hr_texts_add(self->arena, &remarks->notes, "column \"%s\" is new, so all rows are read again", added);
+    else
+        hr_texts_add(self->arena, &remarks->warnings,
+                     "the rows that %s already has get no value in the new column \"%s\"; --mode replace would fill it",
+                     transfer->writing.table.label, added);
+}
+
+static bool is_harmless_to_repeat(const increment *self)
+{
+    return self->absorbs_repeats || self->transfer->writing.mode == HR_MODE_REPLACE_KEYS;
 }
 
 static hr_status resolve_doubt(increment *self, hr_error *err)
 {
-    if (self->absorbs_repeats)
+    if (is_harmless_to_repeat(self))
         return HR_OK;
     if (!self->replacing_key)
         return hr_fail(
@@ -250,17 +286,16 @@ hr_status hr_increment_plan(hr_run *run, const hr_source *source, const hr_surve
                            (writing->mode == HR_MODE_APPEND && writing->remedy == HR_APPEND_AGAIN);
     self.replacing_key = find_replacing_key(&self);
     HR_TRY(move_mark(&self, err));
+    fill_added_columns(&self);
     if (self.rereads_edge && !self.absorbs_repeats && hr_writing_has_rows(writing))
         replace_by_cursor(&self);
 
     const char *rows = choose_rows(&self);
-    reading->where = rows && reading->where ? hr_format(self.arena, "(%s\n) AND (%s)", reading->where, rows)
-                     : rows                 ? rows
-                                            : reading->where;
-    reading->is_small_part = self.old.loaded != NULL;
+    reading->where = reading->where ? hr_format(self.arena, "(%s\n) AND (%s)", reading->where, rows) : rows;
+    reading->is_small_part = self.old.loaded && !self.rereads_all;
     transfer->advance = survey->advance;
     transfer->advance.value = hr_mark_spell(self.arena, &self.new);
-    transfer->advance.is_repeatable = self.absorbs_repeats || self.replacing_key;
+    transfer->advance.is_repeatable = is_harmless_to_repeat(&self) || self.replacing_key;
     transfer->is_increment = true;
     transfer->cursor_from = self.old.loaded;
     transfer->cursor_to = self.new.loaded;

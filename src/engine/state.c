@@ -1,7 +1,6 @@
 #include "engine/state.h"
 
 #include "connectors/state_sql.h"
-#include "connectors/url.h"
 #include "core/json_lookup.h"
 #include "core/json_writer.h"
 #include "engine/state_file.h"
@@ -20,11 +19,10 @@ hr_status hr_state_hold(hr_run *run, hr_output *lock, hr_error *err)
     return path ? hr_state_file_hold(&run->arena, path, &run->context, lock, err) : HR_OK;
 }
 
-static const char *name_in_file(hr_run *run, const hr_table *target)
+static const char *name_in_file(hr_run *run, const hr_sink *sink, const hr_table *target)
 {
-    return target->name ? hr_format(&run->arena, "%s %s", hr_url_without_secrets(&run->arena, run->request->target),
-                                    target->label)
-                        : target->label;
+    const hr_sink_ops *ops = sink->connector->sink;
+    return ops->place ? hr_format(&run->arena, "%s %s", ops->place(sink->handle), target->label) : target->label;
 }
 
 hr_status hr_state_fetch(hr_run *run, const hr_sink *sink, const hr_table *target, bool with_neighbours,
@@ -41,7 +39,7 @@ hr_status hr_state_fetch(hr_run *run, const hr_sink *sink, const hr_table *targe
     hr_rows all;
     HR_TRY(hr_state_file_read(&run->arena, run->request->state_file, &all, err));
     HR_EACH_ROW (row, &all)
-        if (hr_text_equal(row[HR_STATE_TARGET], name_in_file(run, target)))
+        if (hr_text_equal(row[HR_STATE_TARGET], name_in_file(run, sink, target)))
             *states = (hr_rows){1, all.width, {(const char **)row, all.width}};
     *states = with_neighbours ? all : *states;
     return HR_OK;
@@ -64,10 +62,13 @@ hr_status hr_state_parse(hr_arena *arena, const char *const *row, hr_state *stat
     HR_EACH_KEY (name, bookmarks) {
         const hr_token *value = hr_token_member(name + 1, "value"), *pending = hr_token_member(name + 1, "pending");
         is_whole &= hr_token_first(value ? value : pending, HR_TOKEN_OBJECT) != NULL;
-        *HR_PUSH(arena, &state->bookmarks) =
-            (hr_bookmark){hr_token_text(arena, name), hr_token_text(arena, value), hr_token_text(arena, pending),
-                          amount_of(arena, hr_token_member(name + 1, "extent")),
-                          amount_of(arena, hr_token_member(name + 1, "growth"))};
+        *HR_PUSH(arena, &state->bookmarks) = (hr_bookmark){hr_token_text(arena, name),
+                                                           hr_token_text(arena, value),
+                                                           hr_token_text(arena, pending),
+                                                           amount_of(arena, hr_token_member(name + 1, "extent")),
+                                                           amount_of(arena, hr_token_member(name + 1, "growth")),
+                                                           amount_of(arena, hr_token_member(name + 1, "turnover")),
+                                                           hr_token_member(name + 1, "overtaken") != NULL};
     }
     return is_whole ? HR_OK
                     : hr_fail(err, HR_ERR_USAGE, "the state of %s is damaged; remove it with `headrace state reset`",
@@ -82,6 +83,12 @@ static void put_document(hr_buffer *out, const char *key, const char *document)
     }
 }
 
+static void put_amount(hr_buffer *out, const char *key, hr_amount amount)
+{
+    if (amount.given)
+        hr_json_count(out, key, (uint64_t)amount.value);
+}
+
 /* "" where there is nothing to keep. */
 static const char *spell(hr_arena *arena, const hr_state *state)
 {
@@ -93,10 +100,10 @@ static const char *spell(hr_arena *arena, const hr_state *state)
         hr_json_open(&json, bookmark->name, '{');
         put_document(&json, "value", bookmark->value);
         put_document(&json, "pending", bookmark->pending);
-        if (bookmark->extent.given)
-            hr_json_count(&json, "extent", (uint64_t)bookmark->extent.value);
-        if (bookmark->growth.given)
-            hr_json_count(&json, "growth", (uint64_t)bookmark->growth.value);
+        put_amount(&json, "extent", bookmark->extent);
+        put_amount(&json, "growth", bookmark->growth);
+        put_amount(&json, "turnover", bookmark->turnover);
+        put_document(&json, "overtaken", bookmark->is_overtaken ? "true" : NULL);
         hr_buffer_put(&json, '}');
     }
     return json.size > 1 ? hr_format(arena, "%s}", hr_buffer_text(&json)) : "";
@@ -110,42 +117,58 @@ hr_status hr_state_write(hr_run *run, const hr_sink *sink, hr_writing *writing, 
     hr_writing noted = *writing;
     noted.state = document;
     noted.old_state = state->stored;
-    HR_TRY(path ? hr_state_file_write(&run->arena, path, name_in_file(run, &writing->table), document, err)
+    HR_TRY(path ? hr_state_file_write(&run->arena, path, name_in_file(run, sink, &writing->table), document, err)
                 : sink->connector->sink->write_state(sink->handle, &noted, err));
     state->stored = *document ? document : NULL;
     return HR_OK;
 }
 
-static hr_status measure(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_amount *extent, hr_error *err)
+static hr_status ask_amount(const hr_sink *sink, const char *sql, hr_amount *amount, hr_error *err)
 {
-    hr_rows count;
-    *extent = (hr_amount){(double)writing->table.bytes, true};
+    hr_rows answer;
+    HR_TRY(sink->connector->sink->query(sink->handle, sql, &answer, err));
+    *amount = (hr_amount){(double)hr_cell_count(answer.cells.items[0]), true};
+    return HR_OK;
+}
+
+/* Fills in the extent and the turnover. */
+static hr_status measure(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_bookmark *bookmark,
+                         hr_error *err)
+{
+    bookmark->extent = (hr_amount){(double)writing->table.bytes, true};
     if (!writing->exists)
         return HR_OK;
-    HR_TRY(sink->connector->sink->query(
-        sink->handle, hr_format(&run->arena, "SELECT count(*) FROM %s", writing->table.relation), &count, err));
-    extent->value = (double)hr_cell_count(count.cells.items[0]);
-    return HR_OK;
+    HR_TRY(writing->turnover_query ? ask_amount(sink, writing->turnover_query, &bookmark->turnover, err) : HR_OK);
+    return ask_amount(sink, hr_format(&run->arena, "SELECT count(*) FROM %s", writing->table.relation),
+                      &bookmark->extent, err);
 }
 
 static hr_status settle(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_bookmark *bookmark,
                         hr_error *err)
 {
-    hr_amount now;
+    hr_bookmark now = {0};
     HR_TRY(measure(run, sink, writing, &now, err));
-    double grown = now.value - bookmark->extent.value;
+    double grown = now.extent.value - bookmark->extent.value;
     bool took_place = bookmark->growth.given ? grown == bookmark->growth.value : grown > 0;
+    bool is_untouched = bookmark->turnover.given ? now.turnover.value == bookmark->turnover.value : grown == 0;
     *bookmark = (hr_bookmark){bookmark->name, took_place ? bookmark->pending : bookmark->value,
-                              took_place || grown == 0 ? NULL : bookmark->pending};
+                              took_place || is_untouched ? NULL : bookmark->pending,
+                              .is_overtaken = bookmark->is_overtaken && !took_place};
     return HR_OK;
 }
 
-hr_status hr_state_read(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_state *state, hr_error *err)
+static hr_status read_stored(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_state *state,
+                             hr_error *err)
 {
     hr_rows found;
     *state = (hr_state){0};
     HR_TRY(hr_state_fetch(run, sink, &writing->table, false, &found, err));
-    HR_TRY(found.count ? hr_state_parse(&run->arena, hr_row(&found, 0), state, err) : HR_OK);
+    return found.count ? hr_state_parse(&run->arena, hr_row(&found, 0), state, err) : HR_OK;
+}
+
+hr_status hr_state_read(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_state *state, hr_error *err)
+{
+    HR_TRY(read_stored(run, sink, writing, state, err));
     if (!hr_writing_has_rows(writing) && !writing->is_stream)
         *state = (hr_state){state->stored, .forgotten = hr_arena_copy(&run->arena, state, sizeof *state)};
     HR_EACH (bookmark, &state->bookmarks)
@@ -172,22 +195,46 @@ static bool takes_one_step(const hr_run *run, const hr_sink *sink)
     return sink->connector->capabilities & HR_COMMITS_STATE && !run->request->state_file;
 }
 
+static hr_status store_before_rows(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_state *state,
+                                   hr_error *err)
+{
+    if (!takes_one_step(run, sink))
+        return hr_state_write(run, sink, writing, state, err);
+    writing->state = spell(&run->arena, state);
+    writing->old_state = state->stored;
+    return HR_OK;
+}
+
+/* The state may be another user's, or out of reach, and a load that keeps none must not depend on it. */
+static hr_status overtake(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_error *err)
+{
+    hr_state state;
+    if (writing->mode != HR_MODE_REPLACE && hr_writing_has_rows(writing))
+        return HR_OK;
+    if (read_stored(run, sink, writing, &state, err) != HR_OK)
+        return hr_context_check(&run->context, err);
+    HR_EACH (bookmark, &state.bookmarks)
+        *bookmark =
+            (hr_bookmark){bookmark->name, bookmark->value ? bookmark->value : bookmark->pending, .is_overtaken = true};
+    return state.bookmarks.count ? store_before_rows(run, sink, writing, &state, err) : HR_OK;
+}
+
 hr_status hr_advance_begin(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_advance *advance, hr_error *err)
 {
-    if (!advance->name || writing->is_stream)
+    if (writing->is_stream)
         return HR_OK;
+    if (!advance->name)
+        return overtake(run, sink, writing, err);
     if (writing->mode == HR_MODE_REPLACE)
         advance->state.bookmarks.count = 0;
     if (takes_one_step(run, sink)) {
         move(&run->arena, advance);
-        writing->state = spell(&run->arena, &advance->state);
-        writing->old_state = advance->state.stored;
-        return HR_OK;
+        return store_before_rows(run, sink, writing, &advance->state, err);
     }
     hr_bookmark *bookmark = find_or_add(&run->arena, advance);
     bookmark->pending = advance->value;
     if (!advance->is_repeatable) {
-        HR_TRY(measure(run, sink, writing, &bookmark->extent, err));
+        HR_TRY(measure(run, sink, writing, bookmark, err));
         bookmark->growth = (hr_amount){(double)writing->rows, writing->exists && writing->mode == HR_MODE_APPEND};
     }
     return hr_state_write(run, sink, writing, &advance->state, err);

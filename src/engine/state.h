@@ -13,6 +13,9 @@ typedef struct hr_bookmark {
     const char *pending; /* the value that holds if the publish took place */
     hr_amount extent;    /* of the target before it, in rows or bytes */
     hr_amount growth;    /* the rows that it adds */
+    hr_amount turnover;  /* of the target before it, where it has one */
+
+    bool is_overtaken; /* a load that keeps no state has filled the target since */
 } hr_bookmark;
 
 /* One target's. Starts zeroed. */
@@ -40,7 +43,8 @@ typedef struct hr_advance {
 /* For --state: waits for the file, and holds it until the lock is cleaned up. It comes before the sink's claim. */
 hr_status hr_state_hold(hr_run *run, hr_output *lock, hr_error *err) HR_MUST_CHECK;
 
-/* The two steps around a publish. The first gives the writing its state, where the sink commits that with the rows. */
+/* The two steps around a publish. The first gives the writing its state, where the sink commits that with the rows.
+ * Where no bookmark moves and no old row stays, it notes that the target's bookmarks are overtaken. */
 hr_status hr_advance_begin(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_advance *advance, hr_error *err)
     HR_MUST_CHECK;
 hr_status hr_advance_end(hr_run *run, const hr_sink *sink, hr_writing *writing, hr_advance *advance, hr_error *err)

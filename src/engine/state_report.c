@@ -15,6 +15,7 @@ static void report_bookmark(hr_run *run, const char *target, const hr_bookmark *
     hr_json_key(&run->json, "value");
     hr_buffer_puts(&run->json, bookmark->value ? bookmark->value : "null");
     hr_json_bool(&run->json, "was_interrupted", bookmark->pending != NULL);
+    hr_json_bool(&run->json, "is_overtaken", bookmark->is_overtaken);
     hr_buffer_put(&run->json, '}');
 
     hr_write_line(&run->text, "", hr_format(arena, "%s, from \"%s\"", target, bookmark->name));
@@ -24,6 +25,8 @@ static void report_bookmark(hr_run *run, const char *target, const hr_bookmark *
                                 mark.loaded ? mark.loaded : "no value yet", mark.safe ? mark.safe : "no value yet"));
     else if (bookmark->value)
         hr_write_line(&run->text, "  ", bookmark->value);
+    if (bookmark->is_overtaken)
+        hr_write_line(&run->text, "  ", "that no longer holds, since a load without --cursor has filled the table");
     if (bookmark->pending)
         hr_write_line(&run->text, "  ", "a publish is under way or was interrupted; the next run settles it");
 }

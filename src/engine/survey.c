@@ -45,10 +45,13 @@ static hr_status read_mark(hr_run *run, const hr_sink *sink, const hr_table *tab
     keep_sightings(&run->arena, cursor, survey);
     if (!bookmark || run->request->terms.mode == HR_MODE_REPLACE)
         return HR_OK;
-    survey->mark = hr_mark_parse(&run->arena, bookmark->value);
+    survey->is_overtaken = bookmark->is_overtaken;
     survey->is_in_doubt = bookmark->pending != NULL;
     survey->doubted = hr_mark_parse(&run->arena, bookmark->pending).loaded;
-    if (!bookmark->value || hr_text_equal(survey->mark.cursor, cursor->field->name))
+    if (!bookmark->value || bookmark->is_overtaken)
+        return HR_OK;
+    survey->mark = hr_mark_parse(&run->arena, bookmark->value);
+    if (hr_text_equal(survey->mark.cursor, cursor->field->name))
         return HR_OK;
     return hr_fail(err, HR_ERR_USAGE,
                    "%s has been loaded by the cursor \"%s\"; to go by \"%s\", start anew with --mode replace or "

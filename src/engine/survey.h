@@ -11,6 +11,7 @@ typedef struct hr_survey {
     hr_mark mark;         /* with the sighting of this run too */
     bool is_in_doubt;     /* the target may or may not have the rows of an earlier run, */
     const char *doubted;  /* which reach up to this value, if any */
+    bool is_overtaken;    /* as its bookmark, so the mark is void */
 } hr_survey;
 
 typedef HR_LIST(hr_survey) hr_surveys;

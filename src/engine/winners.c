@@ -24,39 +24,84 @@ static hr_status spell_value(hr_arena *arena, const hr_field *field, const char 
     return HR_OK;
 }
 
-static hr_status find_target(hr_run *run, const hr_transfer *transfer, const char *word, const char *option,
-                             const hr_field **target, hr_error *err)
+static hr_status find_passage(hr_run *run, const hr_transfer *transfer, const char *word, const char *option,
+                              const hr_passage **passage, hr_error *err)
 {
     hr_indexes found = {0};
     HR_TRY(hr_transfer_find_columns(run, transfer, &(hr_texts){&word, 1}, option, &found, err));
-    *target = &transfer->passages.items[found.items[0]].target;
+    *passage = &transfer->passages.items[found.items[0]];
+    return HR_OK;
+}
+
+/* What a cursor is compared by, first to last. SQLite keeps decimals and times as text, which does not sort as they do.
+ */
+static hr_texts sort_terms(hr_arena *arena, const hr_dialect *dialect, const hr_field *cursor, const char *qualifier)
+{
+    const char *name = hr_format(arena, "%s%s", qualifier, hr_sql_name(arena, dialect, cursor->name));
+    const char *comparable = dialect->cursor->comparable ? dialect->cursor->comparable(arena, cursor, name) : name;
+    hr_texts terms = {0};
+    if (comparable != name)
+        hr_texts_add(arena, &terms, "coalesce(%s, 0)", comparable);
+    *HR_PUSH(arena, &terms) = name;
+    return terms;
+}
+
+static hr_status plan_cursor(hr_run *run, const hr_dialect *dialect, hr_transfer *transfer, hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    const hr_passage *passage;
+    HR_TRY(find_passage(run, transfer, transfer->terms.cursor, "--cursor", &passage, err));
+    hr_texts terms = sort_terms(arena, dialect, &passage->target, "");
+    transfer->writing.cursor = passage->target.name;
+    transfer->writing.cursor_order =
+        hr_format(arena, "%s IS NULL, %s DESC", terms.items[terms.count - 1], hr_join(arena, &terms, " DESC, "));
+    return HR_OK;
+}
+
+/* Without a value, a column that cannot be NULL would mark every row, and so would `false`. */
+static hr_status check_bare_flag(const hr_passage *flag, hr_error *err)
+{
+    const hr_type *type = flag->source.type;
+    if (type->kind != HR_BOOL && type->nullable && flag->target.type->nullable)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_USAGE,
+                   "--deleted-when: with no value it deletes each row whose \"%s\" is not NULL, and that column is %s; "
+                   "name the value that marks a deleted row, as in %s=%s",
+                   flag->source.name, type->kind == HR_BOOL ? "a boolean" : "never NULL", flag->source.name,
+                   type->kind == HR_BOOL ? "true" : "1");
+}
+
+static hr_status plan_deletes(hr_run *run, const hr_dialect *dialect, hr_transfer *transfer, hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    hr_writing *writing = &transfer->writing;
+    const char *word = hr_deleted_column(arena, &transfer->terms);
+    const hr_passage *flag;
+    if (writing->mode != HR_MODE_UPSERT || !dialect)
+        return hr_fail(err, HR_ERR_USAGE, "--deleted-when deletes by key, so it needs --mode upsert into a database");
+    HR_TRY(find_passage(run, transfer, word, "--deleted-when", &flag, err));
+    const char *name = hr_sql_name(arena, dialect, flag->target.name);
+    const char *value = strchr(strstr(transfer->terms.deleted_when, word) + strlen(word), '=');
+    if (!value++) {
+        writing->deleted = hr_format(arena, "%s IS NOT NULL", name);
+        return check_bare_flag(flag, err);
+    }
+    HR_TRY(spell_value(arena, &flag->target, &value, err));
+    const char *literal = hr_sql_literal(arena, dialect, value);
+    /* A column with no type does not read a literal as the number that it holds. */
+    const hr_field *existing = hr_fields_find(&writing->table.fields, flag->target.name);
+    writing->deleted = existing && existing->untyped && hr_type_is_numeric(flag->target.type)
+                           ? hr_format(arena, "%s IN (%s, CAST(%s AS NUMERIC))", name, literal, literal)
+                           : hr_format(arena, "%s = %s", name, literal);
     return HR_OK;
 }
 
 hr_status hr_winners_plan(hr_run *run, const hr_sink *sink, hr_transfer *transfer, hr_error *err)
 {
-    hr_arena *arena = &run->arena;
-    hr_writing *writing = &transfer->writing;
-    const hr_field *field;
-    if (transfer->terms.cursor && writing->may_repeat_keys) {
-        HR_TRY(find_target(run, transfer, transfer->terms.cursor, "--cursor", &field, err));
-        writing->cursor = field->name;
-    }
-    const char *word = hr_deleted_column(arena, &transfer->terms);
-    if (!word)
-        return HR_OK;
-    if (writing->mode != HR_MODE_UPSERT || !sink->connector->dialect)
-        return hr_fail(err, HR_ERR_USAGE, "--deleted-when deletes by key, so it needs --mode upsert into a database");
-    HR_TRY(find_target(run, transfer, word, "--deleted-when", &field, err));
-    const char *name = hr_sql_name(arena, sink->connector->dialect, field->name);
-    const char *value = strchr(strstr(transfer->terms.deleted_when, word) + strlen(word), '=');
-    if (!value++) {
-        writing->deleted = hr_format(arena, "%s IS NOT NULL", name);
-        return HR_OK;
-    }
-    HR_TRY(spell_value(arena, field, &value, err));
-    writing->deleted = hr_format(arena, "%s = %s", name, hr_sql_literal(arena, sink->connector->dialect, value));
-    return HR_OK;
+    const hr_dialect *dialect = sink->connector->dialect;
+    if (dialect && transfer->terms.cursor && transfer->writing.may_repeat_keys)
+        HR_TRY(plan_cursor(run, dialect, transfer, err));
+    return transfer->terms.deleted_when ? plan_deletes(run, dialect, transfer, err) : HR_OK;
 }
 
 typedef struct judge {
@@ -77,30 +122,71 @@ static hr_status count(const judge *self, const char *rows, uint64_t *found, hr_
     return HR_OK;
 }
 
-static hr_status discard_outdated(const judge *self, hr_error *err)
+/* For the staged rows that have NULL in just those of `columns`, the key's and then the cursor, that `is_null` marks.
+ * NULL must match NULL, and no server joins quickly by a condition that says so. */
+static hr_status discard_outdated_with(const judge *self, const hr_field *cursor, const hr_texts *columns,
+                                       const char *const *is_null, hr_error *err)
+{
+    hr_arena *arena = self->arena;
+    const hr_writing *writing = self->writing;
+    hr_texts values = {0}, staged = {0}, matches = {0}, filters = {0}, conditions = {0};
+    for (size_t i = 0; i < columns->count; i++) {
+        const char *name = hr_sql_name(arena, self->dialect, columns->items[i]);
+        bool is_key = i < writing->key.count;
+        if (hr_cell_count(is_null[i])) {
+            hr_texts_add(arena, &conditions, "%s IS NULL", name);
+            hr_texts_add(arena, &filters, "staged.%s IS NULL AND target.%s IS %s", name, name,
+                         is_key ? "NULL" : "NOT NULL");
+            continue;
+        }
+        *HR_PUSH(arena, &values) = name;
+        hr_texts_add(arena, &staged, "staged.%s", name);
+        if (is_key) {
+            hr_texts_add(arena, &matches, "target.%s = staged.%s", name, name);
+            continue;
+        }
+        hr_texts old = sort_terms(arena, self->dialect, cursor, "target."),
+                 new = sort_terms(arena, self->dialect, cursor, "staged.");
+        hr_texts_add(arena, &filters, "target.%s IS NOT NULL AND (%s) > (%s)", name, hr_join(arena, &old, ", "),
+                     hr_join(arena, &new, ", "));
+    }
+    const char *outdated =
+        hr_format(arena, "(SELECT %s FROM %s AS target JOIN %s AS staged ON %s WHERE %s)",
+                  staged.count ? hr_join(arena, &staged, ", ") : "1", writing->table.relation, writing->stage,
+                  matches.count ? hr_join(arena, &matches, " AND ") : "1 = 1", hr_join(arena, &filters, " AND "));
+    uint64_t found;
+    HR_TRY(count(self, outdated, &found, err));
+    if (!found)
+        return HR_OK;
+    if (values.count)
+        hr_texts_add(arena, &conditions, "(%s) IN %s", hr_join(arena, &values, ", "), outdated);
+    return self->sink->connector->sink->discard(self->sink->handle, writing, hr_join(arena, &conditions, " AND "), err);
+}
+
+/* As among the staged rows, a NULL cursor is the lowest. */
+static hr_status discard_outdated(const judge *self, const hr_transfer *transfer, hr_error *err)
 {
     hr_arena *arena = self->arena;
     const hr_writing *writing = self->writing;
     if (!writing->cursor || !hr_writing_has_rows(writing) || hr_fields_find(&writing->added, writing->cursor) ||
         hr_texts_contain(&writing->key, writing->cursor))
         return HR_OK;
-    const char *cursor = hr_sql_name(arena, self->dialect, writing->cursor);
-    hr_texts staged = {0}, matches = {0};
-    HR_EACH (column, &writing->key) {
-        const char *name = hr_sql_name(arena, self->dialect, *column);
-        hr_texts_add(arena, &staged, "staged.%s", name);
-        hr_texts_add(arena, &matches, "target.%s = staged.%s", name, name);
-    }
-    const char *outdated =
-        hr_format(arena, "(SELECT %s, staged.%s FROM %s AS target JOIN %s AS staged ON %s WHERE target.%s > staged.%s)",
-                  hr_join(arena, &staged, ", "), cursor, writing->table.relation, writing->stage,
-                  hr_join(arena, &matches, " AND "), cursor, cursor);
-    uint64_t found;
-    HR_TRY(count(self, outdated, &found, err));
-    return found ? self->sink->connector->sink->discard(self->sink->handle, writing,
-                                                        hr_format(arena, "(%s, %s) IN %s", self->key, cursor, outdated),
-                                                        err)
-                 : HR_OK;
+    const hr_passage *cursor = transfer->passages.items;
+    while (!hr_text_equal(cursor->target.name, writing->cursor))
+        cursor++;
+    hr_texts columns = {0}, tests = {0};
+    hr_texts_extend(arena, &columns, &writing->key);
+    *HR_PUSH(arena, &columns) = writing->cursor;
+    HR_EACH (column, &columns)
+        hr_texts_add(arena, &tests, "CASE WHEN %s IS NULL THEN 1 ELSE 0 END",
+                     hr_sql_name(arena, self->dialect, *column));
+    hr_rows patterns;
+    HR_TRY(self->sink->connector->sink->query(
+        self->sink->handle,
+        hr_format(arena, "SELECT DISTINCT %s FROM %s", hr_join(arena, &tests, ", "), writing->stage), &patterns, err));
+    HR_EACH_ROW (is_null, &patterns)
+        HR_TRY(discard_outdated_with(self, &cursor->target, &columns, is_null, err));
+    return HR_OK;
 }
 
 static hr_status refuse_draws(const judge *self, const hr_transfer *transfer, hr_error *err)
@@ -113,10 +199,10 @@ static hr_status refuse_draws(const judge *self, const hr_transfer *transfer, hr
     const char *rivals = writing->stage;
     if (writing->cursor)
         rivals = hr_format(arena,
-                           "(SELECT %s, rank() OVER (PARTITION BY %s ORDER BY %s DESC NULLS LAST) AS " HR_OWN_PREFIX
+                           "(SELECT %s, rank() OVER (PARTITION BY %s ORDER BY %s) AS " HR_OWN_PREFIX
                            "rank FROM %s) AS ranked WHERE " HR_OWN_PREFIX "rank = 1",
-                           hr_sql_field_names(arena, self->dialect, &writing->fields), self->key,
-                           hr_sql_name(arena, self->dialect, writing->cursor), writing->stage);
+                           hr_sql_field_names(arena, self->dialect, &writing->fields), self->key, writing->cursor_order,
+                           writing->stage);
     hr_rows rows;
     HR_TRY(self->sink->connector->sink->query(
         self->sink->handle,
@@ -142,7 +228,7 @@ hr_status hr_winners_count(hr_run *run, const hr_sink *sink, hr_transfer *transf
     const judge self = {arena, sink, dialect, writing, hr_sql_names(arena, dialect, &writing->key)};
     if (writing->may_repeat_keys) {
         uint64_t keys;
-        HR_TRY(discard_outdated(&self, err));
+        HR_TRY(discard_outdated(&self, transfer, err));
         HR_TRY(count(&self, hr_format(arena, "(SELECT %s FROM %s GROUP BY %s)", self.key, writing->stage, self.key),
                      &keys, err));
         writing->repeated_rows = writing->rows - keys;

@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 from files import save
 from prometheus_client.parser import text_string_to_metric_families
-from support import ROOT, PostgresDatabase, finish, headrace, start, wait_until
+from support import ROOT, ClickHouseDatabase, PostgresDatabase, finish, headrace, start, wait_until
 
-from testbed import Postgres
+from testbed import ClickHouse, Postgres
 from testbed.process import HOST
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -127,6 +127,24 @@ def test_it_outlives_a_restart_of_the_server(daemon, ch):
         wait_until(lambda: ch.sql("SELECT id FROM t") == "2")
         running.stop()
     assert ch.tables() == ["t"]
+
+
+def test_increments_outlive_a_crash_of_clickhouse(daemon, pg):
+    pg.sql("CREATE TABLE t (id serial); INSERT INTO t DEFAULT VALUES")
+    with ClickHouse() as server:
+        server.sql("CREATE DATABASE shop ENGINE = Atomic")
+        ch = ClickHouseDatabase(server, "shop")
+        running = daemon("copy", pg, ch, "--table", "t", "--cursor", "id", "--retries", "0", every="500ms")
+        wait_until(lambda: running.metrics()["rows_written_total", "t"])
+        server.process.kill()
+        server.process.wait()
+        pg.sql("INSERT INTO t DEFAULT VALUES")
+        running.wait_for("failures_total", "t")
+        server.launch(server.process.args, lambda: ch.sql("SELECT 1 FROM t"))
+        wait_until(lambda: running.metrics()["rows_written_total", "t"] > 1, seconds=120)
+        running.stop()
+        assert (ch.rows("SELECT id FROM t ORDER BY id"), ch.tables()) == ([["1"], ["2"]], ["t"])
+    assert "secret" not in running.log.read_text()
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])

@@ -223,6 +223,11 @@ def exercise(database):
     assert "(id)=(" in refusal(url, url, *T, "--mode", "append")
     assert database.sql("SELECT count(*), sum(extra) FROM u") == "198\t99"
     assert database.tables() == ["t", "u"]
+    for into, mode in ("keyed", "--key=v"), ("keyless", "--mode=append"):
+        for low in 50, 0:
+            database.sql(f"UPDATE t SET n = CASE WHEN id > {low} THEN 1 END")
+            copy(url, url, *T, "--into", into, "--columns=v,n", "--cursor=n", mode)
+        assert database.sql(f"SELECT count(*) FROM {into} WHERE n = 1") == "99"
 
 
 def test_every_kind_of_statement(gp):

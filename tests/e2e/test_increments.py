@@ -2,6 +2,7 @@
 
 import pytest
 from files import records, save
+from relay import Relay
 from routes import create, only_routes
 from support import copy, headrace, refusal, report
 
@@ -199,6 +200,63 @@ def test_a_source_that_starts_over_gets_a_warning(pg, ch):
     assert "is 1, below the 10" in copy(pg, ch, "--table", "t", *KEYLESS)["warnings"][0]
 
 
+def test_a_refresh_loads_nothing_past_its_mark(ch, pg):
+    create(ch, "t", COLUMNS, "1, 10, 'a'")
+    late = ["INSERT INTO t VALUES (2, 20, 'b')"]
+
+    def insert_once_marked(traffic, piece):
+        if late and b"cityHash64" in piece:
+            ch.sql(late.pop())
+        return piece
+
+    options = "--table", "t", *KEYLESS, "--state-name", "shop"
+    with Relay(ch, on_request=insert_once_marked) as relay:
+        copy(relay, pg, *options, "--mode", "replace")
+    copy(ch, pg, *options)
+    assert rows_of(pg) == [["1", "a"], ["2", "b"]]
+
+
+@pytest.mark.parametrize("stray", ["''", "x'00'", "9e999"])
+def test_what_is_no_number_in_sqlite_does_not_stop_the_cursor(lite, pg, tmp_path, stray):
+    create(lite, "t", ["id integer PRIMARY KEY", "at integer"], "1, 10", f"2, {stray}")
+    options = "--table", "t", "--cursor", "at", "--rejects", tmp_path / "rejects.jsonl"
+    assert copy(lite, pg, *options)["rows_rejected"] == 1
+    lite.sql("INSERT INTO t VALUES (3, 20)")
+    copy(lite, pg, *options)
+    assert rows_of(pg, "id, at") == [["1", "10"], ["3", "20"]]
+
+
+def test_rows_are_not_replaced_by_a_time_that_occurs_twice(pg, pg2):
+    create(pg, "t", ["id int", "at timestamptz"], "1, '2024-10-27 00:30Z'", "2, '2024-10-27 01:30Z'")
+    create(pg2, "t", ["id int", "at timestamp"])
+    options = "--table", "t", *KEYLESS, "--timezone", "Europe/Berlin"
+    copy(pg, pg2, *options)
+    pg.sql("INSERT INTO t VALUES (3, '2024-10-27 01:30Z')")
+    assert "cannot tell them" in refusal(pg, pg2, *options)
+    assert pg2.rows("SELECT id FROM t ORDER BY id") == [["1"], ["2"]]
+
+
+def test_no_upsert_into_a_table_that_sums_across_keys(pg, ch):
+    create(pg, "t", ["id int PRIMARY KEY", "shop int", "n int"], "1, 1, 5", "2, 1, 7")
+    ch.sql("CREATE TABLE t (id Int32, shop Int32, n Int32) ENGINE = SummingMergeTree(n) ORDER BY shop")
+    assert "use --mode append" in refusal(pg, ch, "--table", "t", "--cursor", "id", status=2)
+    copy(pg, ch, "--table", "t", "--cursor", "id", "--mode", "append")
+    assert ch.sql("SELECT n FROM t FINAL") == "12"
+
+
+@only_routes("pg-ch", "lite-lite")
+def test_an_added_column_is_filled_by_an_upsert_and_warned_of_by_an_append(route):
+    create(route.source, "t", COLUMNS, "1, 10, 'a'", "2, 20, 'b'")
+    appending = *KEYLESS, "--into", "log", "--add-columns"
+    route.copy(*KEYED)
+    route.copy(*appending)
+    route.source.sql("ALTER TABLE t ADD n int DEFAULT 7")
+    route.copy(*KEYED, "--add-columns")
+    assert rows_of(route.target, "id, n") == [["1", "7"], ["2", "7"]]
+    assert route.copy(*KEYED, "--add-columns")["rows_read"] == 0
+    assert any('no value in the new column "n"' in warning for warning in route.copy(*appending)["warnings"])
+
+
 def test_standard_output_gets_each_row_once(lite, tmp_path):
     create(lite, "t", COLUMNS, "1, 10, 'a'")
     options = "--table", "t", *KEYLESS, "--state", tmp_path / "state.json"
@@ -223,10 +281,12 @@ def test_standard_output_gets_each_row_once(lite, tmp_path):
         ("--deleted-when v=x --mode append", "needs --mode upsert"),
         ("--deleted-when at=x --key id", "is no value of column"),
         ("--deleted-when gone=1 --key id", 'no column "gone"'),
+        ("--deleted-when flag --key id", "as in flag=true"),
+        ("--deleted-when n --key id", "is never NULL"),
     ],
 )
 def test_wrong_usage(pg, lite, options, message):
-    create(pg, "t", COLUMNS, "1, 10, 'a'")
+    create(pg, "t", [*COLUMNS, "flag boolean", "n int NOT NULL"], "1, 10, 'a', false, 0")
     assert message in refusal(pg, lite, "--table", "t", *options.split(), status=2)
     assert not lite.url.exists()
 
@@ -245,6 +305,44 @@ def test_the_highest_cursor_wins(route, tmp_path):
     assert result["tables"][0]["rows_superseded"] == 1
     copy(save(tmp_path / "3.csv", "id,at,v\n1,15,outdated\n"), route.target, *options)
     assert rows_of(route.target)[0] == ["1", "high"]
+
+
+@every_target
+def test_the_highest_cursor_wins_where_keys_or_cursors_are_null(route):
+    keys = "1, 1", "1, NULL", "NULL, NULL", "2, 2", "2, NULL", "NULL, 2"
+    create(route.source, "t", ["id int", "part int", "at int", "v text"])
+    add(route, *(f"{key}, NULL, 'old'" for key in keys[:3]), *(f"{key}, 5, 'old'" for key in keys[3:]))
+    add(route, *(f"{key}, 10, 'new'" for key in keys), "3, NULL, NULL, 'old'")
+    options = "--cursor", "at", "--key", "id,part"
+    route.copy(*options)
+    route.source.sql("UPDATE t SET v = 'new' WHERE id = 3")
+    route.copy(*options, "--where", "v = 'old' OR id = 3", "--mode", "upsert")
+    assert route.target.rows("SELECT v, count(*) FROM t GROUP BY v") == [["new", "7"]]
+
+
+@pytest.mark.parametrize(
+    ("route", "kind", "values"),
+    [
+        ("pg-lite", "numeric(30, 2)", ["9.5", "10.25", "100"]),
+        ("lite-lite", "TEXT", ["'2024-01-01T12:00+05:00'", "'2024-01-01T08:00Z'", "'2024-01-01 09:00'"]),
+    ],
+    indirect=["route"],
+)
+def test_the_highest_cursor_wins_though_sqlite_keeps_it_as_text(route, kind, values):
+    create(route.source, "t", ["id int", f"at {kind}", "v text"], f"1, {values[0]}, 'a'", f"1, {values[1]}, 'b'")
+    route.copy(*KEYED)
+    assert rows_of(route.target) == [["1", "b"]]
+    add(route, f"1, {values[2]}, 'c'")
+    route.copy(*KEYED)
+    assert rows_of(route.target) == [["1", "c"]]
+
+
+@pytest.mark.parametrize(("kind", "value"), [("int", "1"), ("boolean", "true"), ("text", "1")])
+def test_a_flag_in_a_column_with_no_type(pg, lite, kind, value):
+    create(pg, "t", ["id int PRIMARY KEY", f"gone {kind}"], "1, '1'", "2, '0'")
+    lite.sql("CREATE TABLE t (id integer PRIMARY KEY, gone)")
+    copy(pg, lite, "--table", "t", "--deleted-when", f"gone={value}")
+    assert lite.sql("SELECT id FROM t") == "2"
 
 
 @every_target

@@ -37,6 +37,15 @@ class Twice(ThreadPoolExecutor):
         return super().submit(function, *arguments)
 
 
+def test_increments_with_a_late_tie(pg, ch):
+    create(pg, "t", ["id int", "at int"], "1, 10")
+    with ThreadPoolExecutor(2) as executor:
+        for row in "2, 20", "3, 20":
+            pg.sql(f"INSERT INTO t VALUES ({row})")
+            headrace.copy(pg.url, ch.url, table="t", cursor="at", executor=executor)
+    assert ch.rows("SELECT id FROM t ORDER BY id") == [["1"], ["2"], ["3"]]
+
+
 @every_route
 @pytest.mark.parametrize("kind", [ThreadPoolExecutor, Twice])
 def test_each_row_arrives_once(route, kind):

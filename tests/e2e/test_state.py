@@ -2,12 +2,15 @@
 
 import json
 import re
+from urllib.parse import urlsplit
 
 import pytest
 from files import save
 from relay import Cut, Relay
 from routes import create, is_clickhouse, only_routes
-from support import copy, finish, headrace, refusal, report, start
+from support import copy, finish, headrace, refusal, report, start, unique_name
+
+from testbed import PgBouncer
 
 every_target = only_routes("pg-pg", "pg-ch", "pg-lite")
 COLUMNS = ["id int NOT NULL | Int32"]
@@ -110,6 +113,54 @@ def test_runs_at_the_same_time_append_each_row_once(route):
     assert route.ids() == list(range(20001))
 
 
+@every_target
+@pytest.mark.parametrize("is_dropped", [False, True])
+def test_a_full_load_without_the_cursor_voids_the_mark(route, is_dropped):
+    create(route.source, "t", COLUMNS, "1")
+    route.copy(*CURSOR)
+    route.source.sql("INSERT INTO t VALUES (2)")
+    if is_dropped:
+        route.target.sql("DROP TABLE t" + " SYNC" * is_clickhouse(route.target))
+    route.copy(*([] if is_dropped else ["--mode", "replace"]))
+    assert report("state", "show", route.target)["states"][0]["is_overtaken"]
+    route.source.sql("INSERT INTO t VALUES (3)")
+    assert "filled without --cursor" in refusal(route.source, route.target, "--table", "t", *CURSOR, status=2)
+    route.copy(*CURSOR, "--since", 2)
+    assert route.copy(*CURSOR)["rows_read"] == 0
+    assert route.ids() == [1, 2, 3]
+
+
+def test_an_upsert_reads_all_after_a_full_load_without_the_cursor(pg, pg2):
+    create(pg, "t", ["id int PRIMARY KEY"], "1", "2")
+    copy(pg, pg2, "--table", "t", *CURSOR)
+    copy(pg, pg2, "--table", "t", "--mode", "replace", "--where", "id = 2")
+    copy(pg, pg2, "--table", "t", *CURSOR)
+    assert pg2.rows("SELECT id FROM t ORDER BY id") == [["1"], ["2"]]
+
+
+@pytest.mark.postgres_only
+@pytest.mark.parametrize("is_pooled", [False, True])
+def test_a_load_without_the_cursor_needs_no_right_to_the_state(postgres, pg, pg2, is_pooled):
+    create(pg, "t", COLUMNS, "1")
+    copy(pg, pg2, "--table", "t", *CURSOR)
+    role, database = unique_name(), pg2.sql("SELECT current_database()")
+    pg2.sql(f"CREATE ROLE {role}; GRANT ALL ON SCHEMA public TO {role}; ALTER DATABASE {database} SET role = {role}")
+    with PgBouncer(postgres) as pooler:
+        copy(pg, pooler.url(database) if is_pooled else pg2, "--table", "t", "--into", "u")
+    assert pg2.sql("TABLE u") == "1"
+    assert pg2.sql("SELECT has_table_privilege('_headrace_state', 'SELECT')") == "f"
+
+
+def test_a_state_file_tells_targets_apart_that_differ_only_in_parameters(pg, pg2, tmp_path):
+    create(pg, "s", COLUMNS, "1", "2")
+    options = "--table", "s", "--into", "t", *CURSOR, "--mode=upsert", "--key=id", "--state", tmp_path / "state.json"
+    for target in (pg, pg2):
+        create(target, "t", COLUMNS, "1")
+        url = urlsplit(target.url)
+        copy(pg, url._replace(path="/", query=f"dbname={url.path[1:]}").geturl(), *options)
+        assert target.rows("SELECT id FROM t ORDER BY id") == [["1"], ["2"]]
+
+
 def test_a_state_file_serves_several_targets(pg, pg2, tmp_path):
     state, file = tmp_path / "state.json", tmp_path / "t.csv"
     create(pg, "t", COLUMNS)
@@ -187,6 +238,31 @@ def test_a_crash_between_rows_and_state_in_clickhouse(pg, ch, engine, moment, is
     copy(pg, ch, "--table", "t", *CURSOR)
     assert ch.rows("SELECT id FROM t ORDER BY id") == [["1"], ["2"], ["2"], ["3"]]
     assert not report("state", "show", ch)["states"][0]["was_interrupted"]
+
+
+@pytest.mark.parametrize("moment", [BEFORE_ROWS, BEFORE_STATE], ids=["before the rows", "before the state"])
+def test_rows_that_a_merge_hides_are_not_added_again_after_a_crash(pg, ch, moment):
+    create(pg, "t", ["id int", "shop int", "n int"], "1, 1, 5")
+    ch.sql("CREATE TABLE t (id Int32, shop Int32, n Int32) ENGINE = SummingMergeTree(n) ORDER BY shop")
+    copy(pg, ch, "--table", "t", *CURSOR)
+    pg.sql("INSERT INTO t VALUES (2, 1, 7)")
+    kill_at(moment, pg, ch, "--table", "t", *CURSOR)
+    ch.sql("OPTIMIZE TABLE t FINAL")
+    if moment == BEFORE_ROWS:
+        copy(pg, ch, "--table", "t", *CURSOR)
+    else:
+        assert "whether the rows up to 2 arrived" in refusal(pg, ch, "--table", "t", *CURSOR, status=1)
+    assert ch.sql("SELECT sum(n) FROM t") == "12"
+
+
+def test_keys_are_replaced_again_after_a_crash(pg, ch):
+    create(pg, "t", ["id int", "shop int"], "1, 1", "2, 1")
+    options = "--table", "t", *CURSOR, "--mode", "replace-keys", "--key", "shop"
+    copy(pg, ch, *options)
+    pg.sql("INSERT INTO t VALUES (3, 1)")
+    kill_at(BEFORE_STATE, pg, ch, *options)
+    copy(pg, ch, *options)
+    assert ch.sql("SELECT id FROM t") == "3"
 
 
 def test_a_crash_that_the_target_cannot_explain_is_refused(pg, ch):

@@ -9,6 +9,14 @@ typedef struct append {
     bool attaches, was_sent;
 } append;
 
+const char *hr_ch_turnover_query(hr_ch_client *client, const hr_table *table)
+{
+    return hr_format(client->arena,
+                     "SELECT sum(last + 1) FROM (SELECT max(max_block_number) AS last "
+                     "FROM system.parts WHERE %s GROUP BY partition_id)",
+                     hr_ch_parts_condition(client, table));
+}
+
 static hr_status measure(const hr_ch_change *change, hr_ch_extent *extent, hr_error *err)
 {
     hr_ch_client *client = &change->sink->client;
@@ -16,12 +24,7 @@ static hr_status measure(const hr_ch_change *change, hr_ch_extent *extent, hr_er
     if (!hr_ch_sheds_rows(change->target->detail))
         return hr_ch_count(client, change->target->relation, &extent->rows, err);
     const char *const *sum;
-    HR_TRY(hr_ch_query_row(client,
-                           hr_format(client->arena,
-                                     "SELECT sum(last + 1) FROM (SELECT max(max_block_number) AS last "
-                                     "FROM system.parts WHERE %s GROUP BY partition_id)",
-                                     hr_ch_parts_condition(client, change->target)),
-                           &sum, err));
+    HR_TRY(hr_ch_query_row(client, hr_ch_turnover_query(client, change->target), &sum, err));
     extent->blocks = hr_cell_count(sum[0]);
     return HR_OK;
 }

@@ -4,6 +4,9 @@
 
 #include "connectors/clickhouse/change.h"
 
+/* Counts the blocks that a MergeTree has been given, which no merge changes. */
+const char *hr_ch_turnover_query(hr_ch_client *client, const hr_table *table);
+
 /* By ATTACH, which is one step, or else by INSERT, which feeds materialized views. */
 hr_status hr_ch_append(hr_ch_change *change, bool attaches, hr_error *err) HR_MUST_CHECK;
 

@@ -21,6 +21,11 @@ static const char *earlier(hr_arena *arena, const char *time, uint64_t seconds)
     return hr_format(arena, "subtractSeconds(%s, %" PRIu64 ")", time, seconds);
 }
 
+static const char *is_unordered(hr_arena *arena, const hr_field *field, const char *value)
+{
+    return field->type->kind == HR_FLOAT ? hr_format(arena, "isNaN(%s)", value) : NULL;
+}
+
 static const char *is_ordinary(hr_arena *arena, const hr_field *field, const char *value)
 {
     hr_kind kind = field->type->kind;
@@ -35,8 +40,12 @@ static const char *digest(hr_arena *arena, const hr_texts *columns)
     return hr_format(arena, "sum(cityHash64(toString(tuple(%s))))", hr_join(arena, columns, ", "));
 }
 
-const hr_cursor_dialect hr_ch_cursor_dialect = {
-    .spelled = hr_ch_spelled, .literal = literal, .earlier = earlier, .is_ordinary = is_ordinary, .digest = digest};
+const hr_cursor_dialect hr_ch_cursor_dialect = {.spelled = hr_ch_spelled,
+                                                .literal = literal,
+                                                .earlier = earlier,
+                                                .is_unordered = is_unordered,
+                                                .is_ordinary = is_ordinary,
+                                                .digest = digest};
 
 const char *hr_ch_place(void *source)
 {

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "connectors/clickhouse/append.h"
 #include "connectors/clickhouse/clickhouse.h"
+#include "connectors/clickhouse/cursor.h"
 #include "connectors/clickhouse/sweep.h"
 #include "connectors/clickhouse/writer.h"
 
@@ -135,6 +137,8 @@ hr_status hr_ch_look_at_target(hr_ch_client *client, const hr_table_name *name, 
                       : strstr(detail->engine, "Replacing")          ? HR_APPEND_AGAIN
                       : hr_ch_collapses(detail)                      ? HR_NO_REMEDY
                                                                      : HR_REPLACE_THEM;
+    if (hr_ch_sheds_rows(detail))
+        writing->turnover_query = hr_ch_turnover_query(client, &writing->table);
     writing->is_partitioned = *detail->partition_key && !hr_text_equal(detail->partition_key, "tuple()");
     writing->upsert_key = detail->key_is_whole ? writing->table.key : (hr_texts){0};
     hr_rows first;
@@ -213,6 +217,11 @@ static hr_status sink_write_state(void *handle, const hr_writing *writing, hr_er
     return hr_ch_state_put(&sink->state, HR_STATE_KIND, writing->table.name, writing->state, err);
 }
 
+static const char *sink_place(void *handle)
+{
+    return hr_ch_place(&((hr_ch_sink *)handle)->client);
+}
+
 static const char *sink_share(void *handle)
 {
     ((hr_ch_sink *)handle)->is_shared = true;
@@ -235,6 +244,7 @@ const hr_sink_ops hr_clickhouse_sink = {
     .publish = hr_ch_publish,
     .read_state = sink_read_state,
     .write_state = sink_write_state,
+    .place = sink_place,
     .close = sink_close,
     .open_writer = hr_ch_writer_open,
     .begin = hr_ch_writer_begin,

@@ -9,16 +9,22 @@ static hr_status refuse_mode(const hr_writing *writing, const char *reason, hr_e
                    hr_mode_names[writing->mode], writing->table.label, writing->table.kind, reason);
 }
 
-/* The rows that are inserted for the views must all be among those that the mode then replaces. */
-static hr_status check_feeding(const hr_writing *writing, hr_error *err)
+/* Whether the engine may add a row that the mode would replace to one that it would leave. */
+static bool merges_across_keys(const hr_writing *writing)
 {
     const hr_ch_table *target = writing->table.detail;
     bool is_whole_keys = !writing->scope;
     HR_EACH (name, &writing->key)
         is_whole_keys &= hr_texts_contain(&writing->table.key, *name);
+    return hr_ch_collapses(target) && !strstr(target->engine, "Replacing") && !is_whole_keys;
+}
+
+/* The rows that are inserted for the views must all be among those that the mode then replaces. */
+static hr_status check_feeding(const hr_writing *writing, hr_error *err)
+{
     if (writing->mode == HR_MODE_UPSERT || writing->added.count)
         return hr_fail(err, HR_ERR_USAGE, "--feed-views does not go with --mode upsert or with new columns");
-    if (hr_ch_collapses(target) && !strstr(target->engine, "Replacing") && !is_whole_keys)
+    if (merges_across_keys(writing))
         return refuse_mode(writing, "a row that is inserted for its views could merge into one that stays", err);
     return HR_OK;
 }
@@ -29,6 +35,10 @@ static hr_status choose_way(const hr_writing *writing, hr_ch_way *way, hr_error 
     hr_mode mode = writing->mode;
     if (writing->exists && hr_ch_is_distributed(target) && mode != HR_MODE_APPEND && mode != HR_MODE_CUSTOM)
         return refuse_mode(writing, "it holds no rows itself; load each shard's local table", err);
+    if (writing->exists && mode == HR_MODE_UPSERT && merges_across_keys(writing))
+        return refuse_mode(
+            writing, "it merges rows with different keys into one; use --mode append, or a --key from its sorting key",
+            err);
     if (writing->in_place && writing->exists)
         return hr_fail(err, HR_ERR_USAGE,
                        "--in-place needs transactions, which ClickHouse lacks; leave it out, since no reader "

@@ -428,3 +428,8 @@ hr_status hr_pg_describe_statement(hr_pg *pg, const char *sql, PGresult **descri
     HR_TRY(hr_pg_next_result(pg, description, err));
     return hr_pg_finish(pg, NULL, err);
 }
+
+const char *hr_pg_address(const hr_pg *pg)
+{
+    return hr_format(pg->arena, "%s:%s/%s", PQhost(pg->conn), PQport(pg->conn), PQdb(pg->conn));
+}

@@ -110,3 +110,6 @@ hr_status hr_pg_fail_connection(const hr_pg *pg, const char *cause, hr_error *er
 
 const char *hr_pg_name(hr_pg *pg, const char *name);
 const char *hr_pg_literal(hr_pg *pg, const char *text);
+
+/* The host, port and database that it reached, wherever they were named. */
+const char *hr_pg_address(const hr_pg *pg);

@@ -41,8 +41,7 @@ const hr_cursor_dialect hr_pg_cursor_dialect = {
 
 const char *hr_pg_place(void *handle)
 {
-    const hr_pg *pg = &((hr_pg_source *)handle)->catalog.pg;
-    return hr_format(pg->arena, "%s:%s/%s", PQhost(pg->conn), PQport(pg->conn), PQdb(pg->conn));
+    return hr_pg_address(&((hr_pg_source *)handle)->catalog.pg);
 }
 
 /* Each transaction locks its virtual id from its start, before it has written or even read anything, and now() is that

@@ -160,6 +160,11 @@ static const char *sink_share(void *handle)
     return ((hr_pg_sink *)handle)->ledger;
 }
 
+static const char *sink_place(void *handle)
+{
+    return hr_pg_address(&((hr_pg_sink *)handle)->catalog.pg);
+}
+
 const hr_sink_ops hr_postgres_sink = {
     .longest_name = HR_PG_LONGEST_NAME,
     .open = sink_open,
@@ -176,6 +181,7 @@ const hr_sink_ops hr_postgres_sink = {
     .publish = hr_pg_publish,
     .read_state = hr_pg_read_state,
     .write_state = hr_pg_write_state,
+    .place = sink_place,
     .close = sink_close,
     .open_writer = hr_pg_writer_open,
     .begin = hr_pg_writer_begin,

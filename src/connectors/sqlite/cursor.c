@@ -37,10 +37,18 @@ static const char *earlier(hr_arena *arena, const char *time, uint64_t seconds)
     return hr_format(arena, "julianday(%s, '-%" PRIu64 " seconds')", time, seconds);
 }
 
-/* Text in a column of numbers sorts above them all. */
+/* Text and blobs in a column of numbers sort above them all, and like the infinities come back from no literal. Told
+ * that they are rare, SQLite still uses an index. */
+static const char *is_unordered(hr_arena *arena, const hr_field *field, const char *value)
+{
+    return is_time(field)
+               ? NULL
+               : hr_format(arena, "likelihood(%s >= 9e999, 0.0) OR likelihood(%s <= -9e999, 0.0)", value, value);
+}
+
 static const char *is_ordinary(hr_arena *arena, const hr_field *field, const char *value)
 {
-    return hr_format(arena, "%s < %s", value, is_time(field) ? "julianday('now', '+1 day')" : "9e999");
+    return is_time(field) ? hr_format(arena, "%s < julianday('now', '+1 day')", value) : NULL;
 }
 
 /* A function takes only so many arguments. */
@@ -60,6 +68,7 @@ const hr_cursor_dialect hr_sqlite_cursor_dialect = {.reads_text = true,
                                                     .spelled = spelled,
                                                     .literal = literal,
                                                     .earlier = earlier,
+                                                    .is_unordered = is_unordered,
                                                     .is_ordinary = is_ordinary,
                                                     .digest = digest};
 

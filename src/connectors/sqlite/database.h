@@ -27,6 +27,12 @@ void hr_sqlite_init(hr_sqlite *db, const hr_endpoint *endpoint);
 /* Closes what was open. A NULL file is a database in memory. */
 hr_status hr_sqlite_open(hr_sqlite *db, const char *file, int flags, hr_error *err) HR_MUST_CHECK;
 
+/* The absolute path of the open file. */
+static inline const char *hr_sqlite_address(const hr_sqlite *db)
+{
+    return hr_text_copy(db->arena, sqlite3_db_filename(db->handle, "main"));
+}
+
 /* For the connection's last error. */
 hr_status hr_sqlite_fail(const hr_sqlite *db, hr_error *err);
 

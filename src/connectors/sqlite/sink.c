@@ -173,6 +173,11 @@ static hr_status sink_publish(void *handle, hr_writing *const *writings, size_t 
     return hr_sqlite_publish(handle, writings, count, err);
 }
 
+static const char *sink_place(void *handle)
+{
+    return hr_sqlite_address(handle);
+}
+
 const hr_sink_ops hr_sqlite_sink = {
     .open = sink_open,
     .claim = sink_claim,
@@ -187,6 +192,7 @@ const hr_sink_ops hr_sqlite_sink = {
     .publish = sink_publish,
     .read_state = hr_sqlite_read_state,
     .write_state = hr_sqlite_write_state,
+    .place = sink_place,
     .close = sink_close,
     .open_writer = hr_sqlite_writer_open,
     .begin = hr_sqlite_writer_begin,

@@ -159,8 +159,7 @@ static hr_status source_query(void *handle, const char *sql, hr_rows *rows, hr_e
 
 static const char *source_place(void *handle)
 {
-    hr_sqlite *db = ((source *)handle)->db;
-    return hr_text_copy(db->arena, sqlite3_db_filename(db->handle, "main"));
+    return hr_sqlite_address(((source *)handle)->db);
 }
 
 static hr_status reader_open(void *handle, size_t worker, const hr_context *context, void **out, hr_error *err)
