@@ -92,6 +92,9 @@ const char *hr_cursor_is_missing(const hr_cursor *cursor)
     const hr_cursor_dialect *dialect = cursor->dialect;
     const char *unordered =
         dialect->is_unordered ? dialect->is_unordered(cursor->arena, cursor->field, cursor->value) : NULL;
+    /* A needless test for NULL has SQLite scan a table that its row numbers would serve. */
+    if (unordered && !cursor->field->type->nullable)
+        return unordered;
     return unordered ? hr_format(cursor->arena, "%s IS NULL OR %s", cursor->value, unordered)
                      : hr_format(cursor->arena, "%s IS NULL", cursor->value);
 }

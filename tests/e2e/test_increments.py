@@ -379,6 +379,15 @@ def test_soft_deleted_rows_become_deletes(route, flag, condition, live, dead, co
 
 
 @every_target
+def test_soft_deletes_where_no_row_is_deleted_yet(route):
+    create(route.source, "t", ["id int PRIMARY KEY", "gone boolean"])
+    for number in (1, 2):
+        add(route, f"{number}, false")
+        route.copy("--cursor", "id", "--deleted-when", "gone=true")
+    assert route.ids() == [1, 2]
+
+
+@every_target
 def test_only_the_last_version_of_a_key_deletes_it(route, tmp_path):
     create(route.target, "t", ["id int | Int32", "v text | String"], "1, 'old'", "2, 'old'", "4, 'old'")
     changes = save(tmp_path / "t.csv", "id,gone,v\n1,1,x\n1,0,back\n2,0,new\n2,1,x\n3,1,x\n")

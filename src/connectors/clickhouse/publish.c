@@ -32,9 +32,11 @@ static hr_ch_recipe successor_recipe(hr_ch_client *client, const hr_writing *wri
     else
         hr_ch_recipe_new_table(client, target, &target->fields, &recipe);
     hr_ch_recipe_add_columns(client, &writing->added, &recipe);
-    bool links = load->stage_has_parts && hr_writing_publishes_stage(writing);
-    hr_ch_add_transfer(client, recipe.relation, hr_ch_winning_rows(client, writing), links ? NULL : &load->stored,
-                       &recipe.statements);
+    if (load->stage_has_parts && hr_writing_publishes_stage(writing))
+        hr_ch_add_transfer(client, recipe.relation, writing->stage, NULL, &recipe.statements);
+    else
+        hr_ch_add_transfer(client, recipe.relation, hr_ch_winning_rows(client, writing), &load->stored,
+                           &recipe.statements);
     return recipe;
 }
 
