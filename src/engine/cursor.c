@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/value_format.h"
+#include "engine/winners.h"
 
 static hr_status check_kind(const hr_run *run, const hr_cursor *cursor, hr_error *err)
 {
@@ -29,9 +30,13 @@ hr_status hr_cursor_open(hr_run *run, const hr_source *source, const hr_table *t
 
     hr_reading reading;
     HR_TRY(hr_select_columns(run, table, source->connector, NULL, &reading, &(hr_texts){0}, err));
+    /* A change to either of these counts, even where --columns leaves it out. */
+    const char *flag_word = hr_deleted_column(arena, &run->request->terms);
+    const hr_field *flag = field;
+    HR_TRY(flag_word ? hr_select_field(run, &table->fields, flag_word, "--deleted-when", &flag, err) : HR_OK);
+    *HR_PUSH(arena, &reading.fields) = *field;
+    *HR_PUSH(arena, &reading.fields) = *flag;
     hr_texts names = {0};
-    if (!hr_fields_find(&reading.fields, field->name))
-        *HR_PUSH(arena, &reading.fields) = *field;
     HR_EACH (read, &reading.fields) {
         const char *name = hr_sql_name(arena, dialect, read->name);
         if (!hr_texts_contain(&names, name))

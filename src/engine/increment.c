@@ -54,6 +54,14 @@ static hr_status start_anew(increment *self, hr_error *err)
     const hr_request *request = self->run->request;
     const hr_writing *writing = &self->transfer->writing;
     const hr_state *state = &self->survey->advance.state;
+    bool may_append_twice = !self->absorbs_repeats && hr_writing_has_rows(writing) && !self->survey->is_in_doubt;
+    /* Not even with --since, which may stand in a job from its first day. */
+    if (may_append_twice && self->survey->is_overtaken)
+        return hr_fail(
+            err, HR_ERR_USAGE,
+            "%s has been filled without --cursor since the last increment, so its rows could be appended twice; start "
+            "anew with --mode replace and --cursor, or after `headrace state reset` go on with --since",
+            writing->table.label);
     if (request->since) {
         self->old = (hr_mark){self->cursor.field->name, request->since};
         if (hr_cursor_read_value(self->run, &self->cursor, &self->old.safe, err) != HR_OK)
@@ -61,14 +69,7 @@ static hr_status start_anew(increment *self, hr_error *err)
         self->old.loaded = self->old.safe;
         return digest_edge(self, &self->old, err);
     }
-    if (self->absorbs_repeats || !hr_writing_has_rows(writing) || self->survey->is_in_doubt)
-        return HR_OK;
-    if (self->survey->is_overtaken)
-        return hr_fail(err, HR_ERR_USAGE,
-                       "%s has been filled without --cursor since the last increment, so its rows could be appended "
-                       "twice; say where to go on with --since VALUE, or start anew with --mode replace and --cursor",
-                       writing->table.label);
-    if (request->state_name && state->bookmarks.count)
+    if (!may_append_twice || (request->state_name && state->bookmarks.count))
         return HR_OK;
     if (state->bookmarks.count)
         return hr_fail(

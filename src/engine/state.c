@@ -211,7 +211,7 @@ static hr_status overtake(hr_run *run, const hr_sink *sink, hr_writing *writing,
     hr_state state;
     if (writing->mode != HR_MODE_REPLACE && hr_writing_has_rows(writing))
         return HR_OK;
-    if (read_stored(run, sink, writing, &state, err) != HR_OK)
+    if (read_stored(run, sink, writing, &state, &(hr_error){0}) != HR_OK)
         return hr_context_check(&run->context, err);
     HR_EACH (bookmark, &state.bookmarks)
         *bookmark =

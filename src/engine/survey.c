@@ -138,8 +138,10 @@ hr_status hr_survey_tables(hr_run *run, const hr_sink *sink, const hr_tables *ta
     hr_tables own = {hr_arena_copy(&run->arena, tables->items, tables->count * sizeof *tables->items), tables->count};
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
     HR_TRY(hr_describe_tables(&source, &own, err));
-    HR_EACH (table, &own)
-        if (survey_table(run, &source, sink, table, HR_PUSH(&run->arena, surveys), err) != HR_OK)
+    HR_EACH (table, &own) {
+        hr_survey *survey = HR_PUSH(&run->arena, surveys);
+        if (survey_table(run, &source, sink, table, survey, err) != HR_OK)
             return own.count > 1 ? hr_error_prepend(err, "%s: ", table->label) : err->status;
+    }
     return await_writers(run, &source, surveys, err);
 }

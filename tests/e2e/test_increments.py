@@ -378,6 +378,17 @@ def test_soft_deleted_rows_become_deletes(route, flag, condition, live, dead, co
     assert len(route.target.rows("SELECT * FROM t")[0]) == len(columns.split(","))
 
 
+@some_routes
+def test_a_soft_delete_within_the_same_tick_by_a_column_that_is_not_copied(route):
+    create(route.source, "t", [*COLUMNS[:2], "gone int | Int32"], "1, 10, 0", "2, 10, 0")
+    options = *KEYED, "--columns", "id,at", "--deleted-when", "gone=1"
+    route.copy(*options)
+    route.source.sql("DELETE FROM t WHERE id = 1")
+    add(route, "1, 10, 1")
+    route.copy(*options)
+    assert route.ids() == [2]
+
+
 @every_target
 def test_soft_deletes_where_no_row_is_deleted_yet(route):
     create(route.source, "t", ["id int PRIMARY KEY", "gone boolean"])

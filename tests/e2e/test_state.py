@@ -124,7 +124,9 @@ def test_a_full_load_without_the_cursor_voids_the_mark(route, is_dropped):
     route.copy(*([] if is_dropped else ["--mode", "replace"]))
     assert report("state", "show", route.target)["states"][0]["is_overtaken"]
     route.source.sql("INSERT INTO t VALUES (3)")
-    assert "filled without --cursor" in refusal(route.source, route.target, "--table", "t", *CURSOR, status=2)
+    stale = "--table", "t", *CURSOR, "--since", 0
+    assert "filled without --cursor" in refusal(route.source, route.target, *stale, status=2)
+    headrace("state", "reset", route.target, "--into", "t")
     route.copy(*CURSOR, "--since", 2)
     assert route.copy(*CURSOR)["rows_read"] == 0
     assert route.ids() == [1, 2, 3]
