@@ -1,8 +1,8 @@
 #include "cli/agenda.h"
 
+#include "connectors/small_file.h"
 #include "jobs/job.h"
 #include "jobs/job_file.h"
-#include "connectors/small_file.h"
 
 static hr_status read_job_file(command_line *line, hr_entries *entries, hr_error *err)
 {
