@@ -25,7 +25,10 @@ typedef struct hr_airbyte_message {
 
 hr_airbyte_message hr_airbyte_read(hr_span line);
 
-/* The same, but it may stop at a record's stream, and leave the rest for hr_airbyte_decode to examine. */
+/* The same for an output's last line, which may have been cut before any sign of what it is. */
+hr_airbyte_message hr_airbyte_read_last(hr_span line);
+
+/* As hr_airbyte_read, but it may stop at a record's stream, and leave the rest for hr_airbyte_decode to examine. */
 hr_airbyte_message hr_airbyte_glance(hr_span line);
 
 typedef enum hr_airbyte_origin {
@@ -63,6 +66,9 @@ hr_status hr_airbyte_read_catalog(hr_arena *arena, hr_json_value catalog, hr_air
 /* The column for the value at a path, which the stream gains if that is nested. NULL where the schema lacks it. It
  * lasts until the next call. */
 hr_airbyte_column *hr_airbyte_column_at(hr_arena *arena, hr_airbyte_stream *stream, const hr_texts *path);
+
+#define HR_AIRBYTE_CDC_PREFIX "_ab_cdc_"
+#define HR_AIRBYTE_DELETED_AT HR_AIRBYTE_CDC_PREFIX "deleted_at"
 
 #define HR_AIRBYTE_RAW_PREFIX "_airbyte_raw_"
 #define HR_AIRBYTE_RAW_ID "_airbyte_ab_id"

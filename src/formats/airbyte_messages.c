@@ -22,7 +22,7 @@ static bool holds_part_of_message(hr_span line)
 {
     static const char *const signs[] = {"\"type\":\"RECORD\"",  "\"type\": \"RECORD\"", "\"type\":\"STATE\"",
                                         "\"type\": \"STATE\"",  "\"type\":\"TRACE\"",   "\"type\": \"TRACE\"",
-                                        "\"connectorConfig\":", "\"emitted_at\":"};
+                                        "\"connectorConfig\":", "\"emitted_at\":",      "{\"record\":"};
     for (size_t i = 0; i < HR_COUNT(signs); i++)
         if (line.size && memmem(line.data, line.size, signs[i], strlen(signs[i])))
             return true;
@@ -46,6 +46,13 @@ hr_airbyte_message hr_airbyte_read(hr_span line)
         (message.kind == HR_AIRBYTE_RECORD && message.stream.kind != HR_TOKEN_STRING))
         message.kind = message.kind == HR_AIRBYTE_LOG ? HR_AIRBYTE_NOISE : HR_AIRBYTE_BROKEN;
     return message;
+}
+
+hr_airbyte_message hr_airbyte_read_last(hr_span line)
+{
+    bool is_cut = line.size && line.data[0] == '{' && (line.size == 1 || line.data[1] == '"') &&
+                  !hr_json_document(line).text.data;
+    return is_cut ? (hr_airbyte_message){HR_AIRBYTE_BROKEN, line} : hr_airbyte_read(line);
 }
 
 static inline bool skip_head(hr_json_walk *walk, const char *head)
@@ -171,11 +178,8 @@ void hr_airbyte_decode(hr_airbyte_decoder *decoder, hr_span line, uint64_t place
         hr_cells_fault(cells, batch->rows, found.fault);
     for (size_t i = 0; i < cells->count; i++) {
         const hr_airbyte_column *column = &decoder->columns[i];
-        if (column->origin == HR_AIRBYTE_PATH) {
-            values[i] = found.data;
-            HR_EACH (step, &column->path)
-                values[i] = hr_json_member(values[i], *step);
-        }
+        if (column->origin == HR_AIRBYTE_PATH)
+            values[i] = hr_json_at(found.data, &column->path);
         if (found.fault)
             hr_column_append_null(&batch->columns[i], cells->columns[i].type);
         else if (column->origin == HR_AIRBYTE_ID)

@@ -260,6 +260,13 @@ hr_json_value hr_json_member(hr_json_value object, const char *name)
     return (hr_json_value){0};
 }
 
+hr_json_value hr_json_at(hr_json_value value, const hr_texts *path)
+{
+    HR_EACH (step, path)
+        value = hr_json_member(value, *step);
+    return value;
+}
+
 const char *hr_json_string(hr_arena *arena, hr_json_value string)
 {
     if (string.kind != HR_TOKEN_STRING)

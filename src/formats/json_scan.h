@@ -58,6 +58,7 @@ typedef HR_LIST(hr_json_part) hr_json_parts;
 hr_json_parts hr_json_members(hr_arena *arena, hr_json_value object);
 hr_json_parts hr_json_items(hr_arena *arena, hr_json_value array);
 hr_json_value hr_json_member(hr_json_value object, const char *name);
+hr_json_value hr_json_at(hr_json_value value, const hr_texts *path);
 
 /* Unescaped. One that no C string can hold, with a NUL or half a surrogate pair, keeps its escapes. */
 const char *hr_json_string(hr_arena *arena, hr_json_value string);

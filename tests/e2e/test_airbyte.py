@@ -126,9 +126,10 @@ def test_messages_may_have_any_order_and_spacing_among_noise(scripted, lite):
     )
     warnings = copy(scripted, lite)["warnings"]
     assert lite.rows("SELECT * FROM a") == [["1", "1"], ["2", "2"], ["3", r"\N"]]
-    assert len(warnings) == 2
-    assert 'its schema lacks, such as "extra"' in warnings[0]
-    assert "NULLED" in warnings[1]
+    assert len(warnings) == 3
+    assert 'its catalog lacks, such as "unlisted"' in warnings[0]
+    assert 'its schema lacks, such as "extra"' in warnings[1]
+    assert "NULLED" in warnings[2]
 
 
 def test_streams_are_chosen_by_name_pattern_and_namespace(scripted, lite):

@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 import pytest
-from airbytes import Engine, control, error, is_running, message, record, rows, state, status
+from airbytes import Engine, control, error, is_running, message, record, rows, state, status, stream
 from files import save
 from support import copy, finish, headrace, refusal, start, wait_until
 
@@ -17,6 +17,9 @@ FAULTS = {
     "incomplete": ([status("a", "INCOMPLETE")], "without completing stream a"),
     "unfinished": ([status("a", "RUNNING")], "without completing stream a"),
     "cut": ([rows("a", (3, 3))[:-9]], "cut short"),
+    "cut early": (['{"type":"REC'], "cut short"),
+    "sorted keys": (['{"record": {"data": {"id": 3\n', rows("a", (4, 4))], "not valid"),
+    "fatal": ([message("LOG", "log", {"level": "FATAL", "message": "no more"})], "fatal error: no more"),
     "mixed": (["warning: " + rows("a", (3, 3)), rows("a", (4, 4))], "not valid"),
     "state": ([state("a", {})[:-4] + "\n", rows("a", (4, 4))], "not valid"),
     "silence": ([{"wait": "ever"}], "timed out"),
@@ -38,6 +41,25 @@ def test_a_source_that_fails_publishes_no_overwrite(scripted, lite, tmp_path, fa
 def test_a_broken_record_is_refused(scripted, lite, data, raw):
     assert "stream a" in refusal(scripted.sends(record("a", data), rows("a", (2, 2))), lite, *raw)
     assert lite.tables() == []
+
+
+def test_a_record_is_not_lost_in_the_line_of_a_stream_that_is_left_out(scripted, lite):
+    scripted.has(stream("a"), stream("b")).sends(rows("b", (1, 1)).strip(), rows("a", (1, 1), (2, 2)))
+    assert "not valid" in refusal(scripted, lite, "--table", "a", status=1)
+
+
+def test_records_that_name_none_of_their_streams_namespaces_empty_no_table(scripted, lite):
+    lite.sql("CREATE TABLE a (id INTEGER, v INTEGER); INSERT INTO a VALUES (1, 1)")
+    scripted.has(stream("a", namespace="one"), stream("a", namespace="two")).sends(rows("a", (2, 2)))
+    assert "several streams named a" in refusal(scripted, lite, "--table", "one.a", "--mode", "replace", status=1)
+    assert lite.rows("SELECT id FROM a") == [["1"]]
+
+
+@pytest.mark.parametrize("address", ["airbyte:TOKEN=hunter2 source-a", "airbyte+docker:source-a --env TOKEN=hunter2"])
+def test_a_misplaced_variable_is_not_shown(lite, address):
+    complaint = refusal(address, lite, status=2)
+    assert "set a variable with" in complaint
+    assert "hunter2" not in complaint
 
 
 def test_a_line_has_a_limit(scripted, lite):

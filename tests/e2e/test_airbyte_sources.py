@@ -1,12 +1,14 @@
 """Airbyte's own sources, and the Python class."""
 
 import json
+import subprocess
+import sys
 
 import pyarrow
 import pytest
 from airbytes import INTEGER, Engine, control, record, rows, state, stream
 from files import save
-from support import copy, report
+from support import copy, report, wait_until
 
 import headrace
 from headrace.airbyte import AirbyteDataSource, StreamInfo
@@ -107,6 +109,31 @@ def test_the_class_runs_an_image_and_takes_new_credentials_from_a_failed_run(scr
     assert shop.saved == {"token": "fresh-token"}
     assert scripted.calls("read")[0]["environment"]["REGION"] == "north"
     assert "north" not in json.dumps(engine.calls())
+
+
+def test_a_killed_class_has_saved_new_credentials_and_leaves_no_config(scripted, lite, tmp_path, monkeypatch):
+    program = f"""
+import os
+from headrace.airbyte import AirbyteDataSource
+
+class Shop(AirbyteDataSource):
+    command = {scripted.command!r}
+    get_name = get_description = None
+
+    def save_credentials(self):
+        print(self.credentials, flush=True)
+        os.kill(os.getpid(), 9)
+
+Shop({{"token": "old-token"}}).load({str(lite.url)!r})
+"""
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setenv("PYTHONPATH", headrace.__path__[0].removesuffix("headrace"))
+    scripted.sends(control(token="fresh-token"), {"wait": "ever"})
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=False)
+    assert (result.returncode, result.stdout) == (-9, "{'token': 'fresh-token'}\n")
+    wait_until(lambda: not any(temporary.iterdir()))
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,24 @@
 """Increments of Airbyte sources: merging, the three kinds of state, and checkpoints."""
 
 import json
+import shlex
 import signal
 
 import pytest
-from airbytes import INSTANT, INTEGER, STRING, entry, error, global_state, legacy_state, record, rows, state, stream
+from airbytes import (
+    INSTANT,
+    INTEGER,
+    STRING,
+    Source,
+    entry,
+    error,
+    global_state,
+    legacy_state,
+    record,
+    rows,
+    state,
+    stream,
+)
 from support import copy, finish, headrace, refusal, report, start, wait_until
 
 UPSERT, APPEND = ("--incremental", "--mode", "upsert"), ("--incremental", "--mode", "append")
@@ -36,6 +50,59 @@ def test_the_highest_cursor_wins_and_deletes_are_applied(scripted, request, name
     copy(scripted, target, *UPSERT)
     assert (pairs(target), blobs(scripted)) == ([(1, 5), (2, 6), (4, 7)], {"a": {"at": 1}})
     assert scripted.given_streams[0]["destination_sync_mode"] == "append_dedup"
+
+
+@every_target
+def test_a_delete_that_holds_only_its_key_is_applied(scripted, request, name):
+    target = request.getfixturevalue(name)
+    scripted.has(stream("a", {"id": INTEGER, "v": INTEGER, "_ab_cdc_deleted_at": STRING}))
+    deletes = (record("a", {"id": key, "_ab_cdc_deleted_at": "2024-01-31T00:00:00Z"}) for key in (1, 2))
+    scripted.sends(rows("a", (1, 1), (2, 1), (3, 1)), *deletes, rows("a", (2, 2)))
+    for tables in ("--raw", "--from-raw"):
+        assert "a delete without its cursor v" in copy(scripted, target, *UPSERT, tables)["warnings"][-1]
+        assert pairs(target) == [(2, 2), (3, 1)]
+
+
+def test_a_forgotten_override_does_not_replace_what_increments_have_gathered(scripted, lite):
+    scripted.has(stream("a", default_cursor_field=[])).sends(rows("a", (1, 1)), state("a", {"at": 1}))
+    copy(scripted, lite, *APPEND, "--stream-cursor", "a=v")
+    assert "earlier increments" in refusal(scripted.sends(rows("a", (2, 2))), lite, *APPEND, status=2)
+    assert pairs(lite) == [(1, 1)]
+    for consent in (["--from-start"], []):
+        copy(scripted, lite, *APPEND, *consent)
+        assert pairs(lite) == [(2, 2)]
+
+
+def test_legacy_state_cannot_shorten_the_overwrite_of_a_stream_that_has_only_increments(scripted, lite):
+    scripted.has(stream("a"), stream("b", supported_sync_modes=["incremental"], source_defined_primary_key=[]))
+    scripted.sends(rows("a", (1, 1)), rows("b", (1, 1)), legacy_state({"a": 1, "b": 1}))
+    for _ in range(2):
+        copy(scripted, lite, *UPSERT)
+    assert (scripted.given_streams[1]["sync_mode"], scripted.given_state) == ("incremental", None)
+
+
+def test_two_scripts_of_one_interpreter_share_no_state(scripted, lite, tmp_path):
+    for source in (scripted, Source(tmp_path / "other")):
+        copy(source.sends(rows("a", (1, 1)), state("a", {"of": source.folder.name})), lite, *UPSERT)
+        assert source.given_state is None
+    copy(scripted, lite, *UPSERT)
+    assert blobs(scripted) == {"a": {"of": scripted.folder.name}}
+
+
+def test_a_source_keeps_its_state_whatever_launches_it(scripted, lite, tmp_path):
+    program = tmp_path / "source-shop"
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(scripted.command)} "$@"\n')
+    program.chmod(0o755)
+    scripted.sends(rows("a", (1, 1)), state("a", {"at": 1}))
+    for launcher in ("", "env REGION=north"):
+        copy(f"airbyte:{launcher} {program}", lite, *UPSERT)
+    assert blobs(scripted) == {"a": {"at": 1}}
+
+
+def test_a_refusal_names_a_nested_key(scripted, lite):
+    scripted.has(stream("a", {"v": INTEGER, "meta": {"type": "object", "properties": {"id": INTEGER}}}))
+    scripted.sends(record("a", {"v": "bad", "meta": {"id": 7}}))
+    assert "stream a, meta.id 7," in refusal(scripted, lite, *UPSERT, "--stream-key", "a=meta.id")
 
 
 def test_a_record_without_its_key_is_refused(scripted, lite):

@@ -3,9 +3,10 @@
 import json
 import os
 import shlex
+import subprocess
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any
 import jsonschema
 
 import headrace
-from headrace import Result, UsageError, quote
+from headrace import Progress, Result, UsageError, quote
 from headrace._api import Address
 
 Tables = Iterable[str] | Mapping[str, Mapping[str, Sequence[str]]] | None
@@ -23,6 +24,8 @@ Overrides = Mapping[str, Sequence[str]]
 # Splitgraph's own settings, which no source knows.
 NORMALIZATION = ("normalization_mode", "normalization_git_branch", "normalization_git_url")
 CURSOR, KEY = "airbyte_cursor_field", "airbyte_primary_key"
+# Waits for a line from us, or for our end.
+GUARD = 'trap "" HUP INT TERM; read -r line; rm -rf -- "$1"'
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,18 @@ def _validate(name: str, values: dict[str, Any], schema: Mapping[str, Any]) -> N
 def _spell(overrides: Overrides | None, separator: str) -> list[str]:
     paths = ((stream, [names] if isinstance(names, str) else names) for stream, names in (overrides or {}).items())
     return [f"{quote(stream)}={separator.join(map(quote, names))}" for stream, names in paths if names]
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    """It holds secrets, so it goes even if this process is killed."""
+    folder = Path(tempfile.mkdtemp(prefix="headrace-")).absolute()
+    words = ["/bin/sh", "-c", GUARD, "headrace-guard", str(folder)]
+    guard = subprocess.Popen(words, stdin=subprocess.PIPE, start_new_session=True)
+    try:
+        yield folder
+    finally:
+        guard.communicate(b"\n")
 
 
 class AirbyteDataSource(ABC):
@@ -89,11 +104,11 @@ class AirbyteDataSource(ABC):
         return {key: value for key, value in {**self.params, **self.credentials}.items() if key not in NORMALIZATION}
 
     def save_credentials(self) -> None:  # noqa: B027 - most sources never need it
-        """Called after a run, even a failed one, in which the source has updated `credentials` or `params`."""
+        """Called when the source has updated `credentials` or `params`, even while a run goes on."""
 
     def introspect(self) -> dict[str, StreamInfo]:
         """Checks the connection, and describes each stream."""
-        with self._source() as (address, config):
+        with self._source() as (address, config, _):
             tables = headrace.inspect(address, source_config=config, **self._selection(None)).tables
         return {
             table["table"]: StreamInfo(
@@ -117,8 +132,16 @@ class AirbyteDataSource(ABC):
 
     def _copy(self, target: Address, tables: Tables, options: dict[str, Any]) -> Result:
         own = {"state_name": self.airbyte_name, "raw_only": self.params.get("normalization_mode") == "none"}
-        with self._source() as (address, config):
-            return headrace.copy(address, target, source_config=config, **{**own, **self._selection(tables), **options})
+        options = {**own, **self._selection(tables), **options}
+        show = options.pop("progress", None)
+        with self._source() as (address, config, take_updates):
+            # Progress comes several times a second, and on the caller's thread.
+            def on_progress(progress: Progress) -> None:
+                take_updates()
+                if show:
+                    show(progress)
+
+            return headrace.copy(address, target, source_config=config, progress=on_progress, **options)
 
     def _selection(self, tables: Tables) -> dict[str, Any]:
         settings: Mapping[str, Overrides] = tables if isinstance(tables, Mapping) else {}
@@ -152,16 +175,23 @@ class AirbyteDataSource(ABC):
         return f"airbyte+docker:{shlex.join(words)}"
 
     @contextmanager
-    def _source(self) -> Iterator[tuple[str, Path]]:
-        given = json.dumps(self.get_airbyte_config())
-        with tempfile.TemporaryDirectory(prefix="headrace-") as folder:
-            config = Path(folder, "config.json")
+    def _source(self) -> Iterator[tuple[str, Path, Callable[[], None]]]:
+        known = json.dumps(self.get_airbyte_config())
+        with _private_folder() as folder:
+            config = folder / "config.json"
             config.touch(0o600)
-            config.write_text(given, encoding="utf-8")
+            config.write_text(known, encoding="utf-8")
+
+            def take_updates() -> None:
+                nonlocal known
+                if (latest := config.read_text(encoding="utf-8")) != known:
+                    self._take_updates(json.loads(known), json.loads(latest))
+                    known = latest
+
             try:
-                yield self._address(Path(folder)), config
+                yield self._address(folder), config, take_updates
             finally:
-                self._take_updates(json.loads(given), json.loads(config.read_bytes()))
+                take_updates()
 
     def _take_updates(self, before: dict[str, Any], after: dict[str, Any]) -> None:
         updates = {key: value for key, value in after.items() if key not in before or before[key] != value}

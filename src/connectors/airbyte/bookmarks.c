@@ -102,11 +102,12 @@ static hr_status check_full_read(const hr_airbyte_source *source, const hr_airby
                                  hr_error *err)
 {
     if (stream->appended_has_state)
-        return hr_fail(err, HR_ERR_USAGE,
-                       "stream %s must be read from its start, as its cursor has changed or a table that shares its "
-                       "state is new or was emptied, and that would repeat the rows that it has appended; empty its "
-                       "table too, or allow that with --from-start",
-                       flow->label);
+        return hr_fail(
+            err, HR_ERR_USAGE,
+            "stream %s must be read from its start, as its cursor has changed or a table that shares its "
+            "state is new, emptied or replaced, and that would repeat the rows that it has appended; empty its "
+            "table too, or allow that with --from-start",
+            flow->label);
     if (stream->appended_is_foreign)
         return hr_fail(err, HR_ERR_USAGE,
                        "the table of stream %s has rows but no state of this source, so they could be appended twice; "
@@ -159,6 +160,26 @@ static const char *state_file(hr_airbyte_source *source)
     return out.size ? hr_format(arena, "[%s]", hr_buffer_text(&out)) : NULL;
 }
 
+/* Increments may have gathered rows that the source no longer has, and a forgotten option must not cost those. */
+static hr_status check_fallbacks(const hr_airbyte_source *source, hr_arena *arena, hr_error *err)
+{
+    HR_EACH (feed, source->feeds) {
+        const hr_airbyte_flow *flow = hr_airbyte_flow_of(&feed->table);
+        if (flow->obstacle && feed->has_rows && read_bookmark(arena, feed).sequence)
+            return hr_fail(err, HR_ERR_USAGE,
+                           "the table of stream %s has the rows of earlier increments, which a full read would "
+                           "replace, as %s; allow that with --from-start",
+                           flow->label, flow->obstacle);
+    }
+    return HR_OK;
+}
+
+/* A stream with no full refresh is read as an increment, so a state that may name it would leave a part of it out. */
+static bool must_have_no_state(const hr_airbyte_flow *flow)
+{
+    return flow->is_selected && !flow->stream.can_be_refreshed;
+}
+
 static standing *read_standings(hr_airbyte_source *source, hr_arena *arena)
 {
     standing *streams = HR_NEW(arena, standing, source->flows.count);
@@ -181,6 +202,7 @@ hr_status hr_airbyte_resume(hr_airbyte_source *source, const char **state, hr_er
     *state = NULL;
     if (source->endpoint.feed->from_start)
         return HR_OK;
+    HR_TRY(check_fallbacks(source, &arena, err));
     const bookmark *shared = NULL;
     for (const standing *stream = streams; stream < streams + count; stream++)
         if (stream->lowest.kind > HR_AIRBYTE_STREAM_STATE && (!shared || stream->lowest.sequence < shared->sequence))
@@ -189,7 +211,7 @@ hr_status hr_airbyte_resume(hr_airbyte_source *source, const char **state, hr_er
     for (size_t i = 0; i < count; i++) {
         const hr_airbyte_flow *flow = &source->flows.items[i];
         streams[i].resumes = flow->is_incremental && can_resume(flow, &streams[i], shared);
-        all_resume &= streams[i].resumes || !flow->is_incremental;
+        all_resume &= flow->is_incremental ? streams[i].resumes : !must_have_no_state(flow);
     }
     bool any_resumes = false;
     for (size_t i = 0; i < count; i++) {

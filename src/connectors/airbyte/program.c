@@ -1,8 +1,12 @@
 #include "connectors/airbyte/program.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "core/bounds.h"
 
@@ -28,6 +32,26 @@ static bool split_words(hr_arena *arena, const char *text, hr_texts *words)
     return true;
 }
 
+static const char *bare_name(hr_arena *arena, const char *word)
+{
+    word = strrchr(word, '/') ? strrchr(word, '/') + 1 : word;
+    return hr_arena_copy(arena, word, strcspn(word, ":@"));
+}
+
+/* Airbyte calls its programs source-NAME, and a launcher may stand before one. Any other command is told apart by all
+ * its words, which may hold secrets. */
+static void choose_name(hr_airbyte_program *program)
+{
+    hr_arena *arena = program->endpoint->arena;
+    const hr_texts *words = &program->words;
+    program->identity = program->name = bare_name(arena, words->items[words->count - 1]);
+    if (program->is_image || hr_text_starts(program->name, "source-"))
+        return;
+    const char *command = hr_join(arena, words, "\n");
+    program->name = bare_name(arena, words->items[0]);
+    program->identity = hr_format(arena, "%s #%08" PRIx32, program->name, (uint32_t)XXH32(command, strlen(command), 0));
+}
+
 hr_status hr_airbyte_program_open(hr_airbyte_program *program, const hr_endpoint *endpoint, hr_error *err)
 {
     program->endpoint = endpoint;
@@ -40,8 +64,11 @@ hr_status hr_airbyte_program_open(hr_airbyte_program *program, const hr_endpoint
         return hr_fail(err, HR_ERR_USAGE,
                        "write the source as " HR_AIRBYTE_COMMAND "COMMAND, or as " HR_AIRBYTE_IMAGE
                        "IMAGE with any options for the container before the image");
-    word = strrchr(word, '/') ? strrchr(word, '/') + 1 : word;
-    program->name = hr_arena_copy(endpoint->arena, word, strcspn(word, ":@"));
+    /* The value may be a secret, which "cannot run" would show. */
+    if (word[strcspn(word, "=/")] == '=')
+        return hr_fail(err, HR_ERR_USAGE, "no shell runs the source, so set a variable with %s",
+                       program->is_image ? "--env NAME before the image" : HR_AIRBYTE_COMMAND "env NAME=VALUE COMMAND");
+    choose_name(program);
     return hr_airbyte_config_open(&program->config, endpoint->feed->config, err);
 }
 
@@ -100,6 +127,7 @@ hr_status hr_airbyte_start(hr_airbyte_program *program, const char *command, con
     hr_log(program->endpoint->context, HR_LEVEL_DEBUG, "%s %s", program->name, command);
     program->reported.status = HR_OK;
     program->last_words[0] = '\0';
+    program->has_given_up = false;
     program->heard_at = hr_now();
     return launch(program, &words, err);
 }
@@ -129,6 +157,7 @@ static void take_log(hr_airbyte_program *program, hr_json_value log)
 {
     HR_AUTO(hr_arena) arena = {0};
     hr_json_value level = hr_json_member(log, "level");
+    program->has_given_up |= hr_json_is(level, "FATAL");
     pass_on(program, hr_airbyte_quote(&arena, program, hr_json_member(log, "message")),
             hr_json_is(level, "ERROR") || hr_json_is(level, "FATAL"));
 }
@@ -168,7 +197,7 @@ hr_status hr_airbyte_take(hr_airbyte_program *program, hr_airbyte_message *messa
         if (line.size > program->endpoint->max_row_bytes)
             return hr_fail_row_size(err, line.size, program->endpoint->max_row_bytes);
         /* A last line that was cut short is no row to set aside. */
-        *message = out->is_open || hr_child_unread(out) ? hr_airbyte_glance(line) : hr_airbyte_read(line);
+        *message = out->is_open || hr_child_unread(out) ? hr_airbyte_glance(line) : hr_airbyte_read_last(line);
         if (message->kind == HR_AIRBYTE_BROKEN)
             return hr_fail(err, HR_ERR_SERVER, "%s printed a message that is %s", program->name,
                            out->is_open ? "not valid, so records may be lost" : "cut short");
@@ -207,7 +236,9 @@ static hr_status judge_exit(const hr_airbyte_program *program, hr_error *err)
         return err->status;
     }
     if (!status)
-        return HR_OK;
+        return program->has_given_up
+                   ? hr_fail(err, HR_ERR_SERVER, "%s logged a fatal error: %s", program->name, program->last_words)
+                   : HR_OK;
     if (status < 0)
         return hr_fail(err, HR_ERR_SERVER, "cannot learn how %s ended; do not ignore SIGCHLD", program->name);
     return hr_fail(err, HR_ERR_SERVER, "%s %s %d%s%s", program->name,

@@ -12,7 +12,8 @@
 /* Starts zeroed. */
 typedef struct hr_airbyte_program {
     const hr_endpoint *endpoint;
-    const char *name; /* of the command or the image, with no folder, registry, tag or argument */
+    const char *name;     /* of the command or the image, with no folder, registry, tag or argument */
+    const char *identity; /* the name, and a digest of the command where that name may be another source's too */
     hr_texts words;
     bool is_image;
     hr_airbyte_config config;
@@ -22,6 +23,7 @@ typedef struct hr_airbyte_program {
     double heard_at;
     hr_error reported;     /* the first error that it has traced, if its status is set */
     char last_words[1024]; /* on standard error, or in an error that it logged */
+    bool has_given_up;     /* it has logged a FATAL error */
 } hr_airbyte_program;
 
 hr_status hr_airbyte_program_open(hr_airbyte_program *program, const hr_endpoint *endpoint, hr_error *err)

@@ -117,7 +117,7 @@ static const char *locate(void *handle, size_t row, hr_arena *arena)
     HR_AUTO(hr_buffer) key = {0};
     hr_json_value data = hr_json_member(hr_json_member(hr_json_document(*line), "record"), "data");
     HR_EACH (name, &self->flow->key) {
-        hr_json_value value = hr_json_member(data, *name);
+        hr_json_value value = hr_json_at(data, &self->flow->stream.key.items[name - self->flow->key.items]);
         if (value.kind)
             hr_buffer_printf(&key, ", %s %.*s", *name, (int)HR_MIN(value.text.size, 100),
                              (const char *)value.text.data);

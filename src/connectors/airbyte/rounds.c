@@ -8,7 +8,7 @@ void hr_airbyte_introduce(void *handle, hr_feed *feed)
     hr_airbyte_source *source = handle;
     hr_arena *arena = source->endpoint.arena;
     const hr_airbyte_flow *flow = hr_airbyte_flow_of(&feed->table);
-    feed->bookmark = hr_format(arena, HR_AIRBYTE_COMMAND "%s %s", source->program.name, flow->label);
+    feed->bookmark = hr_format(arena, HR_AIRBYTE_COMMAND "%s %s", source->program.identity, flow->label);
     if (!source->endpoint.feed->from_raw)
         return;
     feed->origin = hr_format(arena, HR_AIRBYTE_RAW_PREFIX "%s", flow->stream.name);
@@ -17,9 +17,27 @@ void hr_airbyte_introduce(void *handle, hr_feed *feed)
     *HR_PUSH(arena, &feed->origin_order) = HR_AIRBYTE_RAW_ID;
 }
 
+static bool is_delete_without_cursor(const hr_airbyte_flow *flow, hr_span line)
+{
+    hr_json_value data = hr_json_member(hr_json_member((hr_json_value){line}, "record"), "data");
+    return hr_json_member(data, HR_AIRBYTE_DELETED_AT).kind && !hr_json_at(data, &flow->stream.cursor).kind;
+}
+
+/* A delete that holds only its key would lose to every earlier record, but a change log comes in order. */
+static hr_status keep_record(const hr_airbyte_source *source, hr_airbyte_flow *flow, hr_span line, hr_error *err)
+{
+    if (flow->deletes_may_lack_cursor && is_delete_without_cursor(flow, line)) {
+        hr_log(source->endpoint.context, HR_LEVEL_WARNING,
+               "stream %s has a delete without its cursor %s, so the last record of a key wins, whatever its cursor",
+               flow->label, flow->cursor);
+        flow->terms.cursor = NULL;
+        flow->deletes_may_lack_cursor = false;
+    }
+    return hr_airbyte_spool_add(&flow->spool, line, err);
+}
+
 hr_status hr_airbyte_restore(void *handle, const hr_feed *feed, hr_span document, hr_error *err)
 {
-    (void)handle;
     HR_AUTO(hr_buffer) line = {0};
     hr_buffer_puts(&line, "{\"record\":{\"data\":");
     /* A document's line breaks are never inside its strings. */
@@ -27,7 +45,7 @@ hr_status hr_airbyte_restore(void *handle, const hr_feed *feed, hr_span document
     for (size_t i = 0; i < document.size; i++)
         flat[i] = document.data[i] == '\n' ? ' ' : document.data[i];
     hr_buffer_puts(&line, "}}");
-    return hr_airbyte_spool_add(&hr_airbyte_flow_of(&feed->table)->spool, hr_buffer_span(&line), err);
+    return keep_record(handle, hr_airbyte_flow_of(&feed->table), hr_buffer_span(&line), err);
 }
 
 hr_status hr_airbyte_begin(void *handle, const hr_feeds *feeds, hr_error *err)
@@ -42,24 +60,43 @@ hr_status hr_airbyte_begin(void *handle, const hr_feeds *feeds, hr_error *err)
     return hr_airbyte_start(&source->program, "read", hr_airbyte_configured_catalog(source), state, err);
 }
 
+/* Its own stream would seem to have no records, and an overwrite would empty the table. */
+static hr_status take_stray(hr_airbyte_source *source, const hr_airbyte_message *message, hr_error *err)
+{
+    HR_EACH (flow, &source->flows)
+        if (flow->is_selected && hr_json_is(message->stream, flow->stream.name))
+            return hr_fail(err, HR_ERR_SERVER,
+                           "%s has several streams named %s, and printed a record with the namespace of none of them",
+                           source->program.name, flow->stream.name);
+    if (!source->warned_of_stray)
+        hr_log(source->endpoint.context, HR_LEVEL_WARNING,
+               "%s sends records of streams that its catalog lacks, such as %.*s; they are left out",
+               source->program.name, (int)HR_MIN(message->stream.text.size, 200),
+               (const char *)message->stream.text.data);
+    source->warned_of_stray = true;
+    return HR_OK;
+}
+
 static hr_status take_record(hr_airbyte_source *source, hr_airbyte_message *message, hr_error *err)
 {
     hr_airbyte_flow *flow = source->last_flow;
-    if (!flow || flow->shares_name || !hr_json_is(message->stream, flow->stream.name)) {
+    if (!flow || !hr_json_is(message->stream, flow->stream.name))
         flow = hr_airbyte_flow_named(source, message->stream, (hr_json_value){0});
-        if (!flow || flow->shares_name) {
-            *message = hr_airbyte_read(message->line);
-            if (message->kind != HR_AIRBYTE_RECORD)
-                return hr_fail(err, HR_ERR_SERVER, "%s printed a record that is not valid", source->program.name);
-            flow = hr_airbyte_flow_named(source, message->stream, hr_json_member(message->body, "namespace"));
-        }
-        source->last_flow = flow;
+    /* No decoder sees a line that is left out, and a wanted record may have run into it. */
+    if (!flow || flow->shares_name || !flow->is_selected) {
+        *message = hr_airbyte_read(message->line);
+        if (message->kind != HR_AIRBYTE_RECORD)
+            return hr_fail(err, HR_ERR_SERVER, "%s printed a record that is not valid", source->program.name);
+        flow = hr_airbyte_flow_named(source, message->stream, hr_json_member(message->body, "namespace"));
     }
-    if (!flow || !flow->is_selected)
+    source->last_flow = flow;
+    if (!flow)
+        return take_stray(source, message, err);
+    if (!flow->is_selected)
         return HR_OK;
     source->progress.rows++;
     source->progress.bytes += message->line.size + 1;
-    return hr_airbyte_spool_add(&flow->spool, message->line, err);
+    return keep_record(source, flow, message->line, err);
 }
 
 static bool note_state(hr_airbyte_flow *flow, hr_json_value own)

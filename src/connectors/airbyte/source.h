@@ -24,6 +24,8 @@ typedef struct hr_airbyte_flow {
     bool shares_name; /* with a stream of another namespace */
 
     bool is_selected, is_incremental;
+    const char *obstacle; /* to the increment that was asked for, or NULL */
+    bool deletes_may_lack_cursor;
     hr_terms terms, raw_terms;
     hr_texts key;       /* its columns */
     const char *cursor; /* its path, with dots; NULL where there is none, or only the source knows it */
@@ -55,7 +57,7 @@ typedef struct hr_airbyte_source {
     hr_airbyte_state shared_state;
     uint64_t sequence; /* of the newest bookmark */
     double round_ended_at;
-    bool sends_statuses, is_in_round;
+    bool sends_statuses, is_in_round, warned_of_stray;
     hr_feed_progress progress;
     hr_arena round_arena;
 } hr_airbyte_source;

@@ -5,8 +5,6 @@
 #include "core/json_writer.h"
 #include "formats/pg_types.h"
 
-#define DELETED_AT "_ab_cdc_deleted_at"
-
 static const hr_dialect quoting = {'"'};
 
 static bool part_matches(hr_arena *arena, const char *word, const char *name)
@@ -166,8 +164,10 @@ static void choose_upsert(hr_arena *arena, hr_airbyte_flow *flow)
     HR_EACH (column, &stream->columns) {
         if (hr_texts_contain(&flow->key, column->name))
             column->type = hr_type_with_nulls(arena, column->type, false);
-        if (!flow->terms.deleted_when && hr_text_equal(column->name, DELETED_AT))
-            flow->terms.deleted_when = DELETED_AT;
+        if (!flow->terms.deleted_when && hr_text_equal(column->name, HR_AIRBYTE_DELETED_AT)) {
+            flow->terms.deleted_when = HR_AIRBYTE_DELETED_AT;
+            flow->deletes_may_lack_cursor = flow->terms.cursor && !hr_text_starts(flow->cursor, HR_AIRBYTE_CDC_PREFIX);
+        }
     }
 }
 
@@ -182,11 +182,11 @@ static hr_status choose_terms(hr_airbyte_source *source, hr_airbyte_flow *flow, 
     *terms = *source->endpoint.terms;
     terms->allow_empty = terms->add_columns = true;
 
-    const char *obstacle = options->incremental ? obstacle_to_increments(flow) : NULL;
-    flow->is_incremental = options->incremental && !obstacle;
-    if (obstacle) {
+    flow->obstacle = options->incremental ? obstacle_to_increments(flow) : NULL;
+    flow->is_incremental = options->incremental && !flow->obstacle;
+    if (flow->obstacle) {
         hr_log(source->endpoint.context, HR_LEVEL_WARNING, "stream %s is read in full and replaces its table: %s",
-               flow->label, obstacle);
+               flow->label, flow->obstacle);
         *terms = (hr_terms){HR_MODE_REPLACE, .allow_empty = true, .add_columns = true};
     }
     flow->raw_terms = (hr_terms){terms->mode == HR_MODE_UPSERT ? HR_MODE_APPEND : terms->mode, .allow_empty = true};
