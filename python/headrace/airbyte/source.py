@@ -25,7 +25,7 @@ Overrides = Mapping[str, Sequence[str]]
 NORMALIZATION = ("normalization_mode", "normalization_git_branch", "normalization_git_url")
 CURSOR, KEY = "airbyte_cursor_field", "airbyte_primary_key"
 # Waits for a line from us, or for our end.
-GUARD = 'trap "" HUP INT TERM; read -r line; rm -rf -- "$1"'
+GUARD = 'trap "" HUP INT TERM; read -r line; command -p rm -rf -- "$1"'
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
-
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "core/bounds.h"
