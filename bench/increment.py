@@ -36,5 +36,8 @@ def benchmark(rig: Rig, program: Path, rows: int, rounds: int) -> None:
     report.print_table(
         f"An increment with nothing new: orders, {rows:,} rows, by its primary key",
         ["Route", "Wall", "Slowest", "One query by psql or curl", "Ratio"],
-        [time_route(rig, Job(route, "orders", rows), program, rounds) for route in ("pg-ch", "pg-pg", "ch-pg", "ch-ch")],
+        [
+            time_route(rig, Job(route, "orders", rows), program, rounds)
+            for route in ("pg-ch", "pg-pg", "ch-pg", "ch-ch")
+        ],
     )
