@@ -60,7 +60,7 @@ static hr_status read_bookmark(hr_run *run, const hr_sink *sink, const hr_writin
     *state = (hr_state){0};
     HR_TRY(has_state(run, sink) ? hr_state_read(run, sink, writing, state, err) : HR_OK);
     const hr_bookmark *bookmark = hr_state_find(state, feed->bookmark);
-    *value = bookmark ? bookmark->value : NULL;
+    *value = bookmark && !bookmark->is_overtaken ? bookmark->value : NULL;
     return HR_OK;
 }
 

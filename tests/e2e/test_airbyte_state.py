@@ -300,7 +300,7 @@ def test_a_job_file_syncs_a_source(scripted, lite, tmp_path):
     assert (blobs(scripted), pairs(lite)) == ({"a": {"at": 1}}, [(2, 1)])
 
 
-@pytest.mark.parametrize("cause", ["null", "emptied", "replaced", "reset", "from-start", "raw"])
+@pytest.mark.parametrize("cause", ["null", "emptied", "replaced", "copied over", "reset", "from-start", "raw"])
 def test_what_makes_a_stream_start_over(scripted, lite, cause):
     copy(scripted.sends(rows("a", (1, 1)), state("a", {"at": 1})), lite, *UPSERT)
     (shown,) = report("state", "show", lite)["states"]
@@ -311,6 +311,8 @@ def test_what_makes_a_stream_start_over(scripted, lite, cause):
         lite.sql("DELETE FROM a")
     elif cause == "replaced":
         copy(scripted, lite, "--mode", "replace")
+    elif cause == "copied over":
+        copy(lite, lite, "--table", "a", "--mode", "replace")
     elif cause == "reset":
         headrace("state", "reset", lite, "--into", "a")
     copy(scripted, lite, *UPSERT, *([f"--{cause}"] if cause in ("from-start", "raw") else []))
