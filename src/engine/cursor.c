@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/value_format.h"
+#include "engine/winners.h"
 
 static hr_status check_kind(const hr_run *run, const hr_cursor *cursor, hr_error *err)
 {
@@ -29,9 +30,13 @@ hr_status hr_cursor_open(hr_run *run, const hr_source *source, const hr_table *t
 
     hr_reading reading;
     HR_TRY(hr_select_columns(run, table, source->connector, NULL, &reading, &(hr_texts){0}, err));
+    /* A change to either of these counts, even where --columns leaves it out. */
+    const char *flag_word = hr_deleted_column(arena, &run->request->terms);
+    const hr_field *flag = field;
+    HR_TRY(flag_word ? hr_select_field(run, &table->fields, flag_word, "--deleted-when", &flag, err) : HR_OK);
+    *HR_PUSH(arena, &reading.fields) = *field;
+    *HR_PUSH(arena, &reading.fields) = *flag;
     hr_texts names = {0};
-    if (!hr_fields_find(&reading.fields, field->name))
-        *HR_PUSH(arena, &reading.fields) = *field;
     HR_EACH (read, &reading.fields) {
         const char *name = hr_sql_name(arena, dialect, read->name);
         if (!hr_texts_contain(&names, name))
@@ -87,13 +92,16 @@ const char *hr_cursor_both(const hr_cursor *cursor, const char *a, const char *b
     return a && b ? hr_format(cursor->arena, "(%s) AND (%s)", a, b) : a ? a : b;
 }
 
-/* Outside PostgreSQL, NaN is neither above nor below anything. */
 const char *hr_cursor_is_missing(const hr_cursor *cursor)
 {
-    const char *value = cursor->value;
-    return cursor->field->type->kind == HR_FLOAT
-               ? hr_format(cursor->arena, "%s IS NULL OR %s <> %s", value, value, value)
-               : hr_format(cursor->arena, "%s IS NULL", value);
+    const hr_cursor_dialect *dialect = cursor->dialect;
+    const char *unordered =
+        dialect->is_unordered ? dialect->is_unordered(cursor->arena, cursor->field, cursor->value) : NULL;
+    /* A needless test for NULL has SQLite scan a table that its row numbers would serve. */
+    if (unordered && !cursor->field->type->nullable)
+        return unordered;
+    return unordered ? hr_format(cursor->arena, "%s IS NULL OR %s", cursor->value, unordered)
+                     : hr_format(cursor->arena, "%s IS NULL", cursor->value);
 }
 
 const char *hr_cursor_or_missing(const hr_cursor *cursor, const char *condition)

@@ -45,10 +45,13 @@ static hr_status read_mark(hr_run *run, const hr_sink *sink, const hr_table *tab
     keep_sightings(&run->arena, cursor, survey);
     if (!bookmark || run->request->terms.mode == HR_MODE_REPLACE)
         return HR_OK;
-    survey->mark = hr_mark_parse(&run->arena, bookmark->value);
+    survey->is_overtaken = bookmark->is_overtaken;
     survey->is_in_doubt = bookmark->pending != NULL;
     survey->doubted = hr_mark_parse(&run->arena, bookmark->pending).loaded;
-    if (!bookmark->value || hr_text_equal(survey->mark.cursor, cursor->field->name))
+    if (!bookmark->value || bookmark->is_overtaken)
+        return HR_OK;
+    survey->mark = hr_mark_parse(&run->arena, bookmark->value);
+    if (hr_text_equal(survey->mark.cursor, cursor->field->name))
         return HR_OK;
     return hr_fail(err, HR_ERR_USAGE,
                    "%s has been loaded by the cursor \"%s\"; to go by \"%s\", start anew with --mode replace or "
@@ -135,8 +138,10 @@ hr_status hr_survey_tables(hr_run *run, const hr_sink *sink, const hr_tables *ta
     hr_tables own = {hr_arena_copy(&run->arena, tables->items, tables->count * sizeof *tables->items), tables->count};
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &source, err));
     HR_TRY(hr_describe_tables(&source, &own, err));
-    HR_EACH (table, &own)
-        if (survey_table(run, &source, sink, table, HR_PUSH(&run->arena, surveys), err) != HR_OK)
+    HR_EACH (table, &own) {
+        hr_survey *survey = HR_PUSH(&run->arena, surveys);
+        if (survey_table(run, &source, sink, table, survey, err) != HR_OK)
             return own.count > 1 ? hr_error_prepend(err, "%s: ", table->label) : err->status;
+    }
     return await_writers(run, &source, surveys, err);
 }
