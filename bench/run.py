@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import airbyte_replay
+import graph_load
 import increment
 import peers
 import report
@@ -43,10 +44,10 @@ def parse_options() -> argparse.Namespace:
         "--rows",
         type=int,
         default=5_000_000,
-        help="of orders; lineitem has half, events and Airbyte a fifth (%(default)s)",
+        help="of orders; lineitem has half, events and Airbyte a fifth, the graph a 25th as nodes (%(default)s)",
     )
     add("--rounds", type=int, default=5, help="timed runs of each mover (%(default)s)")
-    routes = [*ROUTES, increment.ROUTE, airbyte_replay.ROUTE]
+    routes = [*ROUTES, increment.ROUTE, airbyte_replay.ROUTE, graph_load.ROUTE]
     add("--routes", type=some_of(routes), default=",".join(routes), help="some of %(default)s")
     add("--tables", type=some_of(TABLES), default=",".join(TABLES), help="some of %(default)s")
     add("--movers", default="", help="only those whose name holds one of these words, such as headrace,floor")
@@ -100,7 +101,9 @@ def prepare_movers(names: set[str], program: Path) -> list[str]:
 def benchmark(options: argparse.Namespace) -> None:
     races = plan_races(options)
     names = {mover.name for _, movers in races for mover in movers}
-    replays, increments = (module.ROUTE in options.routes for module in (airbyte_replay, increment))
+    replays, increments, graphs = (module.ROUTE in options.routes for module in (airbyte_replay, increment, graph_load))
+    if graphs:
+        graph_load.install()
     if replays:
         airbyte_replay.install()
     if not names and set(options.routes) <= set(ROUTES):
@@ -129,6 +132,8 @@ def benchmark(options: argparse.Namespace) -> None:
             increment.race(rig, options.headrace, options.rows, options.rounds)
         if replays:
             airbyte_replay.race(rig, options.headrace, options.rows // 5, options.rounds)
+        if graphs:
+            graph_load.race(rig, options.headrace, options.rows // 25, options.rounds)
         if memory_sizes:
             two_workers = headrace(options.headrace, HEADRACE, "--jobs", "2")
             growth = {}
