@@ -283,6 +283,16 @@ def test_the_blocks_of_clickhouse_and_postgres_name_a_database_by_its_parts(grap
     assert sorted(graph.values("MATCH (n) RETURN labels(n)[0]")) == ["Clickhouse", "Postgres"]
 
 
+def test_another_database_is_read_in_full_and_another_spelling_of_the_password_is_not(graph, pg, pg2):
+    for id, database in (2, pg), (1, pg2):
+        database.sql(f"CREATE TABLE person AS SELECT {id} AS id, {id} AS at, 0 AS gone, 'a' AS v")
+    url, person = urlsplit(pg.url), nodes("person", "person", "v", **delta())
+    for database, more, read in (pg, {}, 1), (pg, {"password": url.password}, 0), (pg2, {}, 1):
+        graph.configure(person, postgres={"url": pg.url, "dbname": urlsplit(database.url).path[1:], **more})
+        assert fetched(graph.load()) == [read]
+    assert people(graph) == {1: "a", 2: "a"}
+
+
 def test_query_timeout_ms_ends_a_query(graph, ch):
     block = {"url": ch.url.replace("clickhouse://", "http://").rpartition("/")[0], "query_timeout_ms": 700}
     graph.configure(nodes("n", {"select": "SELECT sleep(3) AS id"}), clickhouse=block | {"fetch_batch_size": 5})

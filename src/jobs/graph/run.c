@@ -4,7 +4,6 @@
 #include <xxhash.h>
 
 #include "connectors/falkordb/schema.h"
-#include "connectors/url.h"
 #include "engine/state_file.h"
 #include "jobs/graph/copy.h"
 #include "jobs/graph/members.h"
@@ -68,12 +67,30 @@ static const char *load_id(runner *self, const hr_graph_mapping *mapping)
     return id;
 }
 
+/* The other parameters stay, since one may name the database. */
+static const char *without_passwords(hr_arena *arena, const char *address)
+{
+    const char *scheme_end = strstr(address, "://");
+    if (!scheme_end)
+        return address;
+    const char *rest = scheme_end + strlen("://"), *user_end = memrchr(rest, '@', strcspn(rest, "/"));
+    hr_texts kept = {0};
+    hr_texts_add(arena, &kept, "%.*s", user_end ? (int)strcspn(rest, ":@") : 0, rest);
+    for (const char *part = user_end ? user_end + 1 : rest; *part; part += strspn(part, "?&")) {
+        size_t size = strcspn(part, "?&");
+        if (!hr_text_starts(part, "password=") && !hr_text_starts(part, "sslpassword="))
+            *HR_PUSH(arena, &kept) = hr_arena_copy(arena, part, size);
+        part += size;
+    }
+    return hr_join(arena, &kept, "&");
+}
+
 /* A bookmark holds as long as the same rows of the same table go the same way. */
 static const char *progress_id(runner *self, const turn *step)
 {
     const hr_graph_mapping *mapping = step->mapping;
     return digest(self->arena, hr_format(self->arena, "%s\n%s\n%s\n%s\n%s", step->load->id, self->config->graph,
-                                         hr_url_without_secrets(self->arena, mapping->source),
+                                         without_passwords(self->arena, mapping->source),
                                          mapping->table ? mapping->table : "", mapping->where ? mapping->where : ""));
 }
 
