@@ -151,6 +151,55 @@ def test_strings_that_the_servers_index_confuses_are_told_apart(graph):
     assert graph.values("MATCH (n) RETURN count(n)") == [1000 + len(odd)]
 
 
+@pytest.mark.parametrize("match", [["x"], ["x", "y"]], ids=["several nodes", "several properties"])
+def test_an_edge_finds_strings_that_the_index_misses(graph, match):
+    pairs = [{"x": x, "y": y} for x in ("", " a", "a") for y in ("", "b ", "b")]
+    towns = nodes("town", rows_file(graph, "towns", [{"id": id, **p} for id, p in enumerate(pairs)]), "x", "y")
+    end = {"node_mapping": "town", "match_on": [pair(name) for name in match]}
+
+    def mappings(gone):
+        rows = [{"a": " me", "k": k, "at": 0, "gone": gone, **p} for k, p in enumerate(pairs)]
+        visits = edges("e", rows_file(graph, "e", rows), "person", "town", key=pair("k"), to=end, **delta())
+        return people(graph, " me"), towns, visits
+
+    assert counts(load_both_ways(graph, *mappings(0)), "waiting")["e"] == [0]
+    wanted = [[k, id] for k, a in enumerate(pairs) for id, b in enumerate(pairs) if all(a[m] == b[m] for m in match)]
+    assert sorted(graph.rows("MATCH ()-[e]->(t) RETURN e.k, t.id")) == wanted
+    graph.configure(*mappings(1))
+    graph.load()
+    assert graph.rows("MATCH ()-[e]->() RETURN e") == []
+
+
+def test_twin_nodes_of_a_string_that_the_index_misses_are_changed_and_deleted(graph):
+    graph.rows("CREATE (:N {id: ' a'}), (:N {id: ' a'}), (:N {id: 'a', v: 0})")
+    for gone, left in (0, [0, 1, 1]), (1, [0]):
+        graph.configure(
+            nodes("n", rows_file(graph, "n", [{"id": " a", "v": 1, "at": 0, "gone": gone}]), "v", **delta())
+        )
+        graph.load()
+        assert graph.values("MATCH (n) RETURN n.v ORDER BY n.v") == left
+
+
+def test_an_index_on_the_key_of_edges_confuses_none(graph):
+    graph.rows("CREATE INDEX FOR ()-[e:E]-() ON (e.k)")
+    keys = ["", " a", "a", 2**53, 2**53 + 1]
+    for gone, left in (None, 5), (None, 5), ("a", 4), ("", 3), (2**53, 2):
+        rows = [{"a": 1, "b": 1, "k": k, "at": 0, "gone": int(k == gone)} for k in (keys if gone is None else [gone])]
+        links = edges("e", rows_file(graph, "e", rows), "person", "person", key=pair("k"), **delta())
+        graph.configure(people(graph, 1), links)
+        graph.load()
+        assert graph.values("MATCH ()-[e]->() RETURN count(e)") == [left]
+
+
+def test_integers_that_one_double_stands_for_are_told_apart(graph):
+    graph.rows("UNWIND range(1, 1000) AS id CREATE (:N {id: id})")
+    for id, gone in (2**60, 0), (2**60 + 1, 0), (2**60 + 2, 0), (2**60 + 1, 1):
+        source = rows_file(graph, "n", [{"id": id, "a": id, "b": id, "v": id % 10, "at": 0, "gone": gone}])
+        graph.configure(nodes("n", source, "v", **delta()), edges("e", source, "n", "n", **delta()))
+        graph.load()
+    assert sorted(graph.rows("MATCH (a)-->(b) RETURN a.id, b.id, a.v")) == [[2**60] * 2 + [6], [2**60 + 2] * 2 + [8]]
+
+
 def test_a_load_of_several_blobs_and_a_stage_on_disk(graph, ch):
     padded = "SELECT number % 9000 AS id, number AS at, 0 AS gone, repeat('x', 1000) AS pad FROM numbers(18000)"
     links = "SELECT number AS a, number * 7 % 18000 AS b, repeat('y', 600) AS pad FROM numbers(9000)"

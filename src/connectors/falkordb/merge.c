@@ -23,10 +23,17 @@ enum { NOT_FOUND = -1, AMBIGUOUS = -2 };
 /* Of a row among the parameters. */
 enum { NUMBER_AT, IDS_AT, IDENTITY_AT = IDS_AT + 2 };
 
+/* How a row's nodes are found. The rows of one way share a query. */
+typedef struct way {
+    bool by_id[2];
+    uint64_t unindexed; /* the bits of those parts of the identity that the index would miss */
+} way;
+
 typedef struct item {
     size_t start;   /* in the chunk's rows */
     int64_t ids[2]; /* before the scan, the numbers of its keys among those that are wanted */
-    bool is_done;
+    way way;
+    bool is_due, is_done;
 } item;
 
 typedef struct merger {
@@ -209,28 +216,46 @@ static const char *spell_pairs(hr_arena *arena, const hr_graph_properties *prope
     return hr_join(arena, &pairs, form == AS_TEST ? " AND " : ", ");
 }
 
+/* The last bit stands for all further parts. */
+static uint64_t bit_of(size_t part)
+{
+    return UINT64_C(1) << HR_MIN(part, 63);
+}
+
+/* The map of a pattern, with those properties that the index can find. With none, the label is scanned. */
+static const char *spell_indexed(hr_arena *arena, const hr_graph_properties *properties, size_t at, way how)
+{
+    hr_texts pairs = {0};
+    for (size_t i = 0; i < properties->count; i++)
+        if (!(how.unindexed & bit_of(at + i - IDENTITY_AT)))
+            *HR_PUSH(arena, &pairs) =
+                spell_pairs(arena, &(hr_graph_properties){&properties->items[i], 1}, at + i, 0, AS_MAP);
+    return hr_join(arena, &pairs, ", ");
+}
+
 /* The planner seeks by id only where that is a variable. WITH keeps it from joining the two ends, and from leaving a
  * test to the index. */
-static void spell_end(const merger *self, hr_arena *arena, size_t end, bool by_id, hr_buffer *out)
+static void spell_end(const merger *self, hr_arena *arena, size_t end, way how, hr_buffer *out)
 {
     const hr_graph_end *nodes = &self->ends[end];
     const char *labels = hr_graph_spell_labels(arena, &nodes->labels), *kept = end ? "r, a" : "r";
     char node = end ? 'b' : 'a';
     size_t at = IDENTITY_AT + (end ? self->ends[0].match.count : 0);
     const char *test = spell_pairs(arena, &nodes->match, at, node, AS_TEST);
-    if (by_id) {
+    if (how.by_id[end]) {
         hr_buffer_printf(out, " WITH %s, r[%zu] AS id MATCH (%c) WHERE id(%c) = id WITH %s, %c WHERE %c%s AND %s", kept,
                          IDS_AT + end, node, node, kept, node, node, labels, test);
         return;
     }
     hr_buffer_printf(out, " WITH %s MATCH (%c%s {%s})", kept, node, labels,
-                     spell_pairs(arena, &nodes->match, at, node, AS_MAP));
+                     spell_indexed(arena, &nodes->match, at, how));
     if (self->has_text)
         hr_buffer_printf(out, " WITH %s, %c, %s AS is_same WHERE is_same", kept, node, test);
 }
 
 /* Creates the node `a` or the edge `e` where there is none, or else changes it. */
-static void spell_upsert(const merger *self, hr_arena *arena, size_t values_at, const char *set, hr_buffer *out)
+static void spell_upsert(const merger *self, hr_arena *arena, way how, size_t values_at, const char *set,
+                         hr_buffer *out)
 {
     const hr_graph_shape *shape = self->load->shape;
     char owner = shape->relationship ? 'e' : 'a';
@@ -245,7 +270,7 @@ static void spell_upsert(const merger *self, hr_arena *arena, size_t values_at, 
     const char *kind = shape->relationship ? hr_format(arena, ":`%s`", shape->relationship)
                                            : hr_graph_spell_labels(arena, &shape->labels);
     const char *sought =
-        hr_format(arena, "%s%c%s {%s}%s", start, owner, kind, spell_pairs(arena, &key, at, owner, AS_MAP), ending);
+        hr_format(arena, "%s%c%s {%s}%s", start, owner, kind, spell_indexed(arena, &key, at, how), ending);
     if (!self->creates_whole && (shape->relationship || !self->has_text)) {
         hr_buffer_printf(out, " MERGE %s%s", sought, set);
         return;
@@ -260,21 +285,21 @@ static void spell_upsert(const merger *self, hr_arena *arena, size_t values_at, 
 }
 
 /* It returns the numbers of the rows that found their nodes. */
-static const char *spell_query(const merger *self, hr_arena *arena, bool by_id, bool deletes)
+static const char *spell_query(const merger *self, hr_arena *arena, way how, bool deletes)
 {
     HR_AUTO(hr_buffer) out = {0};
     const hr_graph_shape *shape = self->load->shape;
     size_t at = IDENTITY_AT + hr_graph_identity(arena, shape).count;
-    bool upserts = !deletes && (shape->relationship || !by_id);
+    bool upserts = !deletes && (shape->relationship || !how.by_id[0]);
     const char *changes = spell_pairs(arena, &shape->properties, at, shape->relationship ? 'e' : 'a', AS_ASSIGNMENTS);
     const char *set = *changes ? hr_format(arena, " SET %s", changes) : "";
     hr_buffer_puts(&out, "] UNWIND $rows AS r");
     for (size_t end = 0; (shape->relationship || !upserts) && end < self->end_count; end++)
-        spell_end(self, arena, end, by_id && self->is_scanned[end], &out);
+        spell_end(self, arena, end, how, &out);
     if (shape->relationship)
         hr_buffer_puts(&out, " WITH r, a, b");
     if (upserts)
-        spell_upsert(self, arena, at, set, &out);
+        spell_upsert(self, arena, how, at, set, &out);
     else if (shape->relationship)
         hr_buffer_printf(&out, " MATCH (a)-[e:`%s`%s]->(b) DELETE e", shape->relationship,
                          shape->key.property ? hr_format(arena, " {`%s`: r[%zu]}", shape->key.property, at - 1) : "");
@@ -321,17 +346,44 @@ static bool has_ids(const merger *self, const item *which)
     return has_any;
 }
 
-static hr_status send_rows(merger *self, bool by_id, bool deletes, hr_error *err)
+static way choose_way(const merger *self, size_t index, bool by_id)
+{
+    way how = {{by_id && self->is_scanned[0], by_id && self->is_scanned[1]}};
+    const int64_t *ids = item_at(self, index)->ids;
+    hr_span identity = row_at(self, index).identity;
+    for (size_t end = 0, part = 0; self->has_text && end < self->end_count; end++)
+        for (size_t i = 0; i < self->ends[end].match.count; i++, part++) {
+            /* A string that the scan did not see is not there. */
+            if (!eludes_index(hr_graph_take(&identity)) || how.by_id[end] ||
+                (self->is_scanned[end] && ids[end] == NOT_FOUND))
+                continue;
+            if (self->is_scanned[end] && ids[end] != AMBIGUOUS && self->load->shape->relationship)
+                how.by_id[end] = true;
+            else
+                how.unindexed |= bit_of(part);
+        }
+    return how;
+}
+
+static bool is_same_way(way a, way b)
+{
+    return a.by_id[0] == b.by_id[0] && a.by_id[1] == b.by_id[1] && a.unindexed == b.unindexed;
+}
+
+/* Those that are due, and go the way of the first. */
+static hr_status send_alike(merger *self, size_t first, bool deletes, hr_error *err)
 {
     HR_AUTO(hr_arena) arena = {0};
-    const char *ending = spell_query(self, &arena, by_id, deletes);
+    way how = item_at(self, first)->way;
+    const char *ending = spell_query(self, &arena, how, deletes);
     hr_buffer *query = &self->query;
     size_t batched = 0;
-    for (size_t i = 0; i < item_count(self); i++) {
-        const item *which = item_at(self, i);
-        hr_graph_row row = row_at(self, i);
-        if (which->is_done || row.is_delete != deletes || (by_id && !has_ids(self, which)))
+    for (size_t i = first; i < item_count(self); i++) {
+        item *which = item_at(self, i);
+        if (!which->is_due || !is_same_way(which->way, how))
             continue;
+        which->is_due = false;
+        hr_graph_row row = row_at(self, i);
         query->size = batched ? query->size : 0;
         hr_buffer_printf(query, "%s[%zu,%" PRId64 ",%" PRId64, batched ? "," : "CYPHER rows=[", i, which->ids[0],
                          which->ids[1]);
@@ -343,7 +395,19 @@ static hr_status send_rows(merger *self, bool by_id, bool deletes, hr_error *err
             batched = 0;
         }
     }
-    HR_TRY(batched ? start_query(self, ending, err) : HR_OK);
+    return batched ? start_query(self, ending, err) : HR_OK;
+}
+
+static hr_status send_rows(merger *self, bool by_id, bool deletes, hr_error *err)
+{
+    for (size_t i = 0; i < item_count(self); i++) {
+        item *which = item_at(self, i);
+        which->is_due = !which->is_done && row_at(self, i).is_delete == deletes && (!by_id || has_ids(self, which));
+        if (which->is_due)
+            which->way = choose_way(self, i, by_id);
+    }
+    for (size_t i = 0; i < item_count(self); i++)
+        HR_TRY(item_at(self, i)->is_due ? send_alike(self, i, deletes, err) : HR_OK);
     return finish_query(self, err);
 }
 
