@@ -132,6 +132,8 @@ typedef struct hr_writing {
     bool is_stream;      /* it keeps no rows */
     hr_texts upsert_key; /* what identifies a row, if the table says so */
     hr_remedy remedy;
+    /* For a table that keeps the newest of one load's rows with the same values here, and then forgets its cursor. */
+    hr_texts unversioned_key;
     /* For a table that merges rows or drops them by itself: a number that changes when it is given any, and no count
      * would show. */
     const char *turnover_query;

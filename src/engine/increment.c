@@ -213,6 +213,32 @@ static void fill_added_columns(increment *self)
                      transfer->writing.table.label, added);
 }
 
+static bool may_have_versions(const hr_table *source, const hr_texts *key)
+{
+    HR_EACH (column, &source->key)
+        if (!hr_texts_contain(key, *column))
+            return true;
+    return !source->key.count || !source->key_is_unique;
+}
+
+/* A row with no cursor is the oldest of its key, which such a target can only see beside the others. */
+static hr_status reread_newer_versions(increment *self, hr_error *err)
+{
+    hr_reading *reading = &self->transfer->reading;
+    const hr_texts *key = &self->transfer->writing.unversioned_key;
+    if (!key->count || !self->rereads_edge || !self->old.loaded || !may_have_versions(reading->table, key))
+        return HR_OK;
+    uint64_t rows;
+    const char *digest;
+    HR_TRY(hr_cursor_digest(&self->cursor, hr_cursor_is_missing(&self->cursor), &rows, &digest, err));
+    self->rereads_all |= rows > 0;
+    if (rows)
+        hr_texts_add(self->arena, &reading->remarks.warnings,
+                     "all rows of %s are read again, lest one whose \"%s\" is NULL replace a newer version",
+                     reading->table->label, self->old.cursor);
+    return HR_OK;
+}
+
 static bool is_harmless_to_repeat(const increment *self)
 {
     return self->absorbs_repeats || self->transfer->writing.mode == HR_MODE_REPLACE_KEYS;
@@ -288,6 +314,7 @@ hr_status hr_increment_plan(hr_run *run, const hr_source *source, const hr_surve
     self.replacing_key = find_replacing_key(&self);
     HR_TRY(move_mark(&self, err));
     fill_added_columns(&self);
+    HR_TRY(reread_newer_versions(&self, err));
     if (self.rereads_edge && !self.absorbs_repeats && hr_writing_has_rows(writing))
         replace_by_cursor(&self);
 

@@ -81,8 +81,23 @@ def test_increments_from_other_databases_with_an_or_in_the_condition(graph, requ
     assert fetched(graph.load()) == [1]
     assert people(graph) == {1: "a"}
     database.sql("INSERT INTO person VALUES (4, NULL, false, 'b')")
-    graph.load()
+    assert fetched(graph.load()) == [2]
     assert people(graph) == {1: "a", 4: "b"}
+
+
+@pytest.mark.parametrize("source", ["ch", "pg", "lite"])
+def test_a_row_with_no_version_never_replaces_a_newer_one(graph, request, source):
+    database = request.getfixturevalue(source)
+    at, engine = ("Nullable(int)", "ENGINE = MergeTree ORDER BY id") if source == "ch" else ("int", "")
+    database.sql(f"CREATE TABLE person (id int, at {at}, gone int, v text) {engine}")
+    database.sql("INSERT INTO person VALUES (1, NULL, 0, 'old'), (1, 1, 0, 'new'), (2, NULL, 0, 'old'), (2, 1, 1, '')")
+    database.sql("INSERT INTO person VALUES (3, 2, 0, 'a')")
+    graph.configure(nodes("person", "person", "v", **delta()), database=database)
+    graph.load()
+    database.sql("INSERT INTO person VALUES (4, 2, 0, 'tie')")
+    assert any("are read again" in warning for warning in graph.load()["warnings"])
+    assert people(graph) == {1: "new", 3: "a", 4: "tie"}
+    assert fetched(graph.load()) == [0]
 
 
 def test_an_edge_waits_for_its_nodes_unless_it_is_deleted_or_superseded(graph, tables):

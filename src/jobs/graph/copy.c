@@ -151,6 +151,7 @@ hr_status hr_graph_copy(hr_run *run, hr_graph_session *session, hr_graph_load *l
     run->sink_session = session;
     session->copied = load;
     load->state = request->terms.cursor ? progress->bookmarks : NULL;
+    load->skips_old_rows = progress->since != NULL;
     hr_run_start(run);
     hr_status status = request->terms.cursor && !load->state ? find_start(run, request, session, progress, err) : HR_OK;
     if (status == HR_OK)
