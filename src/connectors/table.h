@@ -134,6 +134,8 @@ typedef struct hr_writing {
     hr_remedy remedy;
     /* For a table that keeps the newest of one load's rows with the same values here, and then forgets its cursor. */
     hr_texts unversioned_key;
+    bool skips_old_rows; /* its first bookmark was a time that no row need have, and what lies before stays out */
+    const char *restart_option; /* for people: what loads it anew, where --mode replace does not */
     /* For a table that merges rows or drops them by itself: a number that changes when it is given any, and no count
      * would show. */
     const char *turnover_query;

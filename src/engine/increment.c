@@ -225,8 +225,9 @@ static bool may_have_versions(const hr_table *source, const hr_texts *key)
 static hr_status reread_newer_versions(increment *self, hr_error *err)
 {
     hr_reading *reading = &self->transfer->reading;
-    const hr_texts *key = &self->transfer->writing.unversioned_key;
-    if (!key->count || !self->rereads_edge || !self->old.loaded || !may_have_versions(reading->table, key))
+    const hr_writing *writing = &self->transfer->writing;
+    if (!writing->unversioned_key.count || writing->skips_old_rows || !self->rereads_edge || !self->old.loaded ||
+        !may_have_versions(reading->table, &writing->unversioned_key))
         return HR_OK;
     uint64_t rows;
     const char *digest;
@@ -275,14 +276,18 @@ static hr_status warn_of_risks(const increment *self, const hr_source *source, h
 /* Rows may have been deleted, but so may a sequence have been restarted. */
 static hr_status warn_of_retreat(const increment *self, hr_error *err)
 {
+    const hr_writing *writing = &self->transfer->writing;
     const char *highest = NULL, *at_mark = NULL;
+    if (writing->skips_old_rows)
+        return HR_OK;
     HR_TRY(hr_cursor_find_highest(&self->cursor, hr_cursor_is(&self->cursor, ">=", self->old.safe), &at_mark, err));
     HR_TRY(at_mark ? HR_OK : hr_cursor_find_highest(&self->cursor, NULL, &highest, err));
     if (highest)
         hr_texts_add(self->arena, &self->transfer->reading.remarks.warnings,
                      "the highest \"%s\" of %s is %s, below the %s that was loaded; if the source has started over, do "
-                     "so too with --mode replace",
-                     self->old.cursor, self->transfer->reading.table->label, highest, self->old.safe);
+                     "so too with %s",
+                     self->old.cursor, self->transfer->reading.table->label, highest, self->old.safe,
+                     writing->restart_option ? writing->restart_option : "--mode replace");
     return HR_OK;
 }
 

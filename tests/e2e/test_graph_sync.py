@@ -219,6 +219,14 @@ def test_a_changed_mapping_reads_all_again_and_a_failure_keeps_what_came_before(
     assert fetched(graph.load()) == [0]
 
 
+def test_a_source_that_has_started_over_names_the_flag_that_helps(graph, tables, loaded):
+    tables.sql("TRUNCATE TABLE person")
+    add(tables, "person", (3, "09:00:00", "c"))
+    assert any(warning.endswith("do so too with --purge-mapping") for warning in graph.load()["warnings"])
+    graph.load("--purge-mapping", "person")
+    assert people(graph) == {3: "c"}
+
+
 def test_a_watermark_that_is_set_back_or_removed_counts(graph, tables, loaded):
     state = json.loads(graph.state.read_text())
     graph.state.write_text(json.dumps(state | {"mappings": {"person": "2024-05-01T11:30:00Z"}}))
@@ -261,7 +269,7 @@ def test_a_flag_of_another_type_deletes_nothing_and_says_so(graph, tables):
 def test_without_a_first_load_only_later_rows_come_also_after_a_purge(graph, tables):
     add(tables, "person", (1, "11:00:00", "old"))
     configure(graph, tables, initial_full_load=False)
-    graph.load()
+    assert not any("started over" in warning for warning in graph.load()["warnings"])
     assert people(graph) == {}
     assert watermarks(graph)["person"] > NOON
     tables.sql("INSERT INTO person VALUES (2, now64(3), 0, 'new')")

@@ -14,8 +14,8 @@ typedef struct hr_graph_load {
     const char *id; /* the same in each run of this mapping, and in no other's */
 
     /* Its copy fills in these. */
-    const char *state;   /* the engine's document, which the copy also reads; or NULL */
-    bool skips_old_rows; /* so it must never read all */
+    const char *state; /* the engine's document, which the copy also reads; or NULL */
+    bool skips_old_rows;
     hr_graph_stage stage;
     bool has_text_key;
     bool has_newest;

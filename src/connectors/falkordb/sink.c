@@ -39,8 +39,10 @@ static hr_status sink_describe(void *handle, const char *into, const char *name,
     writing->is_overwritten = true;
     writing->remedy = HR_APPEND_AGAIN;
     hr_graph_properties identity = hr_graph_identity(self->arena, self->load->shape);
-    for (size_t i = 0; !self->load->skips_old_rows && i < identity.count; i++)
-        *HR_PUSH(self->arena, &writing->unversioned_key) = identity.items[i].column;
+    HR_EACH (part, &identity)
+        *HR_PUSH(self->arena, &writing->unversioned_key) = part->column;
+    writing->skips_old_rows = self->load->skips_old_rows;
+    writing->restart_option = "--purge-mapping";
     /* For a file with no rows, which names no columns. */
     hr_texts columns = hr_graph_columns(self->arena, self->load->shape);
     const hr_type *text = hr_type_with_nulls(self->arena, hr_type_new(self->arena, HR_TEXT), true);
