@@ -180,7 +180,9 @@ def test_twin_nodes_of_a_string_that_the_index_misses_are_changed_and_deleted(gr
         assert graph.values("MATCH (n) RETURN n.v ORDER BY n.v") == left
 
 
-def test_an_index_on_the_key_of_edges_confuses_none(graph):
+@pytest.mark.parametrize("others", [1, 1000], ids=["by id", "by the index"])
+def test_an_index_on_the_key_of_edges_confuses_none(graph, others):
+    graph.rows(f"UNWIND range(1, {others}) AS id CREATE (:Person {{id: -id}})")
     graph.rows("CREATE INDEX FOR ()-[e:E]-() ON (e.k)")
     keys = ["", " a", "a", 2**53, 2**53 + 1]
     for gone, left in (None, 5), (None, 5), ("a", 4), ("", 3), (2**53, 2):

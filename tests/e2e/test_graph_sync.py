@@ -190,7 +190,9 @@ def test_a_purge_reloads_what_it_removed(graph, loaded, flags, read, left):
     assert fetched(graph.load()) == [0, 0]
 
 
-@pytest.mark.parametrize("cause", ["deleted", "emptied", "another's purge", "another's load", "a failed purge"])
+@pytest.mark.parametrize(
+    "cause", ["deleted", "emptied", "cleared by hand", "another's purge", "another's load", "a failed purge"]
+)
 def test_a_state_that_the_graph_does_not_bear_out_is_not_believed(graph, tables, loaded, cause):
     other = graph.sibling()
     other.configure(nodes("other", save(graph.folder / "o.csv", "id\n1\n")), falkordb={"graph": graph.name})
@@ -198,6 +200,8 @@ def test_a_state_that_the_graph_does_not_bear_out_is_not_believed(graph, tables,
         graph.server.command("GRAPH.DELETE", graph.name)
     if cause == "emptied":
         graph.rows("MATCH (n) DELETE n")
+    if cause == "cleared by hand":
+        graph.rows("CREATE (:Other) WITH 1 AS one MATCH (n:Person) DELETE n")
     if cause.startswith("another's"):
         other.load(*["--purge-graph"] * (cause == "another's purge"))
     if cause == "a failed purge":
@@ -248,6 +252,25 @@ def test_the_originals_state_and_its_graph_of_quoted_integers_are_continued(grap
     ours = "2024-05-01T07:15:00+00:00"
     assert watermarks(graph) == {"person": ours, "knows": ours, "elsewhere": "kept"}
     assert fetched(graph.load()) == [0, 0]
+
+
+def test_a_watermark_that_outlived_the_originals_purge_is_not_continued(graph, tables):
+    graph.rows("CREATE (:Person {id: 1}), (:Person {id: 2})")
+    graph.state.write_text(json.dumps({"mappings": {"person": NOON, "knows": NOON}}))
+    add(tables, "knows", (1, 2, "01:00:00", "purged"))
+    configure(graph, tables)
+    graph.load()
+    assert links(graph) == [[1, 2, "purged"]]
+
+
+def test_a_node_that_comes_back_gets_its_old_edges_from_a_purge_of_their_mapping(graph, tables, loaded):
+    add(tables, "knows", (2, 2, "13:00:00", "stays"))
+    for at, v in ("13:00:00", None), ("14:00:00", "back"):
+        add(tables, "person", (1, at, v))
+        graph.load()
+    assert links(graph) == [[2, 2, "stays"]]
+    graph.load("--purge-mapping", "knows")
+    assert links(graph) == [[1, 2, "x"], [2, 1, "y"], [2, 2, "stays"]]
 
 
 def test_quoted_integers_in_an_edges_key_and_in_the_flag(graph, ch):

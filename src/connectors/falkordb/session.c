@@ -127,6 +127,15 @@ bool hr_graph_was_purged(const hr_graph_session *session)
     return session->epoch && hr_text_starts(session->epoch, PURGED);
 }
 
+hr_status hr_graph_has_any(hr_graph_session *session, const hr_graph_load *load, bool *has_any, hr_error *err)
+{
+    const char *pattern = hr_graph_pattern(session->arena, load->shape);
+    HR_TRY(hr_falkor_read(&session->control, session->name,
+                          hr_format(session->arena, "MATCH %s RETURN id(n) LIMIT 1", pattern), err));
+    *has_any = hr_falkor_rows(&session->control) > 0;
+    return HR_OK;
+}
+
 hr_status hr_graph_purge(hr_graph_session *session, const hr_graph_load *load, hr_error *err)
 {
     enum { MOST_AT_ONCE = 50000 };

@@ -71,6 +71,10 @@ void hr_graph_session_cleanup(hr_graph_session *session);
 /* Removes a mapping's nodes or edges from the live graph, and starts a new epoch. */
 hr_status hr_graph_purge(hr_graph_session *session, const hr_graph_load *load, hr_error *err) HR_MUST_CHECK;
 
+/* Whether the live graph has any of a mapping's nodes or edges. */
+hr_status hr_graph_has_any(hr_graph_session *session, const hr_graph_load *load, bool *has_any, hr_error *err)
+    HR_MUST_CHECK;
+
 /* Whether any run of ours has ever purged the graph, or a part of it. */
 bool hr_graph_was_purged(const hr_graph_session *session);
 

@@ -191,12 +191,24 @@ static void recall(runner *self, turn *step)
                                  : choose_beginning(self, step, watermark);
 }
 
+/* Another program's purge changes no epoch, and the original's kept the watermark. */
+static hr_status notice_removal(runner *self, turn *step, hr_error *err)
+{
+    bool has_any = true;
+    if (!self->is_bulk && step->request.terms.cursor && !step->mapping->skips_first_load)
+        HR_TRY(hr_graph_has_any(&self->session, step->load, &has_any, err));
+    step->is_disturbed |= !has_any;
+    return HR_OK;
+}
+
 static hr_status read_state(runner *self, hr_error *err)
 {
     hr_graph_state *state = &self->state;
     HR_TRY(hr_graph_state_read(self->arena, self->config->state_path, state, err));
-    HR_EACH (step, &self->turns)
+    HR_EACH (step, &self->turns) {
+        HR_TRY(notice_removal(self, step, err));
         recall(self, step);
+    }
     HR_EACH (step, &self->turns) {
         const hr_graph_progress *progress = &step->progress;
         if (step->mapping->shape.version && !progress->bookmarks && !progress->inherited)
