@@ -84,10 +84,12 @@ static hr_field make_field(const hr_file_source *source, hr_file_column *column,
     const hr_type *type = column->stated;
     if (!type)
         type = hr_guess_type(source->arena, &column->guess, are_lists ? HR_MARK_POINT : column->spelling.mark);
+    /* A target that takes text and bytes alike would otherwise get the hex digits. */
+    bool is_declared_bytes = column->stated && type->kind == HR_BINARY;
     return (hr_field){column->name,
                       hr_pg_declare(source->arena, type),
                       type,
-                      .is_loose = true,
+                      .is_loose = !is_declared_bytes,
                       .spells_lists_in_brackets = column->guess.has_brackets,
                       .detail = column};
 }
