@@ -87,12 +87,16 @@ def cells(outcome: Outcome, baseline: Outcome | None) -> list[str]:
     ]
 
 
-def print_race(rig: Rig, job: Job, outcomes: dict[str, Outcome]) -> None:
+def print_outcomes(title: str, outcomes: dict[str, Outcome]) -> None:
     print_table(
-        f"{route_name(job.route)}: {job.table}, {rig.count(job.source):,} rows",
+        title,
         ["Mover", "Wall", "Range", "Ratio", "Mover's CPU", "Servers' CPU", "Peak MB", "Result"],
         ([name, *cells(outcome, outcomes.get(HEADRACE))] for name, outcome in outcomes.items()),
     )
+
+
+def print_race(rig: Rig, job: Job, outcomes: dict[str, Outcome], remark: str = "") -> None:
+    print_outcomes(f"{route_name(job.route)}: {job.table}, {rig.count(job.source):,} rows{remark}", outcomes)
 
 
 def print_growth(runs: dict[tuple[str, str], list[Measurement]]) -> None:

@@ -5,6 +5,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import graph_load
 import increment
 import peers
 import report
+import shapes
+import slow_link
 from content import PROOF_ROWS, ContentCheck, prove_that_the_check_can_fail
 from measure import MoverError
 from movers import FAST_PEERS, FLOOR, FROM_DBMS, HEADRACE, SLOW_PEERS, VALUE_CHECKS, Mover, headrace
@@ -25,6 +28,25 @@ from testbed.process import run
 Races = list[tuple[Job, list[Mover]]]
 # Even a tenth of them must be more than the rows on which the content check is proved.
 FEWEST_ROWS = 100 * PROOF_ROWS
+
+
+@dataclass(frozen=True)
+class OwnRace:
+    """A route with a race of its own, which takes the rig, the command, the rows and the rounds."""
+
+    race: Callable[[Rig, Path, int, int], None]
+    share: int = 1  # --rows is divided by it
+    needs_tables: bool = False
+    install: Callable[[], None] = lambda: None
+
+
+OWN_RACES = {
+    increment.ROUTE: OwnRace(increment.race, needs_tables=True),
+    slow_link.ROUTE: OwnRace(slow_link.race, share=5, needs_tables=True),
+    shapes.ROUTE: OwnRace(shapes.race),
+    airbyte_replay.ROUTE: OwnRace(airbyte_replay.race, share=5, install=airbyte_replay.install),
+    graph_load.ROUTE: OwnRace(graph_load.race, share=25, install=graph_load.install),
+}
 
 
 def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -44,10 +66,10 @@ def parse_options() -> argparse.Namespace:
         "--rows",
         type=int,
         default=5_000_000,
-        help="of orders; lineitem has half, events and Airbyte a fifth, the graph a 25th as nodes (%(default)s)",
+        help="of orders; lineitem has half, events, Airbyte and the slow link a fifth, the graph a 25th as nodes (%(default)s)",
     )
     add("--rounds", type=int, default=5, help="timed runs of each mover (%(default)s)")
-    routes = [*ROUTES, increment.ROUTE, airbyte_replay.ROUTE, graph_load.ROUTE]
+    routes = [*ROUTES, *OWN_RACES]
     add("--routes", type=some_of(routes), default=",".join(routes), help="some of %(default)s")
     add("--tables", type=some_of(TABLES), default=",".join(TABLES), help="some of %(default)s")
     add("--movers", default="", help="only those whose name holds one of these words, such as headrace,floor")
@@ -101,12 +123,10 @@ def prepare_movers(names: set[str], program: Path) -> list[str]:
 def benchmark(options: argparse.Namespace) -> None:
     races = plan_races(options)
     names = {mover.name for _, movers in races for mover in movers}
-    replays, increments, graphs = (module.ROUTE in options.routes for module in (airbyte_replay, increment, graph_load))
-    if graphs:
-        graph_load.install()
-    if replays:
-        airbyte_replay.install()
-    if not names and set(options.routes) <= set(ROUTES):
+    own_races = [own for route, own in OWN_RACES.items() if route in options.routes]
+    for own in own_races:
+        own.install()
+    if not names and not own_races:
         sys.exit(f"bench: no mover on these routes matches --movers {options.movers}")
     versions = prepare_movers(names, options.headrace)
     # A frame grows with its rows, whoever moves it.
@@ -121,19 +141,16 @@ def benchmark(options: argparse.Namespace) -> None:
         rig = Rig(postgres, clickhouse, Path(scratch))
         report.print_header(rig, versions, options.rows, options.rounds)
         prove_that_the_check_can_fail(rig)
-        for rows in sorted({*memory_sizes, *(job.rows for job, _ in races), *[options.rows] * increments}):
+        own_sizes = (options.rows // own.share for own in own_races if own.needs_tables)
+        for rows in sorted({*memory_sizes, *(job.rows for job, _ in races), *own_sizes}):
             progress(f"loading the tables at {rows:,} rows")
             rig.load_sources(rows)
 
         check = ContentCheck(rig)
         for job, movers in races:
             report.print_race(rig, job, race(rig, check, job, movers, options.rounds))
-        if increments:
-            increment.race(rig, options.headrace, options.rows, options.rounds)
-        if replays:
-            airbyte_replay.race(rig, options.headrace, options.rows // 5, options.rounds)
-        if graphs:
-            graph_load.race(rig, options.headrace, options.rows // 25, options.rounds)
+        for own in own_races:
+            own.race(rig, options.headrace, options.rows // own.share, options.rounds)
         if memory_sizes:
             two_workers = headrace(options.headrace, HEADRACE, "--jobs", "2")
             growth = {}
