@@ -54,6 +54,16 @@ def as_role(database, role):
     return f"{database.url}&user={role}&password=role-secret"
 
 
+def test_of_a_very_wide_table_the_first_columns_and_the_key_are_analysed(pg, pg2):
+    pg.sql(
+        f"CREATE TABLE t AS SELECT {', '.join(f'1 AS c{i}' for i in range(150))}; ALTER TABLE t ADD PRIMARY KEY (c149)"
+    )
+    for mode in ("append", "replace", "upsert"):
+        copy(pg, pg2, "--table", "t", "--mode", mode)
+        analysed = pg2.sql("SELECT attname FROM pg_stats WHERE tablename = 't'").split()
+        assert set(analysed) == {f"c{i}" for i in [*range(100), 149]}
+
+
 def test_a_created_table_has_the_key_and_is_logged_and_analysed(pg, pg2):
     pg.sql(
         "CREATE TABLE t (a int, b varchar(5), c numeric(6,2) NOT NULL, d date, PRIMARY KEY (b, a));"

@@ -76,10 +76,15 @@ hr_status hr_pg_describe_table(hr_pg_catalog *catalog, hr_table *table, hr_error
                                  "WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
                                  pg->version >= HR_PG_12 ? "attgenerated <> ''" : "false", oid),
                        &rows, err));
-    HR_EACH_ROW (row, &rows) {
+    HR_LIST(hr_pg_type_key) keys = {0};
+    HR_EACH_ROW (row, &rows)
+        *HR_PUSH(pg->arena, &keys) =
+            (hr_pg_type_key){(Oid)hr_cell_count(row[TYPE]), (int)hr_cell_integer(row[MODIFIER])};
+    HR_TRY(hr_pg_learn_types(catalog, keys.items, keys.count, err));
+    for (size_t i = 0; i < keys.count; i++) {
+        const char *const *row = hr_row(&rows, i);
         const hr_pg_type *type;
-        HR_TRY(
-            hr_pg_find_type(catalog, (Oid)hr_cell_count(row[TYPE]), (int)hr_cell_integer(row[MODIFIER]), &type, err));
+        HR_TRY(hr_pg_find_type(catalog, keys.items[i].oid, keys.items[i].modifier, &type, err));
         hr_field *field = HR_PUSH(pg->arena, &table->fields);
         *field =
             hr_pg_make_field(pg, row[NAME], type, !hr_cell_true(row[NOT_NULL]), (int)hr_cell_integer(row[DIMENSIONS]));
@@ -125,6 +130,10 @@ hr_status hr_pg_describe_query(hr_pg_catalog *catalog, hr_table *table, hr_error
     HR_AUTO(PGresult) *columns = NULL;
     HR_TRY(hr_pg_describe_statement(pg, hr_format(pg->arena, "SELECT * FROM %s AS query", table->relation), &columns,
                                     err));
+    HR_LIST(hr_pg_type_key) keys = {0};
+    for (int i = 0; i < PQnfields(columns); i++)
+        *HR_PUSH(pg->arena, &keys) = (hr_pg_type_key){PQftype(columns, i), PQfmod(columns, i)};
+    HR_TRY(hr_pg_learn_types(catalog, keys.items, keys.count, err));
     for (int i = 0; i < PQnfields(columns); i++) {
         const hr_pg_type *type;
         HR_TRY(hr_pg_find_type(catalog, PQftype(columns, i), PQfmod(columns, i), &type, err));

@@ -419,11 +419,16 @@ const char *hr_pg_text_settings(hr_pg *pg)
                      hr_pg_literal(pg, pg->endpoint.timezone ? pg->endpoint.timezone : "UTC"));
 }
 
-hr_status hr_pg_describe_statement(hr_pg *pg, const char *sql, PGresult **description, hr_error *err)
+hr_status hr_pg_parse_statement(hr_pg *pg, const char *sql, hr_error *err)
 {
     hr_log(pg->context, HR_LEVEL_DEBUG, "%s: describing %s", pg->endpoint.role, sql);
     HR_TRY(sent(pg, PQsendPrepare(pg->conn, "", sql, 0, NULL), err));
-    HR_TRY(hr_pg_finish(pg, NULL, err));
+    return hr_pg_finish(pg, NULL, err);
+}
+
+hr_status hr_pg_describe_statement(hr_pg *pg, const char *sql, PGresult **description, hr_error *err)
+{
+    HR_TRY(hr_pg_parse_statement(pg, sql, err));
     HR_TRY(sent(pg, PQsendDescribePrepared(pg->conn, ""), err));
     HR_TRY(hr_pg_next_result(pg, description, err));
     return hr_pg_finish(pg, NULL, err);

@@ -86,7 +86,8 @@ const char *hr_pg_begin_statement(hr_pg *pg, const char *modes, const char *firs
 /* Settings under which the text of a value does not depend on the server's or the user's own. */
 const char *hr_pg_text_settings(hr_pg *pg);
 
-/* The columns of one statement, which does not run. It must be inside a transaction. */
+/* Of exactly one statement, which does not run. The second gives its columns, and must be inside a transaction. */
+hr_status hr_pg_parse_statement(hr_pg *pg, const char *sql, hr_error *err) HR_MUST_CHECK;
 hr_status hr_pg_describe_statement(hr_pg *pg, const char *sql, PGresult **description, hr_error *err) HR_MUST_CHECK;
 
 /* The steps of hr_pg_query, for COPY. hr_pg_next_result fails for an error, and gives NULL after the last result. */

@@ -289,7 +289,7 @@ hr_status hr_pg_script_table(hr_pg *pg, const hr_writing *writing, const hr_pg_t
         fill_from_stage(&self);
     }
     HR_EACH (changed, load->partitions.count ? &load->partitions : (&(hr_texts){&relation, 1}))
-        hr_texts_add(pg->arena, &script->afterwards, "ANALYZE %s", *changed);
+        *HR_PUSH(pg->arena, &script->afterwards) = hr_pg_analyze_statement(pg, &writing->table, *changed);
     return HR_OK;
 }
 

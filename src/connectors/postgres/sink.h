@@ -52,6 +52,9 @@ const char *hr_pg_column_definitions(hr_pg *pg, const hr_fields *fields, const c
 const char *hr_pg_create_statement(hr_pg *pg, const hr_table *table, const char *relation);
 const char *hr_pg_key_statement(hr_pg *pg, const hr_table *table, const char *relation, const char *name);
 
+/* `relation` has the table's columns. */
+const char *hr_pg_analyze_statement(hr_pg *pg, const hr_table *table, const char *relation);
+
 /* Functions of hr_sink_ops. */
 hr_status hr_pg_prepare(void *handle, hr_writing *writing, hr_error *err);
 hr_status hr_pg_create_stage(void *handle, hr_writing *writing, hr_error *err);

@@ -183,8 +183,7 @@ hr_status hr_pg_slice(void *handle, hr_reading *reading, size_t wanted, hr_error
 
     /* The server's opinion on the columns, the --where and our privileges, before anything is staged. */
     const char *whole = select_from(&self, reading->table->relation, NULL);
-    HR_AUTO(PGresult) *ignored = NULL;
-    HR_TRY(hr_pg_describe_statement(pg, whole, &ignored, err));
+    HR_TRY(hr_pg_parse_statement(pg, whole, err));
     HR_TRY(hr_pg_query(pg, hr_format(pg->arena, "%s LIMIT 0", whole), NULL, err));
     return choose_slices(&self, err);
 }

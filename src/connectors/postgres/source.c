@@ -92,10 +92,8 @@ static hr_status find_lock_statement(hr_pg_source *source, const char **lock, hr
     hr_pg *pg = &source->catalog.pg;
     hr_texts relations = {0};
     HR_TRY(hr_pg_begin(pg, "READ ONLY", hr_pg_text_settings(pg), err));
-    HR_EACH (probe, &source->probes) {
-        HR_AUTO(PGresult) *ignored = NULL;
-        HR_TRY(hr_pg_describe_statement(pg, *probe, &ignored, err));
-    }
+    HR_EACH (probe, &source->probes)
+        HR_TRY(hr_pg_parse_statement(pg, *probe, err));
     HR_TRY(hr_pg_query_column(
         pg,
         hr_format(

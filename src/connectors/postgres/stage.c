@@ -35,6 +35,19 @@ const char *hr_pg_key_statement(hr_pg *pg, const hr_table *table, const char *re
                      hr_sql_names(pg->arena, &hr_pg_dialect, &table->key));
 }
 
+/* The server's time grows with the square of the columns. Having seen only some, it has autovacuum do the rest. */
+const char *hr_pg_analyze_statement(hr_pg *pg, const hr_table *table, const char *relation)
+{
+    enum { MOST_COLUMNS = 100 };
+    if (table->fields.count <= MOST_COLUMNS)
+        return hr_format(pg->arena, "ANALYZE %s", relation);
+    hr_texts names = hr_fields_names(pg->arena, &(hr_fields){table->fields.items, MOST_COLUMNS});
+    HR_EACH (name, &table->key)
+        if (!hr_texts_contain(&names, *name))
+            *HR_PUSH(pg->arena, &names) = *name;
+    return hr_format(pg->arena, "ANALYZE %s (%s)", relation, hr_sql_names(pg->arena, &hr_pg_dialect, &names));
+}
+
 static void stage_nothing(hr_pg *pg, hr_writing *writing)
 {
     hr_arena *arena = pg->arena;

@@ -14,7 +14,7 @@ void hr_pg_stage_new_table(hr_pg *pg, hr_writing *writing)
     *HR_PUSH(pg->arena, &writing->before_load) = hr_pg_create_statement(pg, &writing->table, writing->stage);
     if (key)
         *HR_PUSH(pg->arena, &load->build) = key;
-    hr_texts_add(pg->arena, &load->build, "ANALYZE %s", writing->stage);
+    *HR_PUSH(pg->arena, &load->build) = hr_pg_analyze_statement(pg, &writing->table, writing->stage);
 }
 
 void hr_pg_stage_twin(hr_pg *pg, hr_writing *writing, const hr_pg_target *target)
@@ -42,7 +42,7 @@ void hr_pg_stage_twin(hr_pg *pg, hr_writing *writing, const hr_pg_target *target
             hr_texts_add(arena, &load->build, "CREATE %sINDEX %s ON %s%s", index->is_unique ? "UNIQUE " : "", name,
                          writing->stage, index->definition);
     }
-    hr_texts_add(arena, &load->build, "ANALYZE %s", writing->stage);
+    *HR_PUSH(arena, &load->build) = hr_pg_analyze_statement(pg, &writing->table, writing->stage);
     load->definition = target->definition;
 }
 

@@ -72,22 +72,25 @@ static hr_status resolve_parts(hr_pg_catalog *catalog, hr_pg_type *type, const c
     return HR_OK;
 }
 
-static hr_status resolve_type(hr_pg_catalog *catalog, hr_pg_type *type, hr_error *err)
+enum {
+    DECLARED,
+    UNMODIFIED,
+    TYPE_NAME,
+    KIND,
+    BASE,
+    BASE_MODIFIER,
+    NOT_NULL,
+    ELEMENT,
+    HAS_BINARY_FORM,
+    RELATION,
+    OID,
+    MODIFIER
+};
+
+static hr_status resolve_type(hr_pg_catalog *catalog, const char *const *row, hr_pg_type *type, hr_error *err)
 {
-    enum { DECLARED, UNMODIFIED, TYPE_NAME, KIND, BASE, BASE_MODIFIER, NOT_NULL, ELEMENT, HAS_BINARY_FORM, RELATION };
     hr_pg *pg = &catalog->pg;
     hr_arena *arena = pg->arena;
-    const char *const *row;
-    /* The binary form of a reg* type is an OID, which means nothing in another database. */
-    HR_TRY(hr_pg_query_row(
-        pg,
-        hr_format(arena,
-                  "SELECT format_type(oid, %d), format_type(oid, -1), typname, typtype, typbasetype, typtypmod, "
-                  "typnotnull, CASE WHEN typinput = 'array_in'::regproc THEN typelem ELSE 0 END, "
-                  "typsend <> 0 AND typreceive <> 0 AND NOT (oid < %d AND typname LIKE 'reg%%'), typrelid "
-                  "FROM pg_type WHERE oid = %u",
-                  type->modifier, FIRST_USER_OID, type->oid),
-        &row, err));
     if (*row[KIND] == 'd') {
         const hr_pg_type *base;
         HR_TRY(hr_pg_find_type(catalog, (Oid)hr_cell_count(row[BASE]), (int)hr_cell_integer(row[BASE_MODIFIER]), &base,
@@ -137,17 +140,55 @@ static hr_status resolve_type(hr_pg_catalog *catalog, hr_pg_type *type, hr_error
     }
 }
 
-hr_status hr_pg_find_type(hr_pg_catalog *catalog, Oid oid, int modifier, const hr_pg_type **found, hr_error *err)
+static const hr_pg_type *known_type(const hr_pg_catalog *catalog, Oid oid, int modifier)
 {
     HR_EACH (known, &catalog->types)
-        if ((*known)->oid == oid && (*known)->modifier == modifier) {
-            *found = *known;
-            return HR_OK;
-        }
-    hr_pg_type *type = HR_NEW(catalog->pg.arena, hr_pg_type, 1);
-    *type = (hr_pg_type){.oid = oid, .modifier = modifier};
-    HR_TRY(resolve_type(catalog, type, err));
-    *found = *HR_PUSH(catalog->pg.arena, &catalog->types) = type;
+        if ((*known)->oid == oid && (*known)->modifier == modifier)
+            return *known;
+    return NULL;
+}
+
+hr_status hr_pg_learn_types(hr_pg_catalog *catalog, const hr_pg_type_key *keys, size_t count, hr_error *err)
+{
+    hr_arena *arena = catalog->pg.arena;
+    hr_texts unknown = {0};
+    for (size_t i = 0; i < count; i++) {
+        const hr_pg_type_key *key = &keys[i];
+        const char *pair = hr_format(arena, "(%u::oid, %d)", key->oid, key->modifier);
+        if (!known_type(catalog, key->oid, key->modifier) && !hr_texts_contain(&unknown, pair))
+            *HR_PUSH(arena, &unknown) = pair;
+    }
+    if (!unknown.count)
+        return HR_OK;
+    hr_rows rows;
+    /* The binary form of a reg* type is an OID, which means nothing in another database. */
+    HR_TRY(hr_pg_query(
+        &catalog->pg,
+        hr_format(arena,
+                  "SELECT format_type(id, modifier), format_type(id, -1), typname, typtype, typbasetype, typtypmod, "
+                  "typnotnull, CASE WHEN typinput = 'array_in'::regproc THEN typelem ELSE 0 END, "
+                  "typsend <> 0 AND typreceive <> 0 AND NOT (id < %d AND typname LIKE 'reg%%'), typrelid, id, modifier "
+                  "FROM pg_type JOIN (VALUES %s) AS wanted (id, modifier) ON pg_type.oid = id",
+                  FIRST_USER_OID, hr_join(arena, &unknown, ", ")),
+        &rows, err));
+    if (rows.count != unknown.count)
+        return hr_fail(err, HR_ERR_SERVER, "a column's type was dropped on %s; run the job again", catalog->pg.label);
+    HR_EACH_ROW (row, &rows) {
+        hr_pg_type *type = HR_NEW(arena, hr_pg_type, 1);
+        *type = (hr_pg_type){.oid = (Oid)hr_cell_count(row[OID]), .modifier = (int)hr_cell_integer(row[MODIFIER])};
+        /* It may have been a part of an earlier one. */
+        if (known_type(catalog, type->oid, type->modifier))
+            continue;
+        HR_TRY(resolve_type(catalog, row, type, err));
+        *HR_PUSH(arena, &catalog->types) = type;
+    }
+    return HR_OK;
+}
+
+hr_status hr_pg_find_type(hr_pg_catalog *catalog, Oid oid, int modifier, const hr_pg_type **found, hr_error *err)
+{
+    HR_TRY(hr_pg_learn_types(catalog, &(hr_pg_type_key){oid, modifier}, 1, err));
+    *found = known_type(catalog, oid, modifier);
     return HR_OK;
 }
 

@@ -32,6 +32,14 @@ typedef struct hr_pg_catalog {
     HR_LIST(const hr_pg_type *) types;
 } hr_pg_catalog;
 
+typedef struct hr_pg_type_key {
+    Oid oid;
+    int modifier;
+} hr_pg_type_key;
+
+/* Asks about them all in one round trip, which finding them then spares. */
+hr_status hr_pg_learn_types(hr_pg_catalog *catalog, const hr_pg_type_key *keys, size_t count, hr_error *err)
+    HR_MUST_CHECK;
 hr_status hr_pg_find_type(hr_pg_catalog *catalog, Oid oid, int modifier, const hr_pg_type **type, hr_error *err)
     HR_MUST_CHECK;
 
