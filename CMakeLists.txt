@@ -31,13 +31,16 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq libcurl liblz4 libzst
                   yaml-0.1 hiredis)
 pkg_check_modules(HTTP_SERVER REQUIRED IMPORTED_TARGET libmicrohttpd)
 find_library(CCTZ cctz REQUIRED)
+# Only the headers: the library is loaded when a URL asks for SQL Server.
+find_path(ODBC_HEADERS sqlext.h REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      src/core/*.c src/core/*.cpp src/formats/*.c src/connectors/*.c src/engine/*.c src/jobs/*.c)
 add_library(objects OBJECT ${library_sources})
-target_include_directories(objects PUBLIC include src)
+target_include_directories(objects PUBLIC include src ${ODBC_HEADERS})
 target_compile_definitions(objects PUBLIC _GNU_SOURCE HR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(objects PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${CCTZ} Threads::Threads m)
+target_link_libraries(objects PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${CCTZ} Threads::Threads m
+                      ${CMAKE_DL_LIBS})
 
 add_library(library SHARED)
 target_link_libraries(library PRIVATE objects)

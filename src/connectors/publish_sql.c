@@ -43,7 +43,8 @@ static const char *past_blanks(const char *at)
 
 static const char *past_quoted(const char *at, bool backslash_escapes)
 {
-    char quote = *at++;
+    char quote = *at == '[' ? ']' : *at;
+    at++;
     while (*at && (*at != quote || at[1] == quote))
         at += *at == quote || (*at == '\\' && backslash_escapes && at[1]) ? 2 : 1;
     return at + (*at != '\0');
@@ -64,9 +65,9 @@ static const char *past_token(const hr_dialect *dialect, const char *at)
 {
     if (!dialect->plain_literals && (*at == 'E' || *at == 'e') && at[1] == '\'')
         return past_quoted(at + 1, true);
-    if (*at == '\'' || *at == '"' || *at == dialect->name_quote)
+    if (*at == '\'' || *at == '"' || *at == dialect->name_quote || (*at == '[' && dialect->is_transact))
         return past_quoted(at, dialect->backslash_escapes);
-    if (*at == '$')
+    if (*at == '$' && !dialect->is_transact)
         return past_dollar_quoted(at);
     if (!is_word_character(*at))
         return at + 1;
@@ -86,6 +87,17 @@ bool hr_sql_starts_with(const char *statement, const char *phrase)
         phrase += length;
     }
     return true;
+}
+
+const char *hr_sql_find_phrase(const hr_dialect *dialect, const char *sql, const char *phrase)
+{
+    int depth = 0;
+    for (const char *at = past_blanks(sql); *at; at = past_blanks(past_token(dialect, at))) {
+        if (!depth && hr_sql_starts_with(at, phrase))
+            return at;
+        depth += (*at == '(') - (*at == ')');
+    }
+    return NULL;
 }
 
 static bool frames_transaction(const char *statement)
@@ -132,7 +144,8 @@ static const char *ranking(hr_arena *arena, const hr_dialect *dialect, const hr_
     if (writing->cursor)
         *HR_PUSH(arena, &order) = writing->cursor_order;
     if (writing->order)
-        hr_texts_add(arena, &order, "%s DESC NULLS LAST", hr_sql_name(arena, dialect, writing->order));
+        hr_texts_add(arena, &order, "%s DESC%s", hr_sql_name(arena, dialect, writing->order),
+                     dialect->is_transact ? "" : " NULLS LAST");
     return hr_format(arena, "row_number() OVER (PARTITION BY %s ORDER BY %s)", key,
                      order.count ? hr_join(arena, &order, ", ") : key);
 }

@@ -20,9 +20,22 @@ const char *hr_sql_name(hr_arena *arena, const hr_dialect *dialect, const char *
     return quoted(arena, "", dialect->name_quote, dialect->backslash_escapes, name);
 }
 
+/* The server takes a backslash before a line break for a literal that goes on in the next line, and drops both. */
+static const char *transact_literal(hr_arena *arena, const char *text)
+{
+    HR_AUTO(hr_buffer) out = {0};
+    for (const char *at = quoted(arena, "N", '\'', false, text); *at; at++) {
+        hr_buffer_put(&out, (uint8_t)*at);
+        hr_buffer_puts(&out, *at == '\\' && (at[1] == '\n' || at[1] == '\r') ? "' + N'" : "");
+    }
+    return hr_text_from(arena, &out);
+}
+
 /* An E'' literal reads the same under either value of standard_conforming_strings. */
 const char *hr_sql_literal(hr_arena *arena, const hr_dialect *dialect, const char *text)
 {
+    if (dialect->is_transact)
+        return transact_literal(arena, text);
     if (dialect->plain_literals)
         return quoted(arena, "", '\'', false, text);
     return quoted(arena, !dialect->backslash_escapes && strchr(text, '\\') ? "E" : "", '\'', true, text);
@@ -67,6 +80,10 @@ static bool take_part(hr_arena *arena, const hr_dialect *dialect, const char **t
     HR_AUTO(hr_buffer) pattern = {0};
     const char *at = *text;
     char quote = *at == '"' || *at == dialect->name_quote ? *at++ : (char)0;
+    if (!quote && *at == '[' && dialect->is_transact) {
+        quote = ']';
+        at++;
+    }
     for (; *at && (quote ? *at != quote || at[1] == quote : *at != '.'); at++) {
         at += quote && (*at == quote || (*at == '\\' && dialect->backslash_escapes && at[1]));
         bool folds = !quote && dialect->folds_names && *at >= 'A' && *at <= 'Z', wildcard = !quote && *at == '*';
@@ -144,6 +161,19 @@ const char *hr_sql_subquery(hr_arena *arena, const char *query)
         size--;
     /* The line break ends a comment. */
     return hr_format(arena, "(%.*s\n)", (int)size, query);
+}
+
+const char *hr_sql_limit(hr_arena *arena, const hr_dialect *dialect, int rows, const char *select)
+{
+    if (!dialect->is_transact)
+        return hr_format(arena, "%s LIMIT %d", select, rows);
+    const char *start = hr_text_starts(select, "SELECT DISTINCT ") ? "SELECT DISTINCT " : "SELECT ";
+    return hr_format(arena, "%sTOP (%d) %s", start, rows, select + strlen(start));
+}
+
+const char *hr_sql_count(const hr_dialect *dialect)
+{
+    return dialect->is_transact ? "count_big(*)" : "count(*)";
 }
 
 const char *hr_sql_where(hr_arena *arena, const char *users, const char *ours)

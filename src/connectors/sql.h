@@ -16,6 +16,7 @@ typedef struct hr_cursor_dialect {
     const char *(*is_unordered)(hr_arena *arena, const hr_field *field, const char *value);
     /* The condition to be finite and, in some zone, not in the future. NULL where all values are. */
     const char *(*is_ordinary)(hr_arena *arena, const hr_field *field, const char *value);
+    const char *(*digestible)(hr_arena *arena, const hr_field *field, const char *name); /* may be NULL */
     const char *(*digest)(hr_arena *arena, const hr_texts *columns); /* an aggregate, for rows in any order */
 } hr_cursor_dialect;
 
@@ -24,6 +25,8 @@ typedef struct hr_dialect {
     bool backslash_escapes; /* in quoted names, and in literals without a prefix */
     bool plain_literals;    /* a backslash is never more than itself */
     bool folds_names;       /* to lower case, unless they are quoted */
+    /* T-SQL: [names], N'text', TOP for LIMIT, NULL as the lowest value, and no truths or rows as values. */
+    bool is_transact;
 
     /* Expressions over a column, given its field as described and its quoted name. Where one is NULL, the name will do.
      */
@@ -68,6 +71,12 @@ hr_status hr_sql_fail_no_table(hr_arena *arena, const char *role, const char *te
 
 /* The user's query, fit to follow FROM. */
 const char *hr_sql_subquery(hr_arena *arena, const char *query);
+
+/* The first rows of a statement that starts with "SELECT " or "SELECT DISTINCT ". */
+const char *hr_sql_limit(hr_arena *arena, const hr_dialect *dialect, int rows, const char *select);
+
+/* The number of rows, in 64 bits. */
+const char *hr_sql_count(const hr_dialect *dialect);
 
 /* " WHERE (a) AND (b)" for those of the two that are not NULL, or "". */
 const char *hr_sql_where(hr_arena *arena, const char *users, const char *ours);

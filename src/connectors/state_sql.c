@@ -21,7 +21,8 @@ hr_texts hr_state_statements(hr_arena *arena, const hr_dialect *dialect, const c
     const char *name = hr_sql_literal(arena, dialect, writing->table.name);
     hr_texts_add(arena, &statements, "DELETE FROM %s WHERE kind = '" HR_STATE_KIND "' AND name = %s", relation, name);
     if (*writing->state)
-        hr_texts_add(arena, &statements, "INSERT INTO %s VALUES (%d, '" HR_STATE_KIND "', %s, CURRENT_TIMESTAMP, %s)",
-                     relation, HR_STATE_VERSION, name, hr_sql_literal(arena, dialect, writing->state));
+        hr_texts_add(arena, &statements, "INSERT INTO %s VALUES (%d, '" HR_STATE_KIND "', %s, %s, %s)", relation,
+                     HR_STATE_VERSION, name, dialect->is_transact ? "sysdatetimeoffset()" : "CURRENT_TIMESTAMP",
+                     hr_sql_literal(arena, dialect, writing->state));
     return statements;
 }

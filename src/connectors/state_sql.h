@@ -1,4 +1,5 @@
-/* The table _headrace_state, in the SQL that PostgreSQL and SQLite share. ClickHouse's has the same columns. */
+/* The table _headrace_state, in the SQL that most databases share. One that makes it in its own words has the same
+ * columns. */
 #pragma once
 
 #include "connectors/sql.h"

@@ -12,7 +12,13 @@ typedef enum hr_form {
 } hr_form;
 
 /* Whose words a field's `declared` and `signature` are in. A dump has those of the database that it is for. */
-typedef enum hr_family { HR_NO_FAMILY, HR_POSTGRES_FAMILY, HR_CLICKHOUSE_FAMILY, HR_SQLITE_FAMILY } hr_family;
+typedef enum hr_family {
+    HR_NO_FAMILY,
+    HR_POSTGRES_FAMILY,
+    HR_CLICKHOUSE_FAMILY,
+    HR_SQLITE_FAMILY,
+    HR_SQLSERVER_FAMILY
+} hr_family;
 
 typedef struct hr_field {
     const char *name;

@@ -1,5 +1,7 @@
 #include "core/cast.h"
 
+#include <math.h>
+
 #include "core/text.h"
 #include "core/utf8.h"
 #include "core/value_format.h"
@@ -158,9 +160,27 @@ static bool counted_already_fit(const hr_cast *cast, const hr_column *column)
 {
     const hr_type *from = cast->from, *to = cast->to;
     const hr_rescale *rescale = &cast->rescale;
-    if (from->width != to->width || rescale->multiplier != 1 || rescale->divisor != 1 || rescale->zone)
+    if (from->width != to->width || rescale->multiplier != 1 || rescale->divisor != 1 || rescale->zone ||
+        to->ticks_a_minute)
         return false;
     return hr_column_within(column, from, HR_MAX(from->min, to->min), HR_MIN(from->max, to->max));
+}
+
+static bool floats_already_fit(const hr_cast *cast, const hr_column *column)
+{
+    bool fit = cast->from->precision == cast->to->precision && !cast->to->is_machine_number;
+    for (size_t row = 0; fit && row < column->length; row++)
+        fit = isfinite(hr_column_float(column, cast->from, row));
+    return fit;
+}
+
+/* Each byte is then a character, which takes the same room as any other. */
+static bool is_short_ascii(const hr_type *type, const hr_column *column)
+{
+    bool fits = hr_is_ascii(column->values.data, column->values.size);
+    for (size_t row = 0; type->length && row < column->length; row++)
+        fits &= hr_column_bytes(column, row).size <= type->length;
+    return fits;
 }
 
 /* All the values as one text: it is valid, and no value starts in the middle of a character. */
@@ -179,7 +199,8 @@ static bool bytes_already_fit(hr_caster *caster, const hr_cast *cast, const hr_c
     if (rest.padded || (rest.clean && !cast->from->clean && !all_clean(column)))
         return false;
     rest.clean = false;
-    if (rest.kind != HR_JSON && !rest.length && !rest.labels.count)
+    if (rest.charset ? is_short_ascii(&rest, column)
+                     : rest.kind != HR_JSON && !rest.length && !rest.most_bytes && !rest.labels.count)
         return true;
     for (size_t row = 0; row < column->length; row++)
         if (!hr_column_is_null(column, row) &&
@@ -226,6 +247,7 @@ static void cast_column(hr_caster *caster, const hr_cast *cast, hr_column *colum
     if (cast->method == HR_CAST_CHILDREN)
         cast_children(caster, cast, column);
     else if (!(cast->method == HR_CAST_SAME || (cast->method == HR_CAST_RESCALE && counted_already_fit(cast, column)) ||
+               (cast->method == HR_CAST_FLOAT && floats_already_fit(cast, column)) ||
                (cast->method == HR_CAST_BYTES && bytes_already_fit(caster, cast, column))))
         convert_each(caster, cast, column);
     settle_nulls(caster, cast, column);

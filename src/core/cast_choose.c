@@ -35,13 +35,15 @@ static bool bytes_always_fit(const hr_type *from, const hr_type *to)
 {
     if (to->kind == HR_JSON && (from->kind != HR_JSON || (to->json_storage && to->json_storage != from->json_storage)))
         return false;
+    if (to->charset || to->most_bytes)
+        return !to->most_bytes && is_clean(from) && hr_text_equal(to->charset, HR_UTF16);
     if ((to->clean && !is_clean(from)) || (to->labels.count && !labels_within(from, to)))
         return false;
     if (!to->length)
         return true;
     if (from->kind != to->kind || !from->length)
         return false;
-    return to->padded ? from->padded && from->length == to->length : from->length <= to->length;
+    return to->padded ? from->padded && !from->charset && from->length == to->length : from->length <= to->length;
 }
 
 /* The digits before the point that a value may have, or -1 when there is no bound. */
@@ -62,7 +64,8 @@ static bool number_always_fits(const hr_type *from, const hr_type *to)
     if (to->kind == HR_NUMBER && !to->precision)
         return to->has_specials || !has_specials;
     if (to->kind == HR_FLOAT)
-        return digits >= 0 && digits + HR_MAX(from->scale, 0) <= to->precision * 3 / 10 - 1;
+        return !(to->is_finite && has_specials) && digits >= 0 &&
+               digits + HR_MAX(from->scale, 0) <= to->precision * 3 / 10 - 1;
     if (to->kind == HR_INTEGER)
         return from->kind == HR_INTEGER && to->width > from->width && (from->is_unsigned || !to->is_unsigned);
     return to->kind != HR_BOOL && digits >= 0 && digits <= whole_digits(to) && from->scale <= to->scale &&
@@ -74,7 +77,7 @@ static bool same_storage(const hr_type *a, const hr_type *b)
     return a->kind == b->kind && a->width == b->width && a->is_unsigned == b->is_unsigned &&
            a->precision == b->precision && a->scale == b->scale && a->has_specials == b->has_specials &&
            (!b->inet_version || a->inet_version == b->inet_version) && (!b->is_network || a->is_network) &&
-           (!b->is_machine_number || a->is_machine_number) &&
+           (!b->is_machine_number || a->is_machine_number) && !b->is_finite &&
            (!b->interval_tick || a->interval_tick == b->interval_tick) &&
            memcmp(&a->interval_unit, &b->interval_unit, sizeof a->interval_unit) == 0;
 }
@@ -124,7 +127,7 @@ static bool choose_scalar(hr_cast *cast, const hr_cast_rules *rules)
         cast->keeps_every_value = true;
     } else if (from->kind == HR_FLOAT && to->kind == HR_FLOAT) {
         cast->method = HR_CAST_FLOAT;
-        cast->may_refuse = to->precision < from->precision || to->is_machine_number;
+        cast->may_refuse = to->precision < from->precision || to->is_machine_number || to->is_finite;
     } else if (from->kind == HR_INTERVAL && to->kind == HR_INTERVAL) {
         cast->method = HR_CAST_INTERVAL;
     } else if (from->kind == HR_JSON || to->kind == HR_JSON) {
@@ -134,7 +137,7 @@ static bool choose_scalar(hr_cast *cast, const hr_cast_rules *rules)
                (from->kind == HR_INTERVAL && to->kind == HR_TIME)) {
         cast->method = HR_CAST_VIA_TEXT;
         if (to->kind == HR_TEXT)
-            cast->may_refuse = to->length || to->labels.count;
+            cast->may_refuse = to->length || to->labels.count || (to->charset && !hr_text_equal(to->charset, HR_UTF16));
         else if (hr_type_is_numeric(from))
             cast->may_refuse = !number_always_fits(from, to);
     } else {

@@ -17,6 +17,7 @@ static const struct {
     [HR_MISFIT_LABEL] = {"is not among the labels of", ""},
     [HR_MISFIT_NUL_BYTE] = {"has a NUL byte, which", " cannot hold"},
     [HR_MISFIT_ENCODING] = {"is not valid UTF-8, as", " requires"},
+    [HR_MISFIT_CHARSET] = {"has a character that the code page of", " lacks"},
     [HR_MISFIT_LOCAL_TIME] = {"was skipped or repeated by the clocks of --timezone, so it is no one instant of", ""},
     [HR_MISFIT_SHAPE] = {"does not have the shape of", ""},
     [HR_MISFIT_REPEATED_KEY] = {"repeats a key, of which", " would keep one"},
@@ -58,6 +59,8 @@ static const char *mend(hr_arena *arena, const hr_refusal *refusal)
     case HR_MISFIT_NUL_BYTE:
     case HR_MISFIT_ENCODING:
         return hr_format(arena, "; use a binary column (--type sets a new column's type), or %s", null);
+    case HR_MISFIT_CHARSET:
+        return hr_format(arena, "; use a column of Unicode text (--type sets a new column's type), or %s", null);
     case HR_MISFIT_REPEATED_KEY:
         return hr_format(arena, "; use a column that keeps JSON as text (--type sets a new column's type), or %s",
                          null);

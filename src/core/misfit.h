@@ -13,6 +13,7 @@ typedef enum hr_misfit {
     HR_MISFIT_LABEL,
     HR_MISFIT_NUL_BYTE,
     HR_MISFIT_ENCODING,
+    HR_MISFIT_CHARSET,
     HR_MISFIT_LOCAL_TIME, /* the zone's clocks skipped it, or showed it twice */
     HR_MISFIT_SHAPE,
     HR_MISFIT_REPEATED_KEY,

@@ -131,7 +131,9 @@ static void append_float(const hr_type *type, double value, hr_column *out)
 hr_misfit hr_append_float(hr_rounding *rounding, const hr_type *type, double value, hr_column *out)
 {
     double nearest = nearest_float(type, value);
-    if (isfinite(value) && !isfinite(nearest))
+    if (type->is_finite && isnan(value))
+        return HR_MISFIT_NAN;
+    if ((isfinite(value) || type->is_finite) && !isfinite(nearest))
         return value < 0 ? HR_MISFIT_TOO_LOW : HR_MISFIT_TOO_HIGH;
     if (isfinite(value) && nearest != value)
         HR_TRY_FIT(hr_round(rounding));

@@ -67,6 +67,15 @@ static hr_misfit divide(const hr_rescale *rescale, hr_rounding *rounding, hr_int
     return drop_digits(rescale->to, rounding);
 }
 
+/* Moves a time back to the last tick of its type's clock. */
+static hr_misfit drop_to_tick(const hr_type *type, hr_rounding *rounding, hr_int128 *value)
+{
+    hr_int128 ticks = type->ticks_a_minute, units = 60 * hr_power_of_ten(type->scale), exact = *value;
+    hr_int128 tick = hr_floor_divide((2 * exact + 1) * ticks - 1, 2 * units);
+    *value = hr_floor_divide(2 * tick * units + ticks, 2 * ticks);
+    return *value == exact ? HR_FITS : type->scale ? hr_round_second(rounding) : hr_round(rounding);
+}
+
 hr_misfit hr_rescale_value(const hr_rescale *rescale, hr_rounding *rounding, hr_int128 *value)
 {
     const hr_type *from = rescale->from, *to = rescale->to;
@@ -79,13 +88,15 @@ hr_misfit hr_rescale_value(const hr_rescale *rescale, hr_rounding *rounding, hr_
     if (rescale->zone)
         HR_TRY_FIT(change_zone(rescale, value));
     hr_misfit lost_digits = rescale->divisor > 1 ? divide(rescale, rounding, value) : HR_FITS;
+    if (to->ticks_a_minute && drop_to_tick(to, rounding, value) != HR_FITS)
+        lost_digits = HR_MISFIT_INEXACT;
     /* The range comes first: no rounding would cure that. */
     return *value < to->min ? HR_MISFIT_TOO_LOW : *value > to->max ? HR_MISFIT_TOO_HIGH : lost_digits;
 }
 
 bool hr_rescale_always_fits(const hr_rescale *rescale, hr_rounding rounding)
 {
-    if (rescale->zone || (rescale->from->has_specials && !rescale->to->has_specials) ||
+    if (rescale->zone || rescale->to->ticks_a_minute || (rescale->from->has_specials && !rescale->to->has_specials) ||
         (rescale->divisor > 1 && drop_digits(rescale->to, &rounding) != HR_FITS))
         return false;
     hr_int128 min = rescale->from->min, max = rescale->from->max;

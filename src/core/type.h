@@ -78,13 +78,18 @@ struct hr_type {
     bool has_specials;
     /* Kept as a 64-bit integer where it is one, else as a double. So it is never NaN, and its zero has no sign. */
     bool is_machine_number;
-    bool zoned; /* a timestamp that is an instant, not the reading of a wall clock */
+    bool is_finite; /* a float that is never NaN or infinite */
+    bool zoned;     /* a timestamp that is an instant, not the reading of a wall clock */
+    /* Where not zero, a timestamp's clock ticks only this often, and each tick is read to the nearest unit. */
+    int ticks_a_minute;
 
     size_t length;            /* the most characters of text, or the exact bytes of binary; 0 for any */
     bool padded;              /* shorter text gains spaces, or NUL bytes in binary */
     bool clean;               /* text that is valid UTF-8 and has no NUL */
     HR_LIST(hr_label) labels; /* if there are any, the only values of text; sorted */
     hr_json_storage json_storage;
+    const char *charset; /* as iconv names it, of text that must be valid and have its characters there; else NULL */
+    size_t most_bytes;   /* of binary, or of text in that set, in place of `length`; 0 for any */
 
     uint8_t inet_version;      /* 4 or 6 where only single hosts of that version fit; else 0 */
     bool is_network;           /* an address with no bits set past its prefix */

@@ -25,6 +25,14 @@ size_t hr_utf8_character(const uint8_t *text, size_t size)
     return overlong || surrogate || past_unicode ? 0 : length;
 }
 
+bool hr_is_ascii(const uint8_t *text, size_t size)
+{
+    uint8_t bits = 0;
+    for (size_t i = 0; i < size; i++)
+        bits |= text[i];
+    return bits < 0x80;
+}
+
 bool hr_utf8_valid(const uint8_t *text, size_t size)
 {
     for (size_t at = 0; at < size;) {

@@ -7,6 +7,7 @@
 /* The bytes of the character at text, or 0 when they are not valid UTF-8. size is at least 1. */
 size_t hr_utf8_character(const uint8_t *text, size_t size);
 
+bool hr_is_ascii(const uint8_t *text, size_t size);
 bool hr_utf8_valid(const uint8_t *text, size_t size);
 
 /* The characters of valid text. */

@@ -8,11 +8,26 @@
 void hr_parser_cleanup(hr_parser *parser)
 {
     hr_json_reader_free(parser->json);
+    hr_charset_meter_cleanup(&parser->meter);
     hr_buffer_cleanup(&parser->scratch);
+}
+
+/* Also gives the spaces that would fill the rest. */
+static hr_misfit fit_storage(hr_parser *parser, const hr_type *type, hr_span bytes, size_t *spaces)
+{
+    size_t size = bytes.size;
+    if (type->charset)
+        HR_TRY_FIT(hr_charset_measure(&parser->meter, type->charset, bytes, &size));
+    if (type->most_bytes && size > type->most_bytes)
+        return HR_MISFIT_LENGTH;
+    *spaces = type->padded ? (type->most_bytes - size) * type->length / type->most_bytes : 0;
+    return HR_FITS;
 }
 
 hr_misfit hr_bytes_fit(hr_parser *parser, const hr_type *type, hr_span bytes)
 {
+    if (type->charset || type->most_bytes)
+        return fit_storage(parser, type, bytes, &(size_t){0});
     if (type->kind == HR_BINARY)
         return type->length && bytes.size != type->length ? HR_MISFIT_LENGTH : HR_FITS;
     if (type->clean && memchr(bytes.data, 0, bytes.size))
@@ -35,7 +50,9 @@ static hr_misfit parse_bytes(hr_parser *parser, const hr_type *type, hr_span tex
     size_t padding = type->padded && length < type->length ? type->length - length : 0;
     /* Padding can be told from the value only when the value does not end in it. */
     bool pads_binary = is_binary && padding && (!text.size || text.data[text.size - 1]);
-    if (!pads_binary)
+    if (type->charset)
+        HR_TRY_FIT(fit_storage(parser, type, text, &padding));
+    else if (!pads_binary)
         HR_TRY_FIT(hr_bytes_fit(parser, type, text));
     hr_buffer_append(&out->values, text.data, text.size);
     hr_buffer_fill(&out->values, is_binary ? 0 : ' ', padding);

@@ -2,6 +2,7 @@
  * HR_FITS; otherwise the caller truncates the column to its former length. */
 #pragma once
 
+#include "core/charset.h"
 #include "core/column.h"
 #include "core/json_reader.h"
 #include "core/rescale.h"
@@ -11,6 +12,7 @@ typedef struct hr_parser {
     hr_rounding rounding;
     const hr_zone *zone; /* of times that name none; NULL for UTC */
     hr_json_reader *json;
+    hr_charset_meter meter;
     hr_buffer scratch;
 } hr_parser;
 

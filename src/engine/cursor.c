@@ -36,17 +36,20 @@ hr_status hr_cursor_open(hr_run *run, const hr_source *source, const hr_table *t
     HR_TRY(flag_word ? hr_select_field(run, &table->fields, flag_word, "--deleted-when", &flag, err) : HR_OK);
     *HR_PUSH(arena, &reading.fields) = *field;
     *HR_PUSH(arena, &reading.fields) = *flag;
-    hr_texts names = {0};
+    hr_texts names = {0}, digested = {0};
     HR_EACH (read, &reading.fields) {
         const char *name = hr_sql_name(arena, dialect, read->name);
-        if (!hr_texts_contain(&names, name))
-            *HR_PUSH(arena, &names) = name;
+        if (hr_texts_contain(&names, name))
+            continue;
+        *HR_PUSH(arena, &names) = name;
+        *HR_PUSH(arena, &digested) =
+            cursor->dialect->digestible ? cursor->dialect->digestible(arena, read, name) : name;
     }
     HR_TRY(source->connector->source->slice(source->handle, &reading, 1, err));
     const char *name = hr_sql_name(arena, dialect, field->name);
     cursor->value = cursor->dialect->comparable ? cursor->dialect->comparable(arena, field, name) : name;
     cursor->rows = hr_format(arena, "(SELECT %s FROM %s) AS source_rows", hr_join(arena, &names, ", "), reading.from);
-    cursor->digest = cursor->dialect->digest(arena, &names);
+    cursor->digest = cursor->dialect->digest(arena, &digested);
     return HR_OK;
 }
 
@@ -121,12 +124,10 @@ hr_status hr_cursor_find_highest(const hr_cursor *cursor, const char *condition,
     const char *value = cursor->value;
     const char *spelled = cursor->dialect->spelled(arena, cursor->field, value);
     hr_rows rows;
-    HR_TRY(ask(cursor,
-               hr_format(arena, "SELECT %s AS " HR_OWN_PREFIX "highest FROM %s WHERE %s ORDER BY %s DESC LIMIT 1",
-                         spelled, cursor->rows,
-                         hr_cursor_both(cursor, hr_format(arena, "NOT (%s)", hr_cursor_is_missing(cursor)), condition),
-                         value),
-               &rows, err));
+    const char *sql = hr_format(
+        arena, "SELECT %s AS " HR_OWN_PREFIX "highest FROM %s WHERE %s ORDER BY %s DESC", spelled, cursor->rows,
+        hr_cursor_both(cursor, hr_format(arena, "NOT (%s)", hr_cursor_is_missing(cursor)), condition), value);
+    HR_TRY(ask(cursor, hr_sql_limit(arena, cursor->source->connector->dialect, 1, sql), &rows, err));
     *highest = rows.count ? rows.cells.items[0] : *highest;
     return HR_OK;
 }
@@ -138,15 +139,14 @@ hr_status hr_cursor_digest(const hr_cursor *cursor, const char *condition, uint6
     hr_arena *arena = cursor->arena;
     const char *from = hr_format(arena, "%s WHERE %s", cursor->rows, condition);
     hr_rows answer;
-    HR_TRY(ask(cursor,
-               hr_format(arena, "SELECT count(*), %s FROM (SELECT * FROM %s LIMIT %d) AS edge", cursor->digest, from,
-                         MOST_DIGESTED + 1),
-               &answer, err));
+    const hr_dialect *dialect = cursor->source->connector->dialect;
+    const char *edge = hr_sql_limit(arena, dialect, MOST_DIGESTED + 1, hr_format(arena, "SELECT * FROM %s", from));
+    HR_TRY(ask(cursor, hr_format(arena, "SELECT count(*), %s FROM (%s) AS edge", cursor->digest, edge), &answer, err));
     *rows = hr_cell_count(answer.cells.items[0]);
     *digest = *rows ? answer.cells.items[1] : "0";
     if (*rows <= MOST_DIGESTED)
         return HR_OK;
-    HR_TRY(ask(cursor, hr_format(arena, "SELECT count(*) FROM %s", from), &answer, err));
+    HR_TRY(ask(cursor, hr_format(arena, "SELECT %s FROM %s", hr_sql_count(dialect), from), &answer, err));
     *rows = hr_cell_count(answer.cells.items[0]);
     *digest = NULL;
     return HR_OK;

@@ -132,8 +132,9 @@ hr_status hr_try_scope(hr_run *run, const hr_sink *sink, const hr_writing *writi
     if (!writing->scope || !writing->exists || writing->added.count)
         return HR_OK;
     hr_rows none;
-    const char *sql = hr_format(&run->arena, "SELECT 1 FROM %s LIMIT 0",
-                                outside_scope(&run->arena, sink, writing, writing->table.relation));
+    const char *sql = hr_sql_limit(
+        &run->arena, sink->connector->dialect, 0,
+        hr_format(&run->arena, "SELECT 1 FROM %s", outside_scope(&run->arena, sink, writing, writing->table.relation)));
     return sink->connector->sink->query(sink->handle, sql, &none, err) == HR_OK ? HR_OK
                                                                                 : hr_error_prepend(err, "--scope: ");
 }
@@ -141,11 +142,11 @@ hr_status hr_try_scope(hr_run *run, const hr_sink *sink, const hr_writing *writi
 static hr_status refuse_strays(hr_run *run, const hr_sink *sink, const hr_writing *writing, hr_error *err)
 {
     hr_arena *arena = &run->arena;
+    const hr_dialect *dialect = sink->connector->dialect;
     hr_rows strays;
-    const char *sql =
-        hr_format(arena, "SELECT %s FROM %s LIMIT 1", hr_sql_names(arena, sink->connector->dialect, &writing->columns),
-                  outside_scope(arena, sink, writing, writing->stage));
-    if (sink->connector->sink->query(sink->handle, sql, &strays, err) != HR_OK)
+    const char *sql = hr_format(arena, "SELECT %s FROM %s", hr_sql_names(arena, dialect, &writing->columns),
+                                outside_scope(arena, sink, writing, writing->stage));
+    if (sink->connector->sink->query(sink->handle, hr_sql_limit(arena, dialect, 1, sql), &strays, err) != HR_OK)
         return hr_error_prepend(err, "--scope: ");
     if (!strays.count)
         return HR_OK;

@@ -45,14 +45,21 @@ hr_status hr_set_checks_rehearse(hr_run *run, const hr_source *source, hr_transf
     if (!check || !transfer->writing.direct || !transfer->reading.from)
         return HR_OK;
     hr_rows first;
+    const char *sql =
+        hr_format(&run->arena, "SELECT 1 FROM (SELECT 1 AS one FROM %s) AS all_rows", transfer->reading.from);
     HR_TRY(source->connector->source->query(
-        source->handle,
-        hr_format(&run->arena, "SELECT 1 FROM (SELECT 1 AS one FROM %s) AS all_rows LIMIT 1", transfer->reading.from),
-        &first, err));
+        source->handle, hr_sql_limit(&run->arena, source->connector->dialect, 1, sql), &first, err));
     if (first.count)
         return HR_OK;
     fail_empty(run, transfer, true, err);
     return hr_check_fail(&run->arena, check, err);
+}
+
+static hr_status ask_first(const examiner *self, int most, const char *select, hr_rows *rows, hr_error *err)
+{
+    const hr_connector *target = self->sink->connector;
+    return target->sink->query(self->sink->handle, hr_sql_limit(&self->run->arena, target->dialect, most, select), rows,
+                               err);
 }
 
 static hr_status check_uniq(const examiner *self, const hr_check *check, hr_error *err)
@@ -60,11 +67,10 @@ static hr_status check_uniq(const examiner *self, const hr_check *check, hr_erro
     hr_arena *arena = &self->run->arena;
     const char *columns = hr_groupable_columns(arena, self->sink->connector->dialect, self->transfer, &check->columns);
     hr_rows repeats;
-    HR_TRY(self->sink->connector->sink->query(
-        self->sink->handle,
-        hr_format(arena, "SELECT count(*), %s FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT %d", columns,
-                  self->transfer->writing.stage, columns, HR_SAMPLE_ROWS),
-        &repeats, err));
+    HR_TRY(ask_first(self, HR_SAMPLE_ROWS,
+                     hr_format(arena, "SELECT count(*), %s FROM %s GROUP BY %s HAVING count(*) > 1", columns,
+                               self->transfer->writing.stage, columns),
+                     &repeats, err));
     if (!repeats.count)
         return HR_OK;
     hr_texts names = {0}, samples = {0};
@@ -81,9 +87,11 @@ static hr_status check_uniq(const examiner *self, const hr_check *check, hr_erro
 /* No dialect tells a query's columns in SQL, but each refuses a name that is not among them. */
 static hr_status find_verdict_filter(const examiner *self, const char *statement, const char **filter, hr_error *err)
 {
-    const char *probe = hr_format(&self->run->arena, "SELECT found.result FROM (%s) AS found LIMIT 0", statement);
-    hr_status status = self->sink->connector->sink->query(self->sink->handle, probe, &(hr_rows){0}, err);
-    *filter = status == HR_OK ? " WHERE (found.result || '') = 'Fail'" : "";
+    const char *probe = hr_format(&self->run->arena, "SELECT found.result FROM (%s) AS found", statement);
+    hr_status status = ask_first(self, 0, probe, &(hr_rows){0}, err);
+    *filter = status != HR_OK                               ? ""
+              : self->sink->connector->dialect->is_transact ? " WHERE concat(found.result, '') = 'Fail'"
+                                                            : " WHERE (found.result || '') = 'Fail'";
     return status == HR_ERR_USAGE ? HR_OK : status;
 }
 
@@ -100,9 +108,8 @@ static hr_status check_sql(const examiner *self, const hr_check *check, hr_error
         const char *filter = "";
         if (check->wish->has_verdicts)
             HR_TRY(find_verdict_filter(self, *statement, &filter, err));
-        const char *sql =
-            hr_format(arena, "SELECT * FROM (%s) AS found%s LIMIT %d", *statement, filter, HR_SAMPLE_ROWS);
-        if (self->sink->connector->sink->query(self->sink->handle, sql, &found, err) != HR_OK)
+        const char *sql = hr_format(arena, "SELECT * FROM (%s) AS found%s", *statement, filter);
+        if (ask_first(self, HR_SAMPLE_ROWS, sql, &found, err) != HR_OK)
             return hr_error_prepend(err, "check sql, %s: ", name);
         if (found.count)
             return hr_fail(err, HR_ERR_CHECK, "expected no %s from %s, found %s", *filter ? "Fail" : "rows", name,

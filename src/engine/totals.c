@@ -184,10 +184,9 @@ static hr_status filter_rows(hr_run *run, const hr_sink *sink, const hr_transfer
     }
     const char *list = hr_join(arena, &ours, ", ");
     hr_rows values;
-    HR_TRY(sink->connector->sink->query(sink->handle,
-                                        hr_format(arena, "SELECT DISTINCT %s FROM %s ORDER BY %s LIMIT %d", list,
-                                                  transfer->writing.stage, list, MOST_VALUES + 1),
-                                        &values, err));
+    const char *sql = hr_format(arena, "SELECT DISTINCT %s FROM %s ORDER BY %s", list, transfer->writing.stage, list);
+    HR_TRY(sink->connector->sink->query(
+        sink->handle, hr_sql_limit(arena, sink->connector->dialect, MOST_VALUES + 1, sql), &values, err));
     hr_texts conditions = conditions_for(arena, dialect, &theirs, &values);
     if (values.count > MOST_VALUES || conditions.count > MOST_CONDITIONS)
         return hr_fail(err, HR_ERR_USAGE,
@@ -235,7 +234,7 @@ static const char *totals_query(hr_arena *arena, const hr_dialect *dialect, cons
                                 const char *from)
 {
     hr_texts cells = {0};
-    *HR_PUSH(arena, &cells) = "count(*)";
+    *HR_PUSH(arena, &cells) = hr_sql_count(dialect);
     HR_EACH (column, all) {
         const hr_field *field = ours ? column->ours : column->theirs;
         const char *value = hr_sql_name(arena, dialect, field->name);

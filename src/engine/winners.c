@@ -53,8 +53,8 @@ static hr_status plan_cursor(hr_run *run, const hr_dialect *dialect, hr_transfer
     HR_TRY(find_passage(run, transfer, transfer->terms.cursor, "--cursor", &passage, err));
     hr_texts terms = sort_terms(arena, dialect, &passage->target, "");
     transfer->writing.cursor = passage->target.name;
-    transfer->writing.cursor_order =
-        hr_format(arena, "%s IS NULL, %s DESC", terms.items[terms.count - 1], hr_join(arena, &terms, " DESC, "));
+    const char *nulls_last = dialect->is_transact ? "" : hr_format(arena, "%s IS NULL, ", terms.items[terms.count - 1]);
+    transfer->writing.cursor_order = hr_format(arena, "%s%s DESC", nulls_last, hr_join(arena, &terms, " DESC, "));
     return HR_OK;
 }
 
@@ -117,9 +117,24 @@ static hr_status count(const judge *self, const char *rows, uint64_t *found, hr_
 {
     hr_rows answer;
     HR_TRY(self->sink->connector->sink->query(
-        self->sink->handle, hr_format(self->arena, "SELECT count(*) FROM %s AS counted", rows), &answer, err));
+        self->sink->handle, hr_format(self->arena, "SELECT %s FROM %s AS counted", hr_sql_count(self->dialect), rows),
+        &answer, err));
     *found = hr_cell_count(answer.cells.items[0]);
     return HR_OK;
+}
+
+/* The condition on a staged row that its values in these columns are those of a row of the subquery. */
+static const char *is_among(const judge *self, const hr_texts *columns, const char *subquery)
+{
+    hr_arena *arena = self->arena;
+    if (!self->dialect->is_transact)
+        return hr_format(arena, "(%s) IN %s", hr_join(arena, columns, ", "), subquery);
+    const char *stage = hr_sql_name(arena, self->dialect, self->writing->stage_name);
+    hr_texts matches = {0};
+    HR_EACH (column, columns)
+        hr_texts_add(arena, &matches, "listed.%s = %s.%s", *column, stage, *column);
+    return hr_format(arena, "EXISTS (SELECT 1 FROM %s AS listed WHERE %s)", subquery,
+                     hr_join(arena, &matches, " AND "));
 }
 
 /* For the staged rows that have NULL in just those of `columns`, the key's and then the cursor, that `is_null` marks.
@@ -152,14 +167,14 @@ static hr_status discard_outdated_with(const judge *self, const hr_field *cursor
     }
     const char *outdated =
         hr_format(arena, "(SELECT %s FROM %s AS target JOIN %s AS staged ON %s WHERE %s)",
-                  staged.count ? hr_join(arena, &staged, ", ") : "1", writing->table.relation, writing->stage,
+                  staged.count ? hr_join(arena, &staged, ", ") : "1 AS one", writing->table.relation, writing->stage,
                   matches.count ? hr_join(arena, &matches, " AND ") : "1 = 1", hr_join(arena, &filters, " AND "));
     uint64_t found;
     HR_TRY(count(self, outdated, &found, err));
     if (!found)
         return HR_OK;
     if (values.count)
-        hr_texts_add(arena, &conditions, "(%s) IN %s", hr_join(arena, &values, ", "), outdated);
+        *HR_PUSH(arena, &conditions) = is_among(self, &values, outdated);
     return self->sink->connector->sink->discard(self->sink->handle, writing, hr_join(arena, &conditions, " AND "), err);
 }
 
@@ -204,14 +219,11 @@ static hr_status refuse_draws(const judge *self, const hr_transfer *transfer, hr
                            hr_sql_field_names(arena, self->dialect, &writing->fields), self->key, writing->cursor_order,
                            writing->stage);
     hr_rows rows;
-    HR_TRY(self->sink->connector->sink->query(
-        self->sink->handle,
-        hr_format(arena,
-                  "SELECT %s FROM (SELECT %s FROM %s GROUP BY %s, %s) AS each_version GROUP BY %s HAVING count(*) > 1 "
-                  "LIMIT %d",
-                  self->key, self->key, rivals, self->key, hr_groupable_columns(arena, self->dialect, transfer, &all),
-                  self->key, HR_SAMPLE_ROWS),
-        &rows, err));
+    const char *sql = hr_format(
+        arena, "SELECT %s FROM (SELECT %s FROM %s GROUP BY %s, %s) AS each_version GROUP BY %s HAVING count(*) > 1",
+        self->key, self->key, rivals, self->key, hr_groupable_columns(arena, self->dialect, transfer, &all), self->key);
+    HR_TRY(self->sink->connector->sink->query(self->sink->handle,
+                                              hr_sql_limit(arena, self->dialect, HR_SAMPLE_ROWS, sql), &rows, err));
     if (!rows.count)
         return HR_OK;
     return hr_fail(err, HR_ERR_DATA,

@@ -1,0 +1,99 @@
+#include "connectors/sqlserver/address.h"
+
+#include <strings.h>
+
+#include "connectors/sqlserver/odbc.h"
+#include "connectors/url.h"
+
+static const char *setting(hr_arena *arena, const char *keyword, const char *value)
+{
+    HR_AUTO(hr_buffer) out = {0};
+    hr_buffer_printf(&out, "%s={", keyword);
+    for (; *value; value++)
+        hr_buffer_fill(&out, (uint8_t)*value, *value == '}' ? 2 : 1);
+    hr_buffer_put(&out, '}');
+    return hr_text_from(arena, &out);
+}
+
+/* Removes a keyword from the URL's, and gives its last value, or else `otherwise`. */
+static const char *take(hr_url *url, const char *keyword, const char *otherwise)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < url->names.count; i++) {
+        if (strcasecmp(url->names.items[i], keyword) == 0) {
+            otherwise = url->values.items[i];
+            continue;
+        }
+        url->names.items[kept] = url->names.items[i];
+        url->values.items[kept++] = url->values.items[i];
+    }
+    url->names.count = url->values.count = kept;
+    return otherwise;
+}
+
+static void set(hr_arena *arena, hr_ms_address *address, const char *keyword, const char *value)
+{
+    if (value)
+        *HR_PUSH(arena, &address->settings) = setting(arena, keyword, value);
+}
+
+static const char *server_of(hr_arena *arena, const hr_url *url)
+{
+    const char *host = url->host ? url->host : "";
+    int brackets = *host == '[';
+    return hr_format(arena, "%.*s%s%s", (int)strlen(host) - 2 * brackets, host + brackets, url->port ? "," : "",
+                     url->port ? url->port : "");
+}
+
+static hr_status set_credentials(const hr_endpoint *endpoint, hr_url *url, hr_ms_address *address, hr_error *err)
+{
+    const char *password = take(url, "PWD", take(url, "Password", url->password));
+    password = endpoint->password ? endpoint->password : password;
+    address->token = take(url, "AccessToken", NULL);
+    if (!address->token) {
+        set(endpoint->arena, address, "UID", take(url, "UID", url->user));
+        set(endpoint->arena, address, "PWD", password);
+        return HR_OK;
+    }
+    address->token = *address->token ? address->token : password;
+    return address->token
+               ? HR_OK
+               : hr_fail(err, HR_ERR_USAGE, "the %s URL has an empty AccessToken; put the token there, or in %s",
+                         endpoint->role, endpoint->password_variable);
+}
+
+hr_status hr_ms_address_parse(const hr_endpoint *endpoint, hr_ms_address *address, hr_error *err)
+{
+    hr_arena *arena = endpoint->arena;
+    hr_url url;
+    HR_TRY(hr_url_parse(arena, endpoint->url, endpoint->role, &url, err));
+    const char *source_name = take(&url, "DSN", NULL), *staging = take(&url, "StagingDatabase", "");
+    const char *server = take(&url, "Server", source_name ? NULL : server_of(arena, &url));
+    *address = (hr_ms_address){.server = server ? server : source_name,
+                               .database = take(&url, "Database", url.path),
+                               .staging_database = *staging ? staging : NULL};
+    set(arena, address, "Driver", take(&url, "Driver", source_name ? NULL : HR_MS_DEFAULT_DRIVER));
+    set(arena, address, "DSN", source_name);
+    set(arena, address, "Server", server);
+    set(arena, address, "APP", take(&url, "APP", "headrace"));
+    /* A session that the driver renews by itself has lost its locks. */
+    set(arena, address, "ConnectRetryCount", take(&url, "ConnectRetryCount", "0"));
+    HR_TRY(set_credentials(endpoint, &url, address, err));
+    while (url.names.count) {
+        const char *keyword = url.names.items[0];
+        /* It may be the rest of a password that holds an &, so it is not shown. */
+        if (keyword[strspn(keyword, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ ")])
+            return hr_fail(err, HR_ERR_USAGE,
+                           "the %s URL has a parameter that is no ODBC keyword; write ?Keyword=value&Keyword=value, "
+                           "with special characters percent-encoded",
+                           endpoint->role);
+        set(arena, address, keyword, take(&url, keyword, NULL));
+    }
+    return HR_OK;
+}
+
+const char *hr_ms_connection_string(hr_arena *arena, const hr_ms_address *address)
+{
+    return hr_format(arena, "%s;%s", hr_join(arena, &address->settings, ";"),
+                     address->database ? setting(arena, "Database", address->database) : "");
+}

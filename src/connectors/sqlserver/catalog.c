@@ -1,0 +1,151 @@
+#include "connectors/sqlserver/catalog.h"
+
+#include "connectors/sqlserver/types.h"
+
+hr_status hr_ms_find_database(hr_ms *ms, const char *schema, hr_ms_database *database, hr_error *err)
+{
+    enum { NAME, COLLATION, SNAPSHOTS, OWN_SCHEMA, SCHEMA };
+    const char *const *row;
+    HR_TRY(hr_ms_query_row(ms,
+                           hr_format(ms->arena,
+                                     "SELECT name, collation_name, snapshot_isolation_state, schema_name(), "
+                                     "schema_name(schema_id(%s)) FROM sys.databases WHERE name = db_name()",
+                                     hr_ms_literal(ms, schema ? schema : "dbo")),
+                           &row, err));
+    const char *own = row[OWN_SCHEMA] ? row[OWN_SCHEMA] : "dbo";
+    *database = (hr_ms_database){row[NAME], row[COLLATION], schema && row[SCHEMA] ? row[SCHEMA] : own,
+                                 !schema || row[SCHEMA], hr_cell_true(row[SNAPSHOTS])};
+    return HR_OK;
+}
+
+static hr_status list_tables(hr_ms *ms, const char *condition, hr_tables *tables, hr_error *err)
+{
+    enum { SCHEMA, NAME, TYPE, ROWS };
+    /* Only those who may see the database's state can ask for a table's size. */
+    enum { GUESSED_ROW_BYTES = 100 };
+    hr_rows rows;
+    HR_TRY(hr_ms_query(ms,
+                       hr_format(ms->arena,
+                                 "SELECT s.name, o.name, o.type, (SELECT sum(p.rows) FROM sys.partitions AS p WHERE "
+                                 "p.object_id = o.object_id AND p.index_id < 2) FROM sys.objects AS o JOIN sys.schemas "
+                                 "AS s ON s.schema_id = o.schema_id WHERE o.type IN ('U', 'V') AND %s ORDER BY 1, 2",
+                                 condition),
+                       &rows, err));
+    HR_EACH_ROW (row, &rows) {
+        uint64_t count = hr_cell_count(row[ROWS]);
+        hr_table *table = HR_PUSH(ms->arena, tables);
+        *table =
+            (hr_table){.kind = *row[TYPE] == 'V' ? "view" : "table", .rows = count, .bytes = count * GUESSED_ROW_BYTES};
+        hr_sql_name_table(ms->arena, &hr_ms_dialect, row[SCHEMA], row[NAME], table);
+    }
+    return HR_OK;
+}
+
+/* T-SQL's LIKE also gives a meaning to brackets. */
+static const char *like(const hr_ms *ms, const char *pattern)
+{
+    HR_AUTO(hr_buffer) escaped = {0};
+    for (; *pattern; pattern++)
+        hr_buffer_printf(&escaped, "%s%c", *pattern == '[' ? "\\" : "", *pattern);
+    return hr_format(ms->arena, "LIKE %s ESCAPE '\\'", hr_ms_literal(ms, hr_buffer_text(&escaped)));
+}
+
+hr_status hr_ms_find_tables(hr_ms *ms, const hr_table_name *name, hr_tables *tables, hr_error *err)
+{
+    hr_arena *arena = ms->arena;
+    const char *users_own = hr_format(arena, "o.is_ms_shipped = 0 AND o.name NOT %s", like(ms, "\\_headrace\\_%"));
+    if (!name)
+        return list_tables(ms, users_own, tables, err);
+    const char *schema = !name->schema               ? "= schema_name()"
+                         : name->schema_has_wildcard ? like(ms, name->schema_pattern)
+                                                     : hr_format(arena, "= %s", hr_ms_literal(ms, name->schema));
+    const char *rest = name->has_wildcard
+                           ? hr_format(arena, "%s AND o.type = 'U' AND %s", like(ms, name->name_pattern), users_own)
+                           : hr_format(arena, "= %s", hr_ms_literal(ms, name->name));
+    return list_tables(ms, hr_format(arena, "s.name %s AND o.name %s", schema, rest), tables, err);
+}
+
+hr_status hr_ms_find_stages(hr_ms *ms, hr_tables *tables, hr_error *err)
+{
+    return list_tables(ms, hr_format(ms->arena, "o.name %s", like(ms, "\\_headrace\\_stage\\_%")), tables, err);
+}
+
+hr_status hr_ms_describe_result(hr_ms *ms, const char *select, hr_fields *fields, hr_error *err)
+{
+    hr_rows rows;
+    HR_TRY(hr_ms_query_columns(ms, select, &rows, err));
+    *fields = (hr_fields){0};
+    HR_EACH_ROW (row, &rows) {
+        hr_ms_column column =
+            hr_ms_column_described(ms->arena, row[HR_MS_TYPE], hr_cell_count(row[HR_MS_LENGTH]),
+                                   (int)hr_cell_count(row[HR_MS_PRECISION]), (int)hr_cell_count(row[HR_MS_SCALE]));
+        hr_field *field = HR_PUSH(ms->arena, fields);
+        *field =
+            hr_ms_make_field(ms->arena, row[HR_MS_NAME], &column, hr_cell_count(row[HR_MS_NULLABLE]) != SQL_NO_NULLS);
+        field->computed = hr_text_equal(row[HR_MS_TYPE], "timestamp");
+    }
+    return HR_OK;
+}
+
+static const char *object_id(const hr_ms *ms, const hr_table *table)
+{
+    return hr_format(ms->arena, "object_id(%s)", hr_ms_literal(ms, table->relation));
+}
+
+hr_status hr_ms_describe_table(hr_ms *ms, hr_table *table, hr_error *err)
+{
+    enum { NAME, IS_NULLABLE, IS_IDENTITY, IS_COMPUTED, IS_GENERATED, COLLATION, CODE_PAGE, DEFAULT, KEY_PLACE };
+    hr_rows rows;
+    HR_TRY(hr_ms_describe_result(ms, hr_format(ms->arena, "SELECT TOP (0) * FROM %s", table->relation), &table->fields,
+                                 err));
+    HR_TRY(hr_ms_query(
+        ms,
+        hr_format(
+            ms->arena,
+            "SELECT c.name, c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type, c.collation_name, "
+            "CAST(collationproperty(c.collation_name, 'CodePage') AS int), object_definition(c.default_object_id), "
+            "(SELECT k.key_ordinal FROM sys.index_columns AS k JOIN sys.indexes AS i ON i.object_id = k.object_id "
+            "AND i.index_id = k.index_id WHERE i.is_primary_key = 1 AND k.object_id = c.object_id AND "
+            "k.column_id = c.column_id) AS key_place FROM sys.columns AS c WHERE c.object_id = %s ORDER BY key_place",
+            object_id(ms, table)),
+        &rows, err));
+    table->key = (hr_texts){0};
+    HR_EACH_ROW (row, &rows) {
+        hr_field *field = (hr_field *)hr_fields_match(&table->fields, row[NAME]);
+        if (!field)
+            continue;
+        hr_ms_column column = *hr_ms_column_of(field);
+        bool computed = field->computed || hr_cell_true(row[IS_COMPUTED]) || hr_cell_count(row[IS_GENERATED]);
+        column.collation = field->type->kind == HR_TEXT ? row[COLLATION] : NULL;
+        column.code_page = (int)hr_cell_count(row[CODE_PAGE]);
+        column.default_value = row[DEFAULT];
+        column.identity = hr_cell_true(row[IS_IDENTITY]) ? "IDENTITY" : NULL;
+        *field = hr_ms_make_field(ms->arena, field->name, &column, hr_cell_true(row[IS_NULLABLE]));
+        field->computed = computed;
+        if (hr_cell_count(row[KEY_PLACE]))
+            *HR_PUSH(ms->arena, &table->key) = field->name;
+    }
+    table->key_is_unique = table->key.count > 0;
+    return HR_OK;
+}
+
+hr_status hr_ms_find_code_page(hr_ms *ms, const char *collation, int *code_page, hr_error *err)
+{
+    const char *const *row;
+    HR_TRY(hr_ms_query_row(
+        ms, hr_format(ms->arena, "SELECT CAST(collationproperty(%s, 'CodePage') AS int)", hr_ms_literal(ms, collation)),
+        &row, err));
+    *code_page = (int)hr_cell_count(row[0]);
+    return HR_OK;
+}
+
+hr_status hr_ms_find_children(hr_ms *ms, const hr_table *table, hr_rows *keys, hr_error *err)
+{
+    return hr_ms_query(ms,
+                       hr_format(ms->arena,
+                                 "SELECT name, schema_name(schema_id), object_name(parent_object_id), "
+                                 "delete_referential_action FROM sys.foreign_keys WHERE is_disabled = 0 AND "
+                                 "referenced_object_id = %s",
+                                 object_id(ms, table)),
+                       keys, err);
+}

@@ -1,0 +1,19 @@
+/* The driver's reports, as our failures. */
+#pragma once
+
+#include "connectors/sqlserver/link.h"
+
+/* For work: passes on what the last call on the statement or the connection has reported. */
+hr_status hr_ms_fail_statement(hr_ms_link *link, hr_error *err);
+hr_status hr_ms_fail_connection(hr_ms_link *link, hr_error *err);
+
+/* Whether the last call on the handle has reported this SQLSTATE. */
+bool hr_odbc_has_state(SQLSMALLINT kind, SQLHANDLE handle, const char *state);
+
+/* Whether the last call on the statement has reported more than warnings. */
+bool hr_ms_has_error(hr_ms_link *link);
+
+static inline hr_status hr_ms_check(hr_ms_link *link, SQLRETURN result, hr_error *err)
+{
+    return SQL_SUCCEEDED(result) || result == SQL_NO_DATA ? HR_OK : hr_ms_fail_statement(link, err);
+}

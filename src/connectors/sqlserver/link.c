@@ -1,0 +1,163 @@
+#include "connectors/sqlserver/link.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "connectors/connector.h"
+
+/* How long a server gets to confirm a cancellation or a farewell. */
+static const double GRACE_SECONDS = 2;
+
+static void disconnect(hr_ms_link *link)
+{
+    if (link->statement)
+        hr_odbc.SQLFreeHandle(SQL_HANDLE_STMT, link->statement);
+    if (link->connection) {
+        hr_odbc.SQLDisconnect(link->connection);
+        hr_odbc.SQLFreeHandle(SQL_HANDLE_DBC, link->connection);
+    }
+    if (link->environment)
+        hr_odbc.SQLFreeHandle(SQL_HANDLE_ENV, link->environment);
+}
+
+/* Gives up the lock too. The last to leave frees the link. */
+static void leave(hr_ms_link *link)
+{
+    bool is_last = --link->threads == 0;
+    pthread_cond_broadcast(&link->changed);
+    pthread_mutex_unlock(&link->lock);
+    if (!is_last)
+        return;
+    if (link->attachment)
+        link->release(link->attachment);
+    hr_buffer_cleanup(&link->request);
+    hr_buffer_cleanup(&link->answer);
+    hr_buffer_cleanup(&link->token);
+    free(link);
+}
+
+static void *serve(void *argument)
+{
+    hr_ms_link *link = argument;
+    pthread_mutex_lock(&link->lock);
+    while (link->work || !link->is_closing || link->is_cancelling) {
+        hr_ms_work *work = link->work;
+        if (!work) {
+            pthread_cond_wait(&link->changed, &link->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&link->lock);
+        link->outcome.status = work(link, &link->outcome);
+        pthread_mutex_lock(&link->lock);
+        link->work = NULL;
+        pthread_cond_broadcast(&link->changed);
+    }
+    pthread_mutex_unlock(&link->lock);
+    disconnect(link);
+    pthread_mutex_lock(&link->lock);
+    leave(link);
+    return NULL;
+}
+
+/* In a thread of its own, since this too may wait for the server. */
+static void *cancel(void *argument)
+{
+    hr_ms_link *link = argument;
+    hr_odbc.SQLCancel(link->statement);
+    pthread_mutex_lock(&link->lock);
+    link->is_cancelling = false;
+    leave(link);
+    return NULL;
+}
+
+/* Under the lock. */
+static bool add_thread(hr_ms_link *link, void *(*body)(void *))
+{
+    pthread_t thread;
+    if (!hr_thread_start(&thread, body, link))
+        return false;
+    pthread_detach(thread);
+    link->threads++;
+    return true;
+}
+
+hr_ms_link *hr_ms_link_new(const char *server)
+{
+    hr_ms_link *link = hr_alloc(sizeof *link);
+    *link = (hr_ms_link){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .threads = 1};
+    snprintf(link->server, sizeof link->server, "SQL Server at %s", server);
+    pthread_mutex_lock(&link->lock);
+    if (!add_thread(link, serve)) {
+        leave(link);
+        return NULL;
+    }
+    pthread_mutex_unlock(&link->lock);
+    return link;
+}
+
+static void wait_a_tick(hr_ms_link *link)
+{
+    struct timespec deadline = hr_next_tick();
+    pthread_cond_timedwait(&link->changed, &link->lock, &deadline);
+}
+
+/* Under the lock. */
+static void abandon_work(hr_ms_link *link)
+{
+    if (link->work && link->can_cancel && !link->is_abandoned)
+        link->is_cancelling = add_thread(link, cancel);
+    link->is_abandoned = true;
+}
+
+void hr_ms_link_close(hr_ms_link *link)
+{
+    if (!link)
+        return;
+    pthread_mutex_lock(&link->lock);
+    abandon_work(link);
+    link->is_closing = true;
+    pthread_cond_broadcast(&link->changed);
+    for (double since = hr_now(); link->threads > 1 && hr_now() - since < GRACE_SECONDS;)
+        wait_a_tick(link);
+    leave(link);
+}
+
+void hr_ms_link_start(hr_ms_link *link, hr_ms_work *work)
+{
+    pthread_mutex_lock(&link->lock);
+    link->work = work;
+    link->can_cancel = link->statement != NULL;
+    link->working_since = hr_now();
+    pthread_cond_broadcast(&link->changed);
+    pthread_mutex_unlock(&link->lock);
+}
+
+hr_status hr_ms_link_wait(hr_ms_link *link, const hr_context *context, bool *is_busy, hr_error *err)
+{
+    hr_status status = HR_OK;
+    pthread_mutex_lock(&link->lock);
+    for (double since = hr_now(); link->work && status == HR_OK && !(is_busy && hr_now() - since >= HR_IDLE_SECONDS);) {
+        wait_a_tick(link);
+        status = link->work ? hr_context_check_wait(context, link->server, link->working_since, err) : HR_OK;
+    }
+    if (is_busy)
+        *is_busy = link->work != NULL;
+    if (status != HR_OK) {
+        abandon_work(link);
+    } else if (!link->work && link->outcome.status != HR_OK) {
+        *err = link->outcome;
+        status = err->status;
+    }
+    pthread_mutex_unlock(&link->lock);
+    return status;
+}
+
+bool hr_ms_link_is_ready(hr_ms_link *link)
+{
+    if (!link)
+        return false;
+    pthread_mutex_lock(&link->lock);
+    bool is_ready = !link->work && !link->is_abandoned && link->statement && !link->is_broken;
+    pthread_mutex_unlock(&link->lock);
+    return is_ready;
+}

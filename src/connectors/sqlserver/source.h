@@ -1,0 +1,32 @@
+/* What the parts of the SQL Server source share. */
+#pragma once
+
+#include "connectors/sqlserver/connection.h"
+
+typedef struct hr_ms_origin {
+    hr_ms ms;              /* first, for hr_ms_place */
+    const char *begin;     /* what each session runs before it reads, or NULL */
+    const char *with;      /* the user's common table expressions, which no subquery may hold; else "" */
+    const hr_table *stage; /* the one table of a source that a sink has opened */
+    bool is_irreplaceable; /* the session has run the user's statements, or holds locks */
+} hr_ms_origin;
+
+/* Opens a source on the session's database that finds only this table. */
+hr_status hr_ms_open_stage(const hr_ms *ms, const hr_table *stage, void **source, hr_error *err) HR_MUST_CHECK;
+
+/* Gives the session a new link where it has none that is ready. */
+hr_status hr_ms_resume(const hr_ms_origin *origin, hr_ms *ms, hr_error *err) HR_MUST_CHECK;
+
+/* Functions of hr_source_ops. */
+hr_status hr_ms_source_query(void *handle, const char *sql, hr_rows *rows, hr_error *err);
+hr_status hr_ms_slice(void *handle, hr_reading *reading, size_t wanted, hr_error *err);
+hr_status hr_ms_reader_open(void *source, size_t worker, const hr_context *context, void **handle, hr_error *err);
+hr_status hr_ms_reader_start(void *handle, const hr_reading *reading, size_t slice, hr_error *err);
+hr_status hr_ms_reader_read(void *handle, hr_batch *batch, hr_read_result *result, hr_error *err);
+void hr_ms_reader_close(void *handle);
+
+/* A query's detail. */
+typedef struct hr_ms_users_query {
+    const char *text;     /* as it was written */
+    const char *subquery; /* with its alias, and without its WITH */
+} hr_ms_users_query;
