@@ -94,7 +94,7 @@ static const char *object_id(const hr_ms *ms, const hr_table *table)
 
 hr_status hr_ms_describe_table(hr_ms *ms, hr_table *table, hr_error *err)
 {
-    enum { NAME, IS_NULLABLE, IS_IDENTITY, IS_COMPUTED, IS_GENERATED, COLLATION, CODE_PAGE, DEFAULT, KEY_PLACE };
+    enum { NAME, IS_NULLABLE, IS_IDENTITY, IS_COMPUTED, IS_GENERATED, SCALE, COLLATION, CODE_PAGE, DEFAULT, KEY_PLACE };
     hr_rows rows;
     HR_TRY(hr_ms_describe_result(ms, hr_format(ms->arena, "SELECT TOP (0) * FROM %s", table->relation), &table->fields,
                                  err));
@@ -102,7 +102,8 @@ hr_status hr_ms_describe_table(hr_ms *ms, hr_table *table, hr_error *err)
         ms,
         hr_format(
             ms->arena,
-            "SELECT c.name, c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type, c.collation_name, "
+            "SELECT c.name, c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type, c.scale, "
+            "c.collation_name, "
             "CAST(collationproperty(c.collation_name, 'CodePage') AS int), object_definition(c.default_object_id), "
             "(SELECT k.key_ordinal FROM sys.index_columns AS k JOIN sys.indexes AS i ON i.object_id = k.object_id "
             "AND i.index_id = k.index_id WHERE i.is_primary_key = 1 AND k.object_id = c.object_id AND "
@@ -119,6 +120,9 @@ hr_status hr_ms_describe_table(hr_ms *ms, hr_table *table, hr_error *err)
         column.collation = field->type->kind == HR_TEXT ? row[COLLATION] : NULL;
         column.code_page = (int)hr_cell_count(row[CODE_PAGE]);
         column.default_value = row[DEFAULT];
+        /* Babelfish announces seven digits of a second, and keeps six. */
+        if (field->type->kind == HR_TIME || field->type->kind == HR_TIMESTAMP)
+            column.scale = HR_MIN(column.scale, (int)hr_cell_count(row[SCALE]));
         column.identity = hr_cell_true(row[IS_IDENTITY]) ? "IDENTITY" : NULL;
         *field = hr_ms_make_field(ms->arena, field->name, &column, hr_cell_true(row[IS_NULLABLE]));
         field->computed = computed;
