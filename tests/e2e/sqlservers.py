@@ -64,7 +64,7 @@ def sqlserver_database():
     finally:
         database.session.close()
         # The server takes a moment to see that a session has ended.
-        sessions = f"SELECT session_id FROM sys.dm_exec_sessions WHERE database_id = db_id('{name}')"
+        sessions = f"SELECT session_id FROM sys.dm_exec_sessions WHERE session_id > 0 AND database_id = db_id('{name}')"
         wait_until(lambda: not server.values(sessions))
         server.sql(f"DROP DATABASE {name}")
         server.session.close()

@@ -70,7 +70,7 @@ def test_a_password_may_hold_any_character(mssql):
 
 def test_keywords_reach_the_driver(mssql):
     query = ["-", "--query", "SELECT app_name() AS app", "--format", "csv"]
-    assert headrace("copy", f"{mssql.url}&APP={quote('a;b}c')}", *query).stdout == "app\na;b}c\n"
+    assert headrace("copy", f"{mssql.url}&APP={quote('a;b}c')}", *query).stdout == 'app\n"a;b}c"\n'
     assert "does not know" in failure(f"{mssql.url}&Encrpyt=yes", 2)
     assert "Encrypt" in failure(f"{mssql.url}&Encrypt=perhaps", 1)
     assert "no_such_database" in failure(f"{mssql.url}&Database=no_such_database", 2)

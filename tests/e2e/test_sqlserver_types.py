@@ -82,9 +82,7 @@ def test_edge_values_go_in_and_out(pg, mssql, types):
     assert mssql.values("SELECT * FROM t ORDER BY id") == edge_rows(types)
     copy(mssql, mssql, "--table", "t", "--into", "twin")
     assert mssql.values("SELECT * FROM twin ORDER BY id") == edge_rows(types)
-    shape = (
-        "SELECT name, system_type_id, max_length, scale, is_nullable FROM sys.columns WHERE object_id = object_id('{}')"
-    )
+    shape = "SELECT name, precision, max_length, scale, is_nullable FROM sys.columns WHERE object_id = object_id('{}')"
     assert sorted(mssql.values(shape.format("twin"))) == sorted(mssql.values(shape.format("t")))
     pg.sql("CREATE TABLE back (LIKE t)")
     copy(mssql, pg, "--table", "t", "--into", "back")
@@ -148,8 +146,9 @@ def test_nothing_is_cut_or_rounded_to_fit(mssql, tmp_path):
     source.write_text("".join(json.dumps({f"c{index}": case[1]}) + "\n" for index, case in enumerate(UNFIT)))
     assert "c0" in refusal(source, mssql)
     assert copy(source, mssql, "--rejects", rejects)["rows_rejected"] == len(UNFIT)
-    for line, (name, _, words) in zip(rejects.read_text().splitlines(), UNFIT, strict=True):
-        assert words in line, (name, line)
+    reasons = {entry["column"]: entry["reason"] for entry in map(json.loads, rejects.read_text().splitlines())}
+    for index, (name, _, words) in enumerate(UNFIT):
+        assert words in reasons[f"c{index}"], name
     assert mssql.values("SELECT * FROM t") == []
 
 
@@ -176,7 +175,7 @@ def test_the_seventh_digit_of_a_second_is_kept_or_refused(mssql, tmp_path):
     moment = "2024-01-01 00:00:00.1234567"
     (tmp_path / "t.csv").write_text(f"moment\n{moment}\n")
     if mssql.is_babelfish:
-        assert "--round" in refusal(tmp_path / "t.csv", mssql, "--type", "moment=datetime2")
+        assert "precision" in refusal(tmp_path / "t.csv", mssql, "--type", "moment=datetime2")
         mssql.sql("CREATE TABLE t (moment datetime2)")
         assert "--round" in refusal(tmp_path / "t.csv", mssql)
     else:

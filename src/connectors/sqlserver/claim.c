@@ -10,7 +10,6 @@
 
 static hr_status try_lock(hr_ms *ms, const char *resource, bool *is_ours, hr_error *err)
 {
-    enum { TIMED_OUT = -1 };
     const char *const *row;
     HR_TRY(hr_ms_query_row(ms,
                            hr_format(ms->arena,
@@ -18,16 +17,14 @@ static hr_status try_lock(hr_ms *ms, const char *resource, bool *is_ours, hr_err
                                      "'Exclusive', @LockOwner = 'Session', @LockTimeout = 0; SELECT @result",
                                      hr_ms_literal(ms, resource)),
                            &row, err));
-    int64_t result = *row ? hr_cell_integer(*row) : INT64_MIN;
-    *is_ours = result >= 0;
-    return result >= TIMED_OUT ? HR_OK
-                               : hr_fail(err, HR_ERR_SERVER, "SQL Server at %s refused the application lock %s (%s)",
-                                         ms->address.server, resource, *row ? *row : "NULL");
+    *is_ours = *row && hr_cell_integer(*row) >= 0;
+    return HR_OK;
 }
 
-static hr_status hold_target(hr_ms *ms, const char *label, hr_error *err)
+static hr_status hold_target(hr_ms *ms, const char *database, const char *label, hr_error *err)
 {
-    char *folded = hr_arena_copy(ms->arena, label, strlen(label));
+    /* Babelfish's locks reach across its databases. */
+    char *folded = (char *)hr_format(ms->arena, "%s.%s", database, label);
     for (char *at = folded; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     const char *resource =
@@ -77,7 +74,7 @@ hr_status hr_ms_claim(hr_ms_destination *self, const hr_texts *targets, hr_error
     if (targets->count)
         qsort((void *)targets->items, targets->count, sizeof *targets->items, compare_labels);
     HR_EACH (target, targets)
-        HR_TRY(hold_target(&self->ms, *target, err));
+        HR_TRY(hold_target(&self->ms, self->database.name, *target, err));
     HR_TRY(sweep(self->staging, err));
     return try_lock(self->staging, hr_format(self->ms.arena, HR_STAGE_PREFIX "%s", self->ms.endpoint.run), &(bool){0},
                     err);

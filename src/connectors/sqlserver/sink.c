@@ -37,7 +37,7 @@ static hr_status locate(hr_ms_destination *self, const char *into, const char *s
     HR_TRY(hr_ms_find_database(ms, name.schema, &database, err));
     const char *schema = database.has_schema ? database.schema : name.schema;
     HR_TRY(hr_ms_find_tables(ms, &(hr_table_name){schema, .name = name.name}, &found, err));
-    self->collation = database.collation;
+    self->database = database;
     writing->detail = hr_arena_copy(ms->arena, &(hr_ms_load){.lacks_schema = !database.has_schema}, sizeof(hr_ms_load));
     writing->exists = found.count > 0;
     if (writing->exists)
@@ -107,15 +107,15 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
             wish->name, wish->declared);
     }
     if (column.base->kind == HR_MS_TEXT && !column.code_page)
-        HR_TRY(hr_ms_find_code_page(&self->ms, column.collation ? column.collation : self->collation, &column.code_page,
-                                    err));
+        HR_TRY(hr_ms_find_code_page(&self->ms, column.collation ? column.collation : self->database.collation,
+                                    &column.code_page, err));
     if (column.base->kind == HR_MS_TEXT && !column.code_page)
         return hr_fail(err, HR_ERR_USAGE, "column \"%s\": the target has no code page for the collation %s", wish->name,
-                       column.collation ? column.collation : self->collation);
+                       column.collation ? column.collation : self->database.collation);
     /* The staging database may have another. */
     if (self->staging != &self->ms && !column.collation && !column.base->carrier &&
         (column.base->kind == HR_MS_TEXT || column.base->kind == HR_MS_UNICODE))
-        column.collation = self->collation;
+        column.collation = self->database.collation;
     *field =
         hr_ms_make_field(arena, wish->name, &column, !column.identity && (source->type->nullable || wish->nullable));
     return HR_OK;

@@ -7,8 +7,8 @@ typedef struct hr_ms_destination {
     hr_ms ms;       /* first, for hr_ms_place */
     hr_ms *staging; /* `ms`, or `elsewhere` with a staging database */
     hr_ms elsewhere;
-    const char *collation; /* of the target's database */
-    hr_texts stages;       /* to drop at the end */
+    hr_ms_database database; /* the target's */
+    hr_texts stages;         /* to drop at the end */
 } hr_ms_destination;
 
 /* A writing's detail. */
