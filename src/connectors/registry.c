@@ -7,11 +7,12 @@
 #include "connectors/file/file.h"
 #include "connectors/postgres/postgres.h"
 #include "connectors/sqlite/sqlite.h"
+#include "connectors/sqlserver/sqlserver.h"
 
 /* The last takes any path that the others leave. */
 static const hr_connector *const connectors[] = {
-    &hr_postgres_connector, &hr_clickhouse_connector, &hr_airbyte_connector, &hr_sqlite_connector,
-    &hr_falkordb_connector, &hr_arrow_connector,      &hr_file_connector};
+    &hr_postgres_connector,  &hr_clickhouse_connector, &hr_airbyte_connector, &hr_sqlite_connector,
+    &hr_sqlserver_connector, &hr_falkordb_connector,   &hr_arrow_connector,   &hr_file_connector};
 
 /* A parser would take a part of such a password for the host, and name it in an error. */
 static bool has_unescaped_password(const char *address)

@@ -12,6 +12,7 @@ from graphs import Graph
 from relay import TlsRelay
 from routes import Route
 from scenes import Scene
+from sqlservers import mssql, mssql2  # noqa: F401
 from support import clickhouse_database, postgres_database
 
 from testbed import ClickHouse, FalkorDB, Postgres
