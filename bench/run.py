@@ -16,6 +16,7 @@ import peers
 import report
 import shapes
 import slow_link
+import sqlserver_load
 from content import PROOF_ROWS, ContentCheck, prove_that_the_check_can_fail
 from measure import MoverError
 from movers import FAST_PEERS, FLOOR, FROM_DBMS, HEADRACE, SLOW_PEERS, VALUE_CHECKS, Mover, headrace
@@ -44,6 +45,7 @@ OWN_RACES = {
     increment.ROUTE: OwnRace(increment.race, needs_tables=True),
     slow_link.ROUTE: OwnRace(slow_link.race, share=5, needs_tables=True),
     shapes.ROUTE: OwnRace(shapes.race),
+    sqlserver_load.ROUTE: OwnRace(sqlserver_load.race, share=5, needs_tables=True, install=sqlserver_load.install),
     airbyte_replay.ROUTE: OwnRace(airbyte_replay.race, share=5, install=airbyte_replay.install),
     graph_load.ROUTE: OwnRace(graph_load.race, share=25, install=graph_load.install),
 }
