@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/graph.h"
 #include "cli/help.h"
+#include "cli/references.h"
 #include "cli/repeat.h"
 #include "cli/round.h"
 #include "cli/signals.h"
@@ -63,6 +64,11 @@ static hr_status obey(command_line *line, hr_error *err)
 
 int main(int count, char **words)
 {
+    const reference *wanted = count > 1 ? reference_named(words[1]) : NULL;
+    if (wanted) {
+        wanted->print();
+        return fflush(stdout) == 0 && !ferror(stdout) ? HR_OK : HR_ERR_SERVER;
+    }
     HR_AUTO(command_line) line = {0};
     hr_error err = {0};
     hr_status status = command_line_read(&line, count, words, &err) == HR_OK ? obey(&line, &err)

@@ -186,6 +186,9 @@ typedef struct hr_connector {
     const hr_feed_ops *feed; /* may be NULL */
 } hr_connector;
 
+/* NULL past the last. */
+const hr_connector *hr_connector_at(size_t index);
+
 /* By the URL's scheme, or by the path. */
 hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **connector, hr_error *err) HR_MUST_CHECK;
 

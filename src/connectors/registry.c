@@ -14,6 +14,11 @@ static const hr_connector *const connectors[] = {
     &hr_postgres_connector,  &hr_clickhouse_connector, &hr_airbyte_connector, &hr_sqlite_connector,
     &hr_sqlserver_connector, &hr_falkordb_connector,   &hr_arrow_connector,   &hr_file_connector};
 
+const hr_connector *hr_connector_at(size_t index)
+{
+    return index < HR_COUNT(connectors) ? connectors[index] : NULL;
+}
+
 /* A parser would take a part of such a password for the host, and name it in an error. */
 static bool has_unescaped_password(const char *address)
 {

@@ -197,6 +197,14 @@ const hr_option *hr_option_at(size_t index)
     return index < HR_COUNT(options) ? &options[index].public : NULL;
 }
 
+const char *const *hr_option_choices(const hr_option *option)
+{
+    for (size_t i = 0; i < HR_COUNT(options); i++)
+        if (option == &options[i].public)
+            return options[i].choices;
+    return NULL;
+}
+
 hr_status hr_options_set(hr_arena *arena, hr_request *request, const char *name, const char *value, hr_error *err)
 {
     hr_texts flags = {0};

@@ -3,6 +3,9 @@
 
 #include "engine/run.h"
 
+/* The words that an option takes, of which some may be empty; NULL if it takes any. */
+const char *const *hr_option_choices(const hr_option *option);
+
 /* Values are copied into the arena. */
 hr_status hr_options_set(hr_arena *arena, hr_request *request, const char *name, const char *value, hr_error *err)
     HR_MUST_CHECK;

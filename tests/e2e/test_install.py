@@ -26,6 +26,12 @@ def test_command(prefix):
     assert run(prefix / "bin/headrace", "--version").startswith("headrace ")
 
 
+def test_the_man_page_and_the_completions(prefix):
+    assert (prefix / "share/man/man1/headrace.1").read_text() == run(prefix / "bin/headrace", "man")
+    script = prefix / "share/bash-completion/completions/headrace.bash"
+    assert "-C 'headrace complete'" in run("bash", "-c", '. "$0"; complete -p headrace', script)
+
+
 def test_example_builds_and_copies(prefix, pg, ch, tmp_path):
     flags = run("pkg-config", "--cflags", "--libs", "headrace", PKG_CONFIG_PATH=prefix / "lib/pkgconfig").split()
     program = tmp_path / "copy_table"

@@ -1,16 +1,39 @@
-"""The reference page and the JSON Schema are held to the library's option table."""
+"""What is made from the tables of options and of connectors."""
 
-import json
+import re
 import subprocess
 
+import pytest
 from support import ROOT, headrace
 
 
-def test_the_page_lists_every_option_as_the_table_has_it():
-    made = subprocess.run([ROOT / "tools/reference"], capture_output=True, encoding="utf-8", check=True).stdout
-    assert made == (ROOT / "docs/commands.md").read_text(), "run `tools/reference --write`"
+def test_the_docs_are_as_the_tables_have_it():
+    done = subprocess.run([ROOT / "tools/reference"], capture_output=True, encoding="utf-8", check=False)
+    assert done.returncode == 0, done.stderr
 
 
-def test_the_schema_is_the_one_that_the_command_makes():
-    published = json.loads((ROOT / "docs/job.schema.json").read_text())
-    assert json.loads(headrace("run", "--schema").stdout) == published, "run `tools/reference --write`"
+def test_the_man_page_has_every_option_and_no_fault():
+    groff = ["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n"]
+    done = subprocess.run(groff, input=headrace("man").stdout, capture_output=True, encoding="utf-8", check=True)
+    assert done.stderr == ""
+    options, in_manual = (re.findall(r"^ +(--[\w-]+)", text, re.M) for text in (headrace("--help").stdout, done.stdout))
+    assert "--mode" in options
+    assert in_manual == options
+
+
+@pytest.mark.parametrize(
+    ("line", "offers"),
+    [
+        ("headrace co", "copy connectors complete"),
+        ("headrace  state ", "show reset"),
+        ("headrace copy a b --mode replace-", "replace-partitions replace-keys replace-where"),
+        ("headrace copy a b --unfit ", "fail null clamp"),
+        ("headrace graph --pu", "--purge-graph --purge-mapping"),
+        ("headrace inspect --mo", ""),
+        ("headrace copy or", ""),
+        ("", ""),
+    ],
+)
+def test_completion(line, offers):
+    variables = {"COMP_LINE": f"{line} --after-the-cursor", "COMP_POINT": str(len(line))}
+    assert headrace("complete", env=variables).stdout.split() == offers.split()

@@ -1,0 +1,1 @@
+complete -c headrace -a '(COMP_LINE=(commandline -cp) headrace complete)'

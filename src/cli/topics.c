@@ -1,0 +1,74 @@
+#include "cli/topics.h"
+
+const char help_summary[] = "moves tables between databases, checks them, and publishes them all at once";
+
+const char help_addresses[] =
+    "  postgres://user:password@host:5432/database     any libpq URL; also postgresql:// and greenplum://\n"
+    "  clickhouse://user:password@host:8123/database   over HTTP; clickhouses:// for HTTPS\n"
+    "  shop.db, or sqlite:PATH                         SQLite\n"
+    "  orders.csv, 'logs/*.jsonl.gz', orders.pgpack    files; - is standard input or output\n"
+    "  falkor://user:password@host:6379                FalkorDB, in a graph's config; falkors:// for TLS\n"
+    "  HEADRACE_SOURCE_PASSWORD and HEADRACE_TARGET_PASSWORD keep passwords off the command line.\n";
+
+const char help_exit_statuses[] = "  0 done, 1 a server or the system failed, 2 wrong usage, 3 data refused,\n"
+                                  "  4 a check failed or diff found a difference, 128 + the signal when interrupted.\n"
+                                  "  A graph that fails exits with 1, whatever the cause; --json tells them apart.\n";
+
+static const command_topic topics[] = {
+    {HR_COPY, "copy", "SOURCE TARGET [options]", "move one table, or several, and publish them all at once",
+     "  headrace copy postgres://me@db/shop clickhouse://ch/analytics --table orders --mode replace\n"
+     "  headrace copy postgres://me@db/shop clickhouse://ch/analytics --into totals --mode append \\\n"
+     "      --query 'select day, sum(amount) as amount from orders group by day'\n"
+     "  headrace copy postgres://me@db/shop postgres://me@copy/shop --table 'sales.*' --into 'sales.*'\n"
+     "  headrace copy orders.csv shop.db\n"},
+    {HR_PLAN, "plan", "SOURCE TARGET [options]", "say what copy or a job file would do, and what may not fit",
+     "  headrace plan postgres://me@db/shop clickhouse://ch/analytics --table orders --mode replace\n"
+     "  headrace plan job.yaml\n"},
+    {HR_INSPECT, "inspect", "SOURCE [--table NAME]", "list the tables, or show one's columns, key and size",
+     "  headrace inspect postgres://me@db/shop --table orders\n"},
+    {HR_DIFF, "diff", "SOURCE TARGET [options]", "compare the content of two tables, across databases",
+     "  headrace diff postgres://me@db/shop clickhouse://ch/analytics --table orders --key id\n"},
+    {HR_SHOW_STATE, "state show", "TARGET [options]", "say how far the increments of its tables have got",
+     "  headrace state show clickhouse://ch/analytics\n"},
+    {HR_RESET_STATE, "state reset", "TARGET --into NAME", "forget that, so that the next run reads all rows",
+     "  headrace state reset clickhouse://ch/analytics --into orders\n"},
+    {RUN_COMMAND, "run", "JOB_FILE [options]", "copy the tables of a YAML or JSON file; options override it",
+     "  headrace run job.yaml --param DAY=2024-05-01\n"
+     "  headrace run job.yaml --every 60s --metrics 127.0.0.1:9464\n"},
+    {GRAPH_COMMAND, "graph", "--config FILE [options]", "load tables into a graph of FalkorDB, and keep it in sync",
+     "  headrace graph --config source.yaml --generate-template --output shop.yaml\n"
+     "  headrace graph --config shop.yaml --purge-graph --metrics off\n"
+     "  headrace graph --config shop.yaml --daemon --interval-secs 30 --metrics 127.0.0.1:9991\n"},
+};
+
+const command_topic *command_topic_at(size_t index)
+{
+    return index < HR_COUNT(topics) ? &topics[index] : NULL;
+}
+
+static void add_table(hr_arena *arena, const hr_option *(*option_at)(size_t), unsigned commands, option_list *options)
+{
+    const hr_option *option;
+    for (size_t i = 0; (option = option_at(i)); i++)
+        if (option->commands & commands)
+            *HR_PUSH(arena, options) = option;
+}
+
+option_list options_of(hr_arena *arena, unsigned commands)
+{
+    static const hr_option graph_tables = {
+        "table", "NAME", "the tables of a schema or a template; * matches any characters", GRAPH_COMMAND, true};
+    static const hr_option output[] = {
+        {"json", NULL, "print the result as one JSON object on standard output"},
+        {"quiet", NULL, "print no progress, no summary and no warnings"},
+        {"verbose", NULL, "also print each statement that is sent"},
+    };
+    option_list options = {0};
+    add_table(arena, hr_option_at, commands == RUN_COMMAND ? HR_COPY : commands, &options);
+    add_table(arena, own_option_at, commands, &options);
+    if (commands == GRAPH_COMMAND)
+        *HR_PUSH(arena, &options) = &graph_tables;
+    for (size_t i = 0; i < HR_COUNT(output); i++)
+        *HR_PUSH(arena, &options) = &output[i];
+    return options;
+}

@@ -1,0 +1,21 @@
+/* What the help, the man page and the completion say of the commands. */
+#pragma once
+
+#include "cli/command_line.h"
+
+typedef struct command_topic {
+    unsigned command;
+    const char *name, *arguments, *purpose, *examples;
+} command_topic;
+
+/* NULL past the last. */
+const command_topic *command_topic_at(size_t index);
+
+typedef HR_LIST(const hr_option *) option_list;
+
+/* All that these commands take, in the order of the help. */
+option_list options_of(hr_arena *arena, unsigned commands);
+
+/* Lines that are indented by two spaces. */
+extern const char help_addresses[], help_exit_statuses[];
+extern const char help_summary[];
