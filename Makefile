@@ -3,11 +3,12 @@ DIST ?= dist
 PEERS ?= fast
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+PARALLEL_TESTS ?= worker or parallel or slice or test_faults or several_tables or interrupt or daemon or tds or graph_sync
 TOOLS := $(shell tools/setup cache)/venv/bin
 WHEEL_TOOLS := $(shell tools/setup cache)/wheel/bin
 C_FILES = $(shell find include src python tests examples -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all python wheel sanitized demo test lint format fuzz bench install clean
+.PHONY: all python wheel sanitized demo test test-address test-threads lint format fuzz bench install clean
 
 all:
 	@tools/setup build
@@ -40,6 +41,16 @@ test: python sanitized
 	@tools/setup servers graph-server test-servers test-pythons wheel source-faker source-file source-hardcoded-records
 	ctest --test-dir build/sanitized --output-on-failure
 	$(TOOLS)/pytest -q --dist loadgroup --numprocesses $$(($$(nproc) + 1)) $(PYTEST_ARGS)
+
+test-address:
+	HEADRACE=$(CURDIR)/build/sanitized/headrace $(MAKE) test
+
+test-threads:
+	@tools/setup build dev
+	@test -f build/threads/build.ninja || cmake -S . -B build/threads -G Ninja --log-level=WARNING \
+		-DCMAKE_BUILD_TYPE=Debug -DHEADRACE_SANITIZE=ON -DHEADRACE_SANITIZERS=thread
+	@cmake --build build/threads --target headrace
+	HEADRACE=$(CURDIR)/build/threads/headrace $(MAKE) test PYTEST_ARGS="-k '$(PARALLEL_TESTS)' $(PYTEST_ARGS)"
 
 # The sanitized build is the one with -Werror, and it has every C file.
 lint: sanitized
