@@ -1,0 +1,126 @@
+"""Runs the commands that the README and docs/ show: those of a page in order, on databases and files of its own."""
+
+import gzip
+import json
+import os
+import re
+import signal
+import subprocess
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+from support import HEADRACE, ROOT, finish
+
+from testbed import airbyte
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# An indented line, with what continues it after a backslash or inside quotes. A capital word first marks a synopsis.
+COMMAND = re.compile(r"^    ((?:headrace(?! (?:\w+ ){1,2}(?:--config )?[A-Z])|printf) (?:\\\n|'[^']*'|[^\n'])*)", re.M)
+SHOP = """
+CREATE SCHEMA sales;
+CREATE TABLE sales.visits AS SELECT 1 AS id;
+CREATE TABLE customers AS SELECT 1 AS id;
+CREATE TABLE exports (at timestamptz, count bigint);
+CREATE TABLE orders (id int PRIMARY KEY, amount numeric(12, 2), region text, updated_at timestamptz, is_deleted boolean,
+                     paid boolean, sent boolean);
+INSERT INTO orders VALUES (1, 9.5, 'eu', '2024-05-01', false, true, false);
+CREATE VIEW totals AS SELECT sum(amount) FROM orders;
+"""
+TOTALS = "CREATE TABLE totals ENGINE = Log AS SELECT 1 AS total"
+PEOPLE = (
+    "CREATE TABLE people ENGINE = MergeTree ORDER BY person_id AS "
+    "SELECT 1 AS person_id, 'a@b' AS email, 1 AS active, now() AS updated_at, 0 AS is_deleted"
+)
+
+
+class Stage:
+    """What the commands of a page take for granted. A server is started only for a page that names it."""
+
+    def __init__(self, request, page, folder):
+        self.fixture, self.page, self.folder = request.getfixturevalue, page, folder
+        self.fixture("pg").sql(SHOP)
+
+    @cached_property
+    def mirror(self):
+        return self.fixture("pg2").url
+
+    @cached_property
+    def analytics(self):
+        self.fixture("ch").sql(TOTALS, PEOPLE)
+        return self.fixture("ch").url
+
+    def localised(self, text):
+        """Each address becomes one of the tests' own."""
+        places = {
+            r"postgres://me@db/shop|\$PG": lambda: self.fixture("pg").url,
+            r"postgres://me@mirror/shop": lambda: self.mirror,
+            r"clickhouse://(\w+@)?ch(:8123)?/analytics|\$CH\b": lambda: self.analytics,
+            r"\$CLICKHOUSE_URL": lambda: f"http://127.0.0.1:{self.fixture('clickhouse').port}",
+            r"user: default, .* database: shop": lambda: f"user: default, database: {self.analytics.split('/')[-1]}",
+            r"falkor://localhost:6379": lambda: self.fixture("falkordb").url(),
+            r"graph: shop": lambda: f"graph: {self.fixture('graph').name}",
+            r"airbyte:source-faker": lambda: json.dumps(airbyte.address("faker")),
+            r"127\.0\.0\.1:9\d{3}\b(?!\d)": lambda: "127.0.0.1:0",
+        }
+        for pattern, place in places.items():
+            text = re.sub(pattern, lambda _, place=place: place(), text)
+        assert all("127.0.0.1" in url for url in re.findall(r"\w://\S+", text)), text
+        return text
+
+    def lay_out(self, command):
+        """Writes the files that a command reads."""
+        files = {
+            "orders.csv": lambda: b"id,amount,paid\n1,9.50,true\n",
+            "exports/*.jsonl.gz": lambda: gzip.compress(b'{"id": 1}\n'),
+            "faker.json": lambda: b'{"count": 3}',
+            "job.yaml": lambda: self.example("jobs.md"),
+            "shop.yaml": lambda: self.example("graph.md"),
+            "source.yaml": lambda: self.example("graph.md").partition(b"mappings:")[0],
+        }
+        (self.folder / "follows.csv").write_text("fan_id,idol_id\n1,1\n")
+        (self.folder / "dumps").mkdir(exist_ok=True)
+        for name, content in files.items():
+            path = self.folder / name.replace("*", "1")
+            if name in command and f"--output {name}" not in command and not path.exists():
+                path.parent.mkdir(exist_ok=True)
+                path.write_bytes(content())
+
+    def example(self, page):
+        return self.localised(re.search(r"```\w+\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]).encode()
+
+    def run(self, command):
+        self.lay_out(command)
+        variables = {"PATH": f"{Path(HEADRACE).parent}:{os.environ['PATH']}", "REGION": "eu"}
+        variables |= {"WAREHOUSE_PASSWORD": "ch-secret", "CLICKHOUSE_TO_FALKORDB_METRICS_PORT": "0"}
+        # With no address, the graph command would serve its metrics on every interface.
+        is_loud = command.startswith("headrace graph") and "--metrics" not in command
+        shell = ["bash", "-c", f"exec {self.localised(command)}{' --metrics off' * is_loud}"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        process = subprocess.Popen(shell, cwd=self.folder, env=os.environ | variables, text=True, **pipes)
+        if re.search("--every|--daemon", command):
+            assert any(re.match("Copied|Loaded|Synced", line) for line in process.stderr), command
+            process.send_signal(signal.SIGTERM)
+        finish(process)
+
+
+def commands(page):
+    # No container engine is at hand; test_airbyte.py has a stand-in for one.
+    return [command for command in COMMAND.findall(page.read_text()) if "+docker:" not in command]
+
+
+@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+def test_the_commands_of_a_page_succeed(request, page, tmp_path):
+    stage = Stage(request, page, tmp_path)
+    for command in commands(page):
+        stage.run(command)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], path
