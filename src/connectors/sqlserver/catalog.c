@@ -10,9 +10,9 @@ hr_status hr_ms_find_database(hr_ms *ms, const char *schema, hr_ms_database *dat
                            hr_format(ms->arena,
                                      "SELECT name, collation_name, snapshot_isolation_state, schema_name(), "
                                      "schema_name(schema_id(%s)) FROM sys.databases WHERE name = db_name()",
-                                     hr_ms_literal(ms, schema ? schema : "dbo")),
+                                     hr_ms_literal(ms, schema ? schema : HR_MS_LAST_SCHEMA)),
                            &row, err));
-    const char *own = row[OWN_SCHEMA] ? row[OWN_SCHEMA] : "dbo";
+    const char *own = row[OWN_SCHEMA] ? row[OWN_SCHEMA] : HR_MS_LAST_SCHEMA;
     *database = (hr_ms_database){row[NAME], row[COLLATION], schema && row[SCHEMA] ? row[SCHEMA] : own,
                                  !schema || row[SCHEMA], hr_cell_true(row[SNAPSHOTS])};
     return HR_OK;
@@ -120,8 +120,8 @@ hr_status hr_ms_describe_table(hr_ms *ms, hr_table *table, hr_error *err)
         column.collation = field->type->kind == HR_TEXT ? row[COLLATION] : NULL;
         column.code_page = (int)hr_cell_count(row[CODE_PAGE]);
         column.default_value = row[DEFAULT];
-        /* Babelfish announces seven digits of a second, and keeps six. */
-        if (field->type->kind == HR_TIME || field->type->kind == HR_TIMESTAMP)
+        /* Babelfish announces seven digits of a second, and keeps six. What is said of a view may be stale. */
+        if ((field->type->kind == HR_TIME || field->type->kind == HR_TIMESTAMP) && !hr_text_equal(table->kind, "view"))
             column.scale = HR_MIN(column.scale, (int)hr_cell_count(row[SCALE]));
         column.identity = hr_cell_true(row[IS_IDENTITY]) ? "IDENTITY" : NULL;
         *field = hr_ms_make_field(ms->arena, field->name, &column, hr_cell_true(row[IS_NULLABLE]));

@@ -3,6 +3,9 @@
 
 #include "connectors/sqlserver/connection.h"
 
+/* Where a bare name is looked for after the user's own schema. */
+#define HR_MS_LAST_SCHEMA "dbo"
+
 typedef struct hr_ms_database {
     const char *name, *collation;
     const char *schema; /* the one that was asked for, if it exists, and else the login's own */

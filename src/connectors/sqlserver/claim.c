@@ -51,7 +51,8 @@ static hr_status sweep(hr_ms *ms, hr_error *err)
     HR_EACH (stage, &stages) {
         const char *word = stage->name + strlen(HR_STAGE_PREFIX);
         bool is_dead = false;
-        if (strspn(word, "0123456789abcdef") == HR_WORD_LENGTH && word[HR_WORD_LENGTH] == '_')
+        if (strspn(word, "0123456789abcdef") == HR_WORD_LENGTH && word[HR_WORD_LENGTH] == '_' &&
+            !hr_text_starts(word, ms->endpoint.run))
             HR_TRY(try_lock(ms, hr_format(ms->arena, HR_STAGE_PREFIX "%.*s", HR_WORD_LENGTH, word), &is_dead, err));
         if (!is_dead || hr_ms_query(ms, drop_statement(ms->arena, stage->relation), NULL, err) == HR_OK)
             continue;

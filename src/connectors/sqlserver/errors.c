@@ -88,6 +88,8 @@ static hr_status fail(hr_ms_link *link, SQLSMALLINT kind, SQLHANDLE handle, hr_e
     }
     hr_error_set(err, status, "%s: %s", link->server,
                  texts.count ? hr_join(&arena, &texts, "; ") : "the driver failed and gave no reason");
+    if (strstr(err->message, "certificate verify failed"))
+        return hr_error_append(err, "; if you trust this server, add TrustServerCertificate=yes to the URL's keywords");
     return is_transient ? hr_error_transient(err) : status;
 }
 

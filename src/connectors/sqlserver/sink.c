@@ -37,6 +37,8 @@ static hr_status locate(hr_ms_destination *self, const char *into, const char *s
     HR_TRY(hr_ms_find_database(ms, name.schema, &database, err));
     const char *schema = database.has_schema ? database.schema : name.schema;
     HR_TRY(hr_ms_find_tables(ms, &(hr_table_name){schema, .name = name.name}, &found, err));
+    if (!found.count && !name.schema && !hr_text_equal(schema, HR_MS_LAST_SCHEMA))
+        HR_TRY(hr_ms_find_tables(ms, &(hr_table_name){HR_MS_LAST_SCHEMA, .name = name.name}, &found, err));
     self->database = database;
     writing->detail = hr_arena_copy(ms->arena, &(hr_ms_load){.lacks_schema = !database.has_schema}, sizeof(hr_ms_load));
     writing->exists = found.count > 0;
@@ -192,6 +194,10 @@ static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
         return hr_sql_fail_stage_exists(writing, err);
     if (!writing->exists)
         design_key(arena, writing);
+    /* Keys that differ in the source may be one under the target's collation. */
+    HR_EACH (name, &writing->key)
+        writing->may_repeat_keys |=
+            writing->mode == HR_MODE_UPSERT && hr_fields_find(&writing->fields, *name)->type->kind == HR_TEXT;
     hr_ms_script_writing(arena, writing);
     return HR_OK;
 }

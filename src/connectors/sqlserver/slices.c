@@ -28,6 +28,14 @@ static hr_status cut_integers(hr_ms_origin *self, const char *from, const char *
     return HR_OK;
 }
 
+/* Text with a NUL or half a surrogate pair would go back as another, which may sort elsewhere. */
+static bool is_intact(const char *text, size_t utf16_size)
+{
+    size_t size;
+    HR_AUTO(hr_charset_meter) meter = {0};
+    return hr_charset_measure(&meter, HR_UTF16, hr_span_of(text), &size) == HR_FITS && size == utf16_size;
+}
+
 static hr_status cut_by_rank(hr_ms_origin *self, const char *from, const hr_field *field, size_t wanted,
                              hr_texts *bounds, hr_error *err)
 {
@@ -37,14 +45,16 @@ static hr_status cut_by_rank(hr_ms_origin *self, const char *from, const hr_fiel
     HR_TRY(hr_ms_source_query(self, hr_format(arena, "SELECT count_big(*) FROM %s", from), &count, err));
     HR_TRY(hr_ms_source_query(
         self,
-        hr_format(arena,
-                  "SELECT %s FROM (SELECT %s AS bound, row_number() OVER (ORDER BY %s) AS place FROM %s) "
-                  "AS ranked WHERE place %% %" PRIu64 " = 0 AND bound IS NOT NULL ORDER BY place",
-                  hr_ms_cursor_dialect.spelled(arena, field, "bound"), name, name, from,
-                  (count.count ? hr_cell_count(count.cells.items[0]) : 0) / wanted + 1),
+        hr_format(
+            arena,
+            "SELECT %s, datalength(bound) FROM (SELECT %s AS bound, row_number() OVER (ORDER BY %s) AS place FROM %s) "
+            "AS ranked WHERE place %% %" PRIu64 " = 0 AND bound IS NOT NULL ORDER BY place",
+            hr_ms_cursor_dialect.spelled(arena, field, "bound"), name, name, from,
+            (count.count ? hr_cell_count(count.cells.items[0]) : 0) / wanted + 1),
         &values, err));
-    HR_EACH (value, &values.cells)
-        *HR_PUSH(arena, bounds) = hr_ms_cursor_dialect.literal(arena, field, *value);
+    HR_EACH_ROW (row, &values)
+        if (field->type->kind != HR_TEXT || is_intact(row[0], hr_cell_count(row[1])))
+            *HR_PUSH(arena, bounds) = hr_ms_cursor_dialect.literal(arena, field, row[0]);
     return HR_OK;
 }
 
