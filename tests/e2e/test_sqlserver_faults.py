@@ -41,18 +41,13 @@ def test_a_signal_during_the_load(pg, mssql, target):
 
 
 def test_a_signal_during_the_publish(pg, mssql, target):
-    process = start_until(
-        "WHILE 1 = 1",
-        pg,
-        mssql,
-        "--query",
-        ROWS,
-        *target,
-        "--post-sql",
-        "DECLARE @n int; WHILE 1 = 1 SELECT @n = count(*) FROM {target}",
-    )
+    mssql.sql("CREATE TABLE gate (n int)", "INSERT INTO gate VALUES (0)", "BEGIN TRANSACTION; UPDATE gate SET n = 1")
+    process = start_until("UPDATE gate", pg, mssql, "--query", ROWS, *target, "--post-sql", "UPDATE gate SET n = 2")
     process.send_signal(signal.SIGTERM)
+    mssql.sql("ROLLBACK")
     finish(process, 143)
+    assert mssql.values("SELECT n FROM gate") == [(0,)]
+    mssql.sql("DROP TABLE gate")
     require_untouched(mssql)
 
 

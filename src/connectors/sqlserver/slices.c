@@ -4,6 +4,7 @@
 #include "connectors/sqlserver/cursor.h"
 #include "connectors/sqlserver/source.h"
 #include "connectors/sqlserver/types.h"
+#include "core/utf8.h"
 
 /* varchar may sort by other rules than those by which it is compared with a literal. */
 static bool has_ranges(const hr_field *field)
@@ -29,11 +30,9 @@ static hr_status cut_integers(hr_ms_origin *self, const char *from, const char *
 }
 
 /* Text with a NUL or half a surrogate pair would go back as another, which may sort elsewhere. */
-static bool is_intact(const char *text, size_t utf16_size)
+static bool is_intact(hr_span text, size_t characters)
 {
-    size_t size;
-    HR_AUTO(hr_charset_meter) meter = {0};
-    return hr_charset_measure(&meter, HR_UTF16, hr_span_of(text), &size) == HR_FITS && size == utf16_size;
+    return hr_utf8_valid(text.data, text.size) && hr_utf8_length(text.data, text.size) == characters;
 }
 
 static hr_status cut_by_rank(hr_ms_origin *self, const char *from, const hr_field *field, size_t wanted,
@@ -41,19 +40,19 @@ static hr_status cut_by_rank(hr_ms_origin *self, const char *from, const hr_fiel
 {
     hr_arena *arena = self->ms.arena;
     const char *name = hr_ms_name(&self->ms, field->name);
+    bool is_text = field->type->kind == HR_TEXT;
     hr_rows count, values;
     HR_TRY(hr_ms_source_query(self, hr_format(arena, "SELECT count_big(*) FROM %s", from), &count, err));
     HR_TRY(hr_ms_source_query(
         self,
-        hr_format(
-            arena,
-            "SELECT %s, datalength(bound) FROM (SELECT %s AS bound, row_number() OVER (ORDER BY %s) AS place FROM %s) "
-            "AS ranked WHERE place %% %" PRIu64 " = 0 AND bound IS NOT NULL ORDER BY place",
-            hr_ms_cursor_dialect.spelled(arena, field, "bound"), name, name, from,
-            (count.count ? hr_cell_count(count.cells.items[0]) : 0) / wanted + 1),
+        hr_format(arena,
+                  "SELECT %s, %s FROM (SELECT %s AS bound, row_number() OVER (ORDER BY %s) AS place FROM %s) "
+                  "AS ranked WHERE place %% %" PRIu64 " = 0 AND bound IS NOT NULL ORDER BY place",
+                  hr_ms_cursor_dialect.spelled(arena, field, "bound"), is_text ? "len(bound + N'.') - 1" : "0", name,
+                  name, from, (count.count ? hr_cell_count(count.cells.items[0]) : 0) / wanted + 1),
         &values, err));
     HR_EACH_ROW (row, &values)
-        if (field->type->kind != HR_TEXT || is_intact(row[0], hr_cell_count(row[1])))
+        if (!is_text || is_intact(hr_span_of(row[0]), hr_cell_count(row[1])))
             *HR_PUSH(arena, bounds) = hr_ms_cursor_dialect.literal(arena, field, row[0]);
     return HR_OK;
 }

@@ -21,7 +21,11 @@ static const char *summable(hr_arena *arena, const hr_field *field, const char *
 
 static const char *spelled_moment(hr_arena *arena, const hr_field *field, const char *name)
 {
-    return hr_format(arena, "CONVERT(varchar(26), %s, 121)", hr_ms_clock_reading(arena, field, name));
+    const char *moment = hr_ms_clock_reading(arena, field, name);
+    return hr_format(
+        arena,
+        "CONVERT(varchar(19), %s, 120) + '.' + right(CAST(1000000 + datepart(microsecond, %s) AS varchar(7)), 6)",
+        moment, moment);
 }
 
 const hr_dialect hr_ms_dialect = {.name_quote = '"',
