@@ -18,8 +18,9 @@
     X(SQLCancel)                                                                                                       \
     X(SQLColAttributeW)                                                                                                \
     X(SQLDisconnect)                                                                                                   \
-    X(SQLDriverConnectW) X(SQLExecDirectW) X(SQLFetch) X(SQLFreeHandle) X(SQLFreeStmt) X(SQLGetData) X(SQLGetDiagRecW) \
-        X(SQLGetInfoW) X(SQLGetStmtAttrW) X(SQLMoreResults) X(SQLNumResultCols) X(SQLRowCount) X(SQLSetConnectAttrW)   \
+    X(SQLDriverConnectW)                                                                                               \
+    X(SQLExecDirectW) X(SQLFetch) X(SQLFreeHandle) X(SQLFreeStmt) X(SQLGetData) X(SQLGetDiagRecW) X(SQLGetInfoW)       \
+        X(SQLGetStmtAttrW) X(SQLMoreResults) X(SQLNumResultCols) X(SQLRowCount) X(SQLSetConnectAttrW)                  \
             X(SQLSetDescFieldW) X(SQLSetEnvAttr) X(SQLSetStmtAttrW)
 
 typedef struct hr_odbc_calls {

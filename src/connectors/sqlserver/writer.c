@@ -7,7 +7,13 @@
 #include "core/calendar.h"
 #include "core/charset.h"
 
-enum { INTO_TABLE = 1, HINTS = 11, NO_SIZE_YET = -10 };
+enum { INTO_TABLE = 1, HINTS = 11, NO_SIZE_YET = -10, KNOWN_DAYS = 4096 };
+
+/* Working out a date costs as much as all the rest of a row. */
+typedef struct known_day {
+    int32_t days;
+    SQL_DATE_STRUCT date;
+} known_day;
 
 /* The place from which the driver takes a column's value. */
 typedef struct outlet {
@@ -18,6 +24,7 @@ typedef struct outlet {
     int64_t a_second; /* in the type's units */
     uint32_t unit;    /* in nanoseconds */
     hr_buffer value;
+    known_day *calendar; /* the bulk's */
     /* Each call of the driver is dear, so it hears only of changes. */
     const uint8_t *known_place;
     int32_t known_size;
@@ -29,6 +36,7 @@ typedef struct bulk {
     outlet *outlets;
     hr_batch batch;
     uint64_t rows;
+    known_day calendar[KNOWN_DAYS];
 } bulk;
 
 typedef struct writer {
@@ -80,6 +88,7 @@ static hr_status start_bulk(hr_ms_link *link, hr_error *err)
         outlet *out = &self->outlets[i];
         out->known_place = hr_buffer_reserve(&out->value, sizeof(hr_ms_zoned_time));
         out->known_size = NO_SIZE_YET;
+        out->calendar = self->calendar;
         memset(out->value.data, 0, out->width);
         if (!self->calls.bind(link->connection, out->known_place, 0, (int32_t)out->width, NULL, 0, out->bulk_type,
                               (int)i + 1))
@@ -103,10 +112,14 @@ static hr_ms_time time_of(const outlet *out, int64_t units)
                         fraction * out->unit};
 }
 
-static SQL_DATE_STRUCT date_of(int64_t days)
+static SQL_DATE_STRUCT date_of(const outlet *out, int64_t days)
 {
-    hr_civil_date date = hr_date_from_days(days);
-    return (SQL_DATE_STRUCT){(SQLSMALLINT)date.year, (SQLUSMALLINT)date.month, (SQLUSMALLINT)date.day};
+    known_day *known = &out->calendar[(uint64_t)days % KNOWN_DAYS];
+    if (known->days != days || !known->date.year) {
+        hr_civil_date date = hr_date_from_days(days);
+        *known = (known_day){(int32_t)days, {(SQLSMALLINT)date.year, (SQLUSMALLINT)date.month, (SQLUSMALLINT)date.day}};
+    }
+    return known->date;
 }
 
 static void encode_moment(const outlet *out, int64_t units, void *place)
@@ -119,7 +132,7 @@ static void encode_moment(const outlet *out, int64_t units, void *place)
         hr_store16(place, (uint16_t)(days + HR_MS_DAYS_FROM_1900));
         hr_store16((uint16_t *)place + 1, (uint16_t)(units / 60));
     } else {
-        SQL_DATE_STRUCT date = date_of(days);
+        SQL_DATE_STRUCT date = date_of(out, days);
         hr_ms_time time = time_of(out, units);
         *(SQL_TIMESTAMP_STRUCT *)place = (SQL_TIMESTAMP_STRUCT){date.year,   date.month,  date.day,        time.hour,
                                                                 time.minute, time.second, time.nanoseconds};
@@ -138,7 +151,7 @@ static void encode_counted(const outlet *out, hr_int128 value, void *place)
         uint64_t bits = (uint64_t)value;
         hr_store64(place, out->width == sizeof bits ? bits << 32 | bits >> 32 : bits);
     } else if (out->kind == HR_MS_DATE) {
-        *(SQL_DATE_STRUCT *)place = date_of((int64_t)value);
+        *(SQL_DATE_STRUCT *)place = date_of(out, (int64_t)value);
     } else if (out->kind == HR_MS_TIME) {
         *(hr_ms_time *)place = time_of(out, (int64_t)value);
     } else {
