@@ -1,6 +1,7 @@
 """Modes, checks, identity columns, foreign keys and the staging database."""
 
 import pytest
+from airbytes import INTEGER, STRING, record, state, stream
 from support import copy, headrace, refusal
 
 OLD = [(None, "old"), (1, "old"), (2, "old"), (2, "older"), (9, "old")]
@@ -171,3 +172,21 @@ def test_meta_columns_and_diff(tables, mssql):
     counts = "SELECT count(DISTINCT row_hash), count(load_uuid), count(DISTINCT load_datetime) FROM t"
     assert mssql.values(counts) == [(3, 3, 1)]
     headrace("diff", *tables)
+
+
+def test_an_airbyte_source_keeps_its_state_and_raw_tables_there(scripted, mssql):
+    upsert = ["--incremental", "--mode", "upsert"]
+    for mark, notes in enumerate(["ab", "cd"]):
+        lines = [record("a", {"id": 1, "v": 1, "note": note}) for note in notes]
+        copy(scripted.sends(*lines, state("a", {"at": mark})), mssql, *upsert, "--raw")
+    assert scripted.given_state[0]["stream"]["stream_state"] == {"at": 0}
+    scripted.has(stream("a", {"id": INTEGER, "v": INTEGER, "note": STRING}))
+    copy(scripted, mssql, *upsert, "--from-raw")
+    assert content(mssql, "a") == [(1, 1, "d")]
+
+
+def test_a_key_that_repeats_under_the_targets_collation_is_refused(pg, mssql):
+    pg.sql("CREATE TABLE t (code text PRIMARY KEY, n int); INSERT INTO t VALUES ('a', 1), ('A', 2)")
+    mssql.sql("CREATE TABLE t (code nvarchar(9) COLLATE Latin1_General_CI_AS, n int)")
+    assert "differing values" in refusal(pg, mssql, "--table", "t", "--mode", "upsert", "--key", "code")
+    assert content(mssql) == []

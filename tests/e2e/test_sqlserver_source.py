@@ -12,7 +12,7 @@ def as_csv(mssql, *options):
 def numbers(pg, mssql):
     pg.sql(
         "CREATE TABLE t AS SELECT n AS id, md5(n::text)::uuid AS uid, 'é' || n AS code, "
-        "CASE WHEN n % 9 > 0 THEN timestamp '2024-01-01' + n % 700 * interval '10 ms' END AS moment "
+        "CASE WHEN n % 9 <> 0 THEN timestamp '2024-01-01' + n % 700 * interval '10 ms' END AS moment "
         "FROM generate_series(-4000, 4000) AS n; ALTER TABLE t ADD PRIMARY KEY (id)"
     )
     copy(pg, mssql, "--table", "t", "--type", "code=nvarchar(9)", "--type", "moment=datetime")

@@ -71,14 +71,20 @@ static void *cancel(void *argument)
 }
 
 /* Under the lock. */
-static bool add_thread(hr_ms_link *link, void *(*body)(void *))
+static bool add_thread(hr_ms_link *link, pthread_t *thread, void *(*body)(void *))
 {
-    pthread_t thread;
-    if (!hr_thread_start(&thread, body, link))
-        return false;
-    pthread_detach(thread);
-    link->threads++;
-    return true;
+    bool has_started = hr_thread_start(thread, body, link);
+    link->threads += has_started;
+    return has_started;
+}
+
+/* One that is still on its way out would race with the libraries' own cleanup when the process exits. */
+static void part_with(const hr_ms_link *link, pthread_t thread)
+{
+    if (link->threads == 1)
+        pthread_join(thread, NULL);
+    else
+        pthread_detach(thread);
 }
 
 hr_ms_link *hr_ms_link_new(const char *server)
@@ -87,7 +93,7 @@ hr_ms_link *hr_ms_link_new(const char *server)
     *link = (hr_ms_link){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .threads = 1};
     snprintf(link->server, sizeof link->server, "SQL Server at %s", server);
     pthread_mutex_lock(&link->lock);
-    if (!add_thread(link, serve)) {
+    if (!add_thread(link, &link->worker, serve)) {
         leave(link);
         return NULL;
     }
@@ -105,7 +111,7 @@ static void wait_a_tick(hr_ms_link *link)
 static void abandon_work(hr_ms_link *link)
 {
     if (link->work && link->can_cancel && !link->is_abandoned)
-        link->is_cancelling = add_thread(link, cancel);
+        link->is_cancelling = link->has_canceller = add_thread(link, &link->canceller, cancel);
     link->is_abandoned = true;
 }
 
@@ -119,6 +125,9 @@ void hr_ms_link_close(hr_ms_link *link)
     pthread_cond_broadcast(&link->changed);
     for (double since = hr_now(); link->threads > 1 && hr_now() - since < GRACE_SECONDS;)
         wait_a_tick(link);
+    part_with(link, link->worker);
+    if (link->has_canceller)
+        part_with(link, link->canceller);
     leave(link);
 }
 

@@ -25,6 +25,8 @@ struct hr_ms_link {
     hr_error outcome;
     double working_since;
     bool can_cancel, is_cancelling, is_abandoned, is_closing;
+    pthread_t worker, canceller;
+    bool has_canceller;
     unsigned threads; /* that use the link, the owner's included */
 };
 
