@@ -4,6 +4,7 @@
 #include "connectors/sqlserver/cursor.h"
 #include "connectors/sqlserver/source.h"
 #include "connectors/sqlserver/types.h"
+#include "core/utf8.h"
 
 /* varchar may sort by other rules than those by which it is compared with a literal. */
 static bool has_ranges(const hr_field *field)
@@ -28,23 +29,31 @@ static hr_status cut_integers(hr_ms_origin *self, const char *from, const char *
     return HR_OK;
 }
 
+/* Text with a NUL or half a surrogate pair would go back as another, which may sort elsewhere. */
+static bool is_intact(hr_span text, size_t characters)
+{
+    return hr_utf8_valid(text.data, text.size) && hr_utf8_length(text.data, text.size) == characters;
+}
+
 static hr_status cut_by_rank(hr_ms_origin *self, const char *from, const hr_field *field, size_t wanted,
                              hr_texts *bounds, hr_error *err)
 {
     hr_arena *arena = self->ms.arena;
     const char *name = hr_ms_name(&self->ms, field->name);
+    bool is_text = field->type->kind == HR_TEXT;
     hr_rows count, values;
     HR_TRY(hr_ms_source_query(self, hr_format(arena, "SELECT count_big(*) FROM %s", from), &count, err));
     HR_TRY(hr_ms_source_query(
         self,
         hr_format(arena,
-                  "SELECT %s FROM (SELECT %s AS bound, row_number() OVER (ORDER BY %s) AS place FROM %s) "
+                  "SELECT %s, %s FROM (SELECT %s AS bound, row_number() OVER (ORDER BY %s) AS place FROM %s) "
                   "AS ranked WHERE place %% %" PRIu64 " = 0 AND bound IS NOT NULL ORDER BY place",
-                  hr_ms_cursor_dialect.spelled(arena, field, "bound"), name, name, from,
-                  (count.count ? hr_cell_count(count.cells.items[0]) : 0) / wanted + 1),
+                  hr_ms_cursor_dialect.spelled(arena, field, "bound"), is_text ? "len(bound + N'.') - 1" : "0", name,
+                  name, from, (count.count ? hr_cell_count(count.cells.items[0]) : 0) / wanted + 1),
         &values, err));
-    HR_EACH (value, &values.cells)
-        *HR_PUSH(arena, bounds) = hr_ms_cursor_dialect.literal(arena, field, *value);
+    HR_EACH_ROW (row, &values)
+        if (!is_text || is_intact(hr_span_of(row[0]), hr_cell_count(row[1])))
+            *HR_PUSH(arena, bounds) = hr_ms_cursor_dialect.literal(arena, field, row[0]);
     return HR_OK;
 }
 
