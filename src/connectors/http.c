@@ -161,21 +161,30 @@ void hr_http_free(hr_http *http)
     free(http);
 }
 
+/* No name or value can start a header of its own. */
+static void add_header_line(hr_http *http, const char *line)
+{
+    const char *first = hr_arena_copy(&http->arena, line, strcspn(line, "\r\n"));
+    http->request_headers = hr_allocated(curl_slist_append(http->request_headers, first));
+}
+
 static void add_header(hr_http *http, const char *name, const char *value)
 {
-    http->request_headers =
-        hr_allocated(curl_slist_append(http->request_headers, hr_format(&http->arena, "%s: %s", name, value)));
+    add_header_line(http, hr_format(&http->arena, "%s: %s", name, value));
 }
 
 /* libcurl silently repeats a request whose kept connection closes unanswered, unless it cannot rewind the body. No
  * statement may run twice, so every body comes through on_send. A size of -1 is sent in chunks. */
-static void begin_request(hr_http *http, const char *path, curl_off_t size)
+static void begin_request(hr_http *http, hr_http_method method, const char *path, curl_off_t size)
 {
-    add_header(http, "Content-Type", "application/octet-stream");
+    static const CURLoption methods[] = {
+        [HR_HTTP_GET] = CURLOPT_HTTPGET, [HR_HTTP_POST] = CURLOPT_POST, [HR_HTTP_PUT] = CURLOPT_UPLOAD};
     add_header(http, "Expect", "");
     curl_easy_setopt(http->easy, CURLOPT_HTTPHEADER, http->request_headers);
     curl_easy_setopt(http->easy, CURLOPT_URL, hr_format(&http->arena, "%s%s", http->server->origin, path));
-    curl_easy_setopt(http->easy, CURLOPT_POST, 1L);
+    curl_easy_setopt(http->easy, CURLOPT_UPLOAD, 0L);
+    curl_easy_setopt(http->easy, methods[method], 1L);
+    curl_easy_setopt(http->easy, CURLOPT_INFILESIZE_LARGE, size);
     curl_easy_setopt(http->easy, CURLOPT_POSTFIELDSIZE_LARGE, size);
     curl_multi_add_handle(http->multi, http->easy);
     http->running = true;
@@ -191,7 +200,8 @@ void hr_http_post(hr_http *http, const char *path, const char *body, hr_codec ac
         add_header(http, "Accept-Encoding", hr_codec_name(accepted));
     http->unsent = hr_span_of(hr_text_copy(&http->arena, body));
     http->body_ends = true;
-    begin_request(http, path, (curl_off_t)http->unsent.size);
+    add_header(http, "Content-Type", "application/octet-stream");
+    begin_request(http, HR_HTTP_POST, path, (curl_off_t)http->unsent.size);
 }
 
 void hr_http_post_streamed(hr_http *http, const char *path, hr_compression compression)
@@ -202,7 +212,18 @@ void hr_http_post_streamed(hr_http *http, const char *path, hr_compression compr
         add_header(http, "Content-Encoding", hr_codec_name(compression.codec));
         http->compressor = hr_compressor_new(compression);
     }
-    begin_request(http, path, -1);
+    add_header(http, "Content-Type", "application/octet-stream");
+    begin_request(http, HR_HTTP_POST, path, -1);
+}
+
+void hr_http_begin(hr_http *http, const hr_http_request *request)
+{
+    drop_request(http);
+    HR_EACH (line, &request->headers)
+        add_header_line(http, *line);
+    http->unsent = request->body;
+    http->body_ends = true;
+    begin_request(http, request->method, request->path, (curl_off_t)request->body.size);
 }
 
 static void note_peer(hr_http *http)

@@ -1,4 +1,4 @@
-/* HTTP POST over libcurl, turned inside out: the caller pushes the request's body and pulls the reply's, each in pieces
+/* HTTP over libcurl, turned inside out: the caller pushes the request's body and pulls the reply's, each in pieces
  * and compressed on the way. One request at a time; the connection is kept between them. */
 #pragma once
 
@@ -9,9 +9,9 @@
 typedef enum hr_tls_check { HR_TLS_VERIFY_FULL, HR_TLS_VERIFY_CA, HR_TLS_UNVERIFIED } hr_tls_check;
 
 typedef struct hr_http_server {
-    const char *label;  /* for messages: "ClickHouse at host:port" */
-    const char *origin; /* http://host:port */
-    const char *user, *password;
+    const char *label;           /* for messages: "ClickHouse at host:port" */
+    const char *origin;          /* http://host:port */
+    const char *user, *password; /* NULL for none */
     hr_tls_check tls_check;
     const char *root_certificate; /* a file, or NULL for the system's */
     const char *tls_hint;         /* what to say when one side speaks TLS and the other does not */
@@ -33,6 +33,18 @@ void hr_http_free(hr_http *http);
 /* Both drop a request that is under way: its connection is cut, so the server cannot take its body for complete. */
 void hr_http_post(hr_http *http, const char *path, const char *body, hr_codec accepted);
 void hr_http_post_streamed(hr_http *http, const char *path, hr_compression compression);
+
+typedef enum hr_http_method { HR_HTTP_GET, HR_HTTP_POST, HR_HTTP_PUT } hr_http_method;
+
+typedef struct hr_http_request {
+    hr_http_method method;
+    const char *path;
+    hr_texts headers; /* "Name: value" */
+    hr_span body;     /* stays in place until the reply has ended */
+} hr_http_request;
+
+/* The same for any request whose body is at hand. */
+void hr_http_begin(hr_http *http, const hr_http_request *request);
 
 /* Returns when the piece is on its way, or when the server has answered without waiting for it. */
 hr_status hr_http_send(hr_http *http, hr_span piece, bool last, hr_error *err) HR_MUST_CHECK;

@@ -33,7 +33,7 @@ print(json.dumps(seen))
 
 @pytest.mark.parametrize("presigns", [False, True])
 def test_the_makers_driver_pages_uploads_and_holds_a_transaction(bend, front, presigns):
-    front.behave(page_rows=10, presigns=presigns, starts_slowly=False)
+    front.behave(page_rows=10, presigns=presigns)
     url = f"{bend.url}&timezone=UTC&presign={'on' if presigns else 'off'}"
     seen = json.loads(run([databend_python(), "-c", DRIVE, url]))
     lines = [request["line"] for request in front.requests()]

@@ -1,0 +1,58 @@
+/* One server as the job's own thread sees it, and its tables. */
+#pragma once
+
+#include "connectors/databend/databend.h"
+#include "connectors/databend/session.h"
+#include "formats/databend_type.h"
+
+typedef struct hr_bend_client {
+    hr_bend_address address;
+    hr_arena *arena;
+    hr_bend_session session;
+    const char *version; /* "1.2.895" */
+} hr_bend_client;
+
+hr_status hr_bend_open(hr_bend_client *client, const hr_endpoint *endpoint, hr_error *err) HR_MUST_CHECK;
+
+/* rows may be NULL. The second requires that any row has this many cells, and that the first is not NULL. */
+hr_status hr_bend_query(void *client, const char *sql, hr_rows *rows, hr_error *err) HR_MUST_CHECK;
+hr_status hr_bend_query_wide(hr_bend_client *client, const char *sql, size_t width, hr_rows *rows, hr_error *err)
+    HR_MUST_CHECK;
+
+const char *hr_bend_place(void *client);
+const char *hr_bend_name(hr_bend_client *client, const char *name);
+const char *hr_bend_literal(hr_bend_client *client, const char *text);
+const char *hr_bend_relation(hr_bend_client *client, const char *database, const char *name);
+
+/* The server reads a backslash in a quoted name as an escape, but then keeps it. */
+hr_status hr_bend_check_name(const char *name, hr_error *err) HR_MUST_CHECK;
+
+/* A field's detail. */
+typedef struct hr_bend_column {
+    hr_bend_type type;
+    const char *default_sql; /* NULL where it has none */
+} hr_bend_column;
+
+static inline const hr_bend_type *hr_bend_type_of(const hr_field *field)
+{
+    return &((const hr_bend_column *)field->detail)->type;
+}
+
+hr_field hr_bend_make_field(hr_arena *arena, const char *name, hr_bend_type type, const char *default_sql);
+
+/* Fails for a field that can be neither read nor written. */
+hr_status hr_bend_check_field(const hr_field *field, hr_error *err) HR_MUST_CHECK;
+
+/* A listed table's detail. */
+typedef struct hr_bend_table {
+    bool is_view, has_snapshots;
+    const char *moment; /* what follows its name to read it as describe saw it, or "" */
+} hr_bend_table;
+
+/* The condition is on system.tables. */
+hr_status hr_bend_list_tables(hr_bend_client *client, const char *condition, hr_tables *tables, hr_error *err)
+    HR_MUST_CHECK;
+const char *hr_bend_name_condition(hr_bend_client *client, const char *database, const char *name);
+
+/* Fills in the fields of a table or a query. */
+hr_status hr_bend_describe(hr_bend_client *client, hr_table *table, hr_error *err) HR_MUST_CHECK;

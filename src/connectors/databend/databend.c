@@ -1,0 +1,79 @@
+#include "connectors/databend/databend.h"
+
+#include <inttypes.h>
+
+#include "connectors/databend/catalog.h"
+
+static const char *summable(hr_arena *arena, const hr_field *field, const char *name)
+{
+    return field->type->kind == HR_FLOAT
+               ? hr_format(arena, "CAST(%s AS DOUBLE NULL)", name)
+               : hr_format(arena, "CAST(%s AS DECIMAL(76, %d) NULL)", name, field->type->scale);
+}
+
+/* Our sessions are in UTC. */
+static const char *spelled_moment(hr_arena *arena, const hr_field *field, const char *name)
+{
+    (void)field;
+    return hr_format(arena, "to_string(to_timestamp(%s))", name);
+}
+
+static const char *spelled(hr_arena *arena, const hr_field *field, const char *value)
+{
+    return field->type->kind == HR_TIMESTAMP ? hr_format(arena, "%s || '+00'", spelled_moment(arena, field, value))
+                                             : hr_format(arena, "to_string(%s)", value);
+}
+
+static const char *literal(hr_arena *arena, const hr_field *field, const char *text)
+{
+    return hr_format(arena, "CAST(%s AS %s)", hr_sql_literal(arena, &hr_bend_dialect, text),
+                     hr_bend_type_of(field)->sql);
+}
+
+static const char *earlier(hr_arena *arena, const char *time, uint64_t seconds)
+{
+    return hr_format(arena, "add_seconds(to_timestamp(%s), -%" PRIu64 ")", time, seconds);
+}
+
+static const char *is_unordered(hr_arena *arena, const hr_field *field, const char *value)
+{
+    return field->type->kind == HR_FLOAT ? hr_format(arena, "isnan(%s)", value) : NULL;
+}
+
+static const char *is_ordinary(hr_arena *arena, const hr_field *field, const char *value)
+{
+    hr_kind kind = field->type->kind;
+    return kind == HR_TIMESTAMP ? hr_format(arena, "to_timestamp(%s) <= now()", value)
+           : kind == HR_DATE    ? hr_format(arena, "%s <= tomorrow()", value)
+           : kind == HR_FLOAT   ? hr_format(arena, "NOT (isnan(%s) OR isinf(%s))", value, value)
+                                : NULL;
+}
+
+static const char *digest(hr_arena *arena, const hr_texts *columns)
+{
+    return hr_format(arena, "sum(CAST(xxhash64(to_string(to_variant((0, %s)))) AS DECIMAL(38, 0)))",
+                     hr_join(arena, columns, ", "));
+}
+
+static const hr_cursor_dialect cursor_dialect = {.spelled = spelled,
+                                                 .literal = literal,
+                                                 .earlier = earlier,
+                                                 .is_unordered = is_unordered,
+                                                 .is_ordinary = is_ordinary,
+                                                 .digest = digest};
+
+const hr_dialect hr_bend_dialect = {.name_quote = '"',
+                                    .backslash_escapes = true,
+                                    .folds_names = true,
+                                    .summable = summable,
+                                    .spelled_moment = spelled_moment,
+                                    .cursor = &cursor_dialect};
+
+const hr_connector hr_databend_connector = {
+    .schemes = (const char *const[]){"databend", NULL},
+    .name = "Databend",
+    .capabilities = HR_CAN_PUBLISH_ALL | HR_CAN_RETRY | HR_COMMITS_STATE,
+    .dialect = &hr_bend_dialect,
+    .source = &hr_databend_source,
+    .sink = &hr_databend_sink,
+};

@@ -1,0 +1,171 @@
+/* The order of a publish. A statement that defines something commits the open transaction, so it stands outside. */
+#include "connectors/databend/sink.h"
+#include "connectors/publish_sql.h"
+
+typedef struct script {
+    hr_texts definitions, undoing; /* ours, each with the statement that takes it back */
+    hr_texts before, inside, after;
+} script;
+
+static bool is_transactional(const char *statement)
+{
+    static const char *const verbs[] = {"SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE", "SET"};
+    for (size_t i = 0; i < HR_COUNT(verbs); i++)
+        if (hr_sql_starts_with(statement, verbs[i]))
+            return true;
+    return false;
+}
+
+static const char *past_word(const char *text, const char *word)
+{
+    return hr_sql_starts_with(text, word) ? text + strlen(word) + strspn(text + strlen(word), " \t\r\n") : text;
+}
+
+/* Adds the user's statements, and says whether a transaction can hold them all. It cannot hold a TRUNCATE, but it can
+ * the DELETE that does the same. */
+static bool add_users(hr_arena *arena, const char *sql, const hr_writing *writing, hr_texts *statements)
+{
+    hr_texts written = {0};
+    bool fits = true;
+    hr_sql_add_script(arena, &hr_bend_dialect, sql, writing, &written);
+    HR_EACH (statement, &written) {
+        if (hr_sql_starts_with(*statement, "TRUNCATE"))
+            *statement = hr_format(arena, "DELETE FROM %s", past_word(past_word(*statement, "TRUNCATE"), "TABLE"));
+        fits &= is_transactional(*statement);
+    }
+    hr_texts_extend(arena, statements, &written);
+    return fits;
+}
+
+static void define_target(hr_bend_client *client, const hr_writing *writing, script *out)
+{
+    hr_arena *arena = client->arena;
+    const char *relation = writing->table.relation;
+    hr_texts columns = {0};
+    HR_EACH (field, &writing->added) {
+        hr_texts_add(arena, &out->definitions, "ALTER TABLE %s ADD COLUMN %s", relation,
+                     hr_bend_column_definition(client, field));
+        hr_texts_add(arena, &out->undoing, "ALTER TABLE %s DROP COLUMN %s", relation,
+                     hr_bend_name(client, field->name));
+    }
+    if (writing->exists)
+        return;
+    HR_EACH (field, &writing->table.fields)
+        *HR_PUSH(arena, &columns) = hr_bend_column_definition(client, field);
+    hr_texts_add(arena, &out->definitions, "CREATE TABLE %s (%s)", relation, hr_join(arena, &columns, ", "));
+    hr_texts_add(arena, &out->undoing, "DROP TABLE %s", relation);
+}
+
+static script script_of(hr_bend_client *client, hr_writing *const *writings, size_t count)
+{
+    hr_arena *arena = client->arena;
+    script out = {0};
+    hr_texts pre = {0}, body = {0}, post = {0};
+    bool pre_fits = true, body_fits = true, post_fits = true;
+    for (size_t i = 0; i < count; i++) {
+        const hr_writing *writing = writings[i];
+        hr_texts own = writing->mode == HR_MODE_CUSTOM ? (hr_texts){0} : hr_bend_mode_statements(client, writing);
+        define_target(client, writing, &out);
+        hr_texts_extend(arena, &body, &own);
+        pre_fits &= add_users(arena, writing->pre_sql, writing, &pre);
+        body_fits &= add_users(arena, writing->publish_sql, writing, &body);
+        post_fits &= add_users(arena, writing->post_sql, writing, &post);
+    }
+    hr_texts_extend(arena, pre_fits && body_fits ? &out.inside : &out.before, &pre);
+    hr_texts_extend(arena, body_fits ? &out.inside : &out.before, &body);
+    hr_texts_extend(arena, post_fits ? &out.inside : &out.after, &post);
+    return out;
+}
+
+/* That saves writing the rows a second time. The stage's BINARY columns have a default that the target must not. */
+static bool can_rename(const hr_writing *writing)
+{
+    bool can = !writing->exists && !writing->keep_stage && !writing->state && !writing->pre_sql && !writing->post_sql &&
+               !writing->publish_sql && hr_writing_publishes_stage(writing);
+    HR_EACH (field, &writing->fields)
+        can &= field->type->kind != HR_BINARY;
+    return can;
+}
+
+static const char *rename_statement(hr_arena *arena, const hr_writing *writing)
+{
+    return hr_format(arena, "RENAME TABLE %s TO %s", writing->stage, writing->table.relation);
+}
+
+void hr_bend_plan_publish(hr_bend_client *client, hr_writing *writing)
+{
+    hr_arena *arena = client->arena;
+    writing->publishes_at_once = true;
+    if (can_rename(writing) && !writing->number) {
+        *HR_PUSH(arena, &writing->publish) = rename_statement(arena, writing);
+        writing->reason = "the target is missing, so the stage takes its name";
+        return;
+    }
+    script steps = script_of(client, &writing, 1);
+    hr_texts_extend(arena, &writing->publish, &steps.definitions);
+    hr_texts_extend(arena, &writing->publish, &steps.before);
+    hr_texts_add(arena, &writing->publish, "BEGIN");
+    hr_texts_extend(arena, &writing->publish, &steps.inside);
+    hr_texts_add(arena, &writing->publish, "COMMIT");
+    hr_texts_extend(arena, &writing->publish, &steps.after);
+    writing->reason = "the table stays, with all that hangs on it, and its rows change in one transaction";
+    if (!steps.before.count && !steps.after.count)
+        return;
+    writing->publishes_at_once = false;
+    hr_texts_add(arena, &writing->remarks.warnings,
+                 "Databend's transactions hold only statements that read or change rows, so the SQL that starts with "
+                 "\"%.60s\" runs outside the publish to %s, and a failure does not undo it",
+                 (steps.before.count ? steps.before : steps.after).items[0], writing->table.label);
+}
+
+/* *done counts those that have run. */
+static hr_status run_each(hr_bend_client *client, const hr_texts *statements, size_t *done, hr_error *err)
+{
+    for (*done = 0; *done < statements->count; ++*done)
+        HR_TRY(hr_bend_query(client, statements->items[*done], NULL, err));
+    return HR_OK;
+}
+
+static void undo(hr_bend_client *client, const hr_texts *undoing, size_t count)
+{
+    hr_error err;
+    hr_context usual = client->session.context;
+    client->session.context = hr_context_for_cleanup(&usual);
+    while (count--)
+        if (hr_bend_query(client, undoing->items[count], NULL, &err) != HR_OK)
+            hr_log(&usual, HR_LEVEL_WARNING, "cannot run %s: %s", undoing->items[count], err.message);
+    client->session.context = usual;
+}
+
+static hr_status change_targets(hr_bend_client *client, hr_writing *const *writings, size_t count, const script *steps,
+                                hr_error *err)
+{
+    size_t defined = 0, committed = 0;
+    if (run_each(client, &steps->definitions, &defined, err) == HR_OK &&
+        run_each(client, &steps->before, &committed, err) == HR_OK &&
+        hr_bend_transact(client, (const hr_writing *const *)writings, count, &steps->inside, err) == HR_OK)
+        return HR_OK;
+    if (committed)
+        return hr_error_append(err, "; %s had taken effect by then",
+                               hr_format_counted(client->arena, committed, "earlier statement"));
+    if (!client->session.is_in_doubt)
+        undo(client, &steps->undoing, defined);
+    return err->status;
+}
+
+hr_status hr_bend_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err)
+{
+    hr_bend_client *client = handle;
+    if (count == 1 && can_rename(writings[0])) {
+        HR_TRY(hr_bend_commit(client, rename_statement(client->arena, writings[0]), err));
+        ((hr_bend_load *)writings[0]->detail)->is_renamed = true;
+        return HR_OK;
+    }
+    script steps = script_of(client, writings, count);
+    HR_TRY(change_targets(client, writings, count, &steps, err));
+    for (size_t i = 0; i < count; i++)
+        writings[i]->is_published = true;
+    return run_each(client, &steps.after, &(size_t){0}, err) == HR_OK
+               ? HR_OK
+               : hr_error_prepend(err, "the rows are published, but --post-sql failed: ");
+}

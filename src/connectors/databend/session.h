@@ -1,0 +1,66 @@
+/* Statements and their pages over Databend's HTTP API. The client holds a session's state, and sends it each time. */
+#pragma once
+
+#include "connectors/databend/address.h"
+#include "core/json_lookup.h"
+
+enum { HR_BEND_UNKNOWN_DATABASE = 1003, HR_BEND_CONFLICT = 4001 };
+
+/* One thread's. It runs one statement at a time. */
+typedef struct hr_bend_session {
+    const hr_bend_address *address;
+    hr_context context;
+    unsigned retries;
+    hr_http *http;
+
+    hr_buffer state;                 /* as JSON */
+    hr_buffer node, hint, warehouse; /* which route a request */
+    bool is_sticky;                  /* that node holds a transaction or a temporary table */
+
+    /* Of the statement. */
+    hr_buffer id;
+    hr_buffer next;   /* the path to ask next; empty once it has ended */
+    bool may_run;     /* on the server */
+    bool is_in_doubt; /* after a failure: it may have taken effect */
+    int error_code;   /* the server's, or 0 */
+
+    /* Of its last reply. */
+    hr_arena arena;
+    hr_buffer body;
+    hr_parser parser;
+    const hr_token *schema, *data; /* either may be NULL */
+} hr_bend_session;
+
+/* The session stays in place. Cleanup takes one that is zeroed, and kills a statement that may still run. */
+void hr_bend_session_init(hr_bend_session *session, const hr_bend_address *address, const hr_context *context);
+void hr_bend_session_cleanup(hr_bend_session *session);
+
+/* Goes on where another session is. */
+void hr_bend_session_adopt(hr_bend_session *session, hr_bend_session *other);
+
+/* Kills a statement that may still run, rolls back, and starts afresh. No signal stops it. */
+void hr_bend_session_reset(hr_bend_session *session);
+
+/* Each gets one reply, within about a second, whose `data` may be empty. The second is due while there are more. */
+hr_status hr_bend_start(hr_bend_session *session, const char *sql, size_t page_rows, hr_error *err) HR_MUST_CHECK;
+hr_status hr_bend_continue(hr_bend_session *session, hr_error *err) HR_MUST_CHECK;
+
+static inline bool hr_bend_has_more(const hr_bend_session *session)
+{
+    return session->next.size > 0;
+}
+
+/* Runs a statement to its end. `schema` gets a name and a type for each column. Either result may be NULL. */
+hr_status hr_bend_run(hr_bend_session *session, const char *sql, hr_arena *arena, hr_rows *schema, hr_rows *rows,
+                      hr_error *err) HR_MUST_CHECK;
+
+/* Sends a request, again if it breaks, and requires the status 200. `http` is the session's, or the storage's. The
+ * reply is then the session's body. */
+hr_status hr_bend_exchange(hr_bend_session *session, hr_http *http, const char *label, const hr_http_request *request,
+                           unsigned retries, hr_error *err) HR_MUST_CHECK;
+
+/* Those that every request to the server has. */
+hr_texts hr_bend_headers(hr_bend_session *session, hr_arena *arena);
+
+/* For a reply that is not what Databend sends. */
+hr_status hr_bend_fail_reply(hr_bend_session *session, hr_error *err);

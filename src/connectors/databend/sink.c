@@ -1,0 +1,182 @@
+#include "connectors/databend/sink.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+/* The first whose CSV tells a quoted field from a bare one. */
+#define OLDEST_VERSION "1.2.866"
+
+static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
+{
+    hr_bend_sink *self = *handle = hr_alloc(sizeof *self);
+    hr_bend_client *client = &self->client;
+    pthread_mutex_init(&self->lock, NULL);
+    HR_TRY(hr_bend_open(client, endpoint, err));
+    if (strverscmp(client->version, OLDEST_VERSION) < 0)
+        return hr_fail(err, HR_ERR_SERVER,
+                       "%s has version %s, which would load the text \\N as NULL; a target needs " OLDEST_VERSION
+                       " or later",
+                       client->address.server.label, client->version);
+    self->presence = hr_presence_show(client->arena, endpoint->run);
+    /* The server has neither of the other two, so they were meant for the source. */
+    hr_codec codec = endpoint->compression.codec;
+    bool is_known = codec == HR_CODEC_NONE || codec == HR_CODEC_ZSTD || codec == HR_CODEC_GZIP;
+    self->compression = is_known ? endpoint->compression : (hr_compression){HR_CODEC_ZSTD};
+    self->storage =
+        (hr_http_server){hr_format(client->arena, "the storage of %s", client->address.server.label), "",
+                         .root_certificate = client->address.server.root_certificate,
+                         .tls_hint = "check the storage's address in the server's config", .is_known = true};
+    return HR_OK;
+}
+
+static void sink_close(void *handle)
+{
+    hr_bend_sink *self = handle;
+    if (!self)
+        return;
+    hr_bend_drop_stages(self);
+    hr_bend_session_cleanup(&self->client.session);
+    hr_presence_cleanup(&self->presence);
+    hr_arena_cleanup(&self->slices_arena);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
+
+/* The server has no locks to hold. Runs take turns when they publish instead. */
+static hr_status sink_claim(void *handle, const char *into, const hr_texts *names, hr_error *err)
+{
+    (void)names;
+    hr_bend_sink *self = handle;
+    hr_table_name name;
+    HR_TRY(hr_sql_parse_target(self->client.arena, &hr_bend_dialect, into, "", &name, err));
+    return hr_bend_sweep(self, name.schema ? name.schema : self->client.address.database, err);
+}
+
+static hr_status check_database(hr_bend_client *client, const char *database, hr_error *err)
+{
+    hr_rows found;
+    HR_TRY(hr_bend_query(
+        client,
+        hr_format(client->arena, "SELECT 1 FROM system.databases WHERE name = %s", hr_bend_literal(client, database)),
+        &found, err));
+    return found.count ? HR_OK
+                       : hr_fail(err, HR_ERR_USAGE, "%s has no database \"%s\"; create it first",
+                                 client->address.server.label, database);
+}
+
+static hr_status sink_describe(void *handle, const char *into, const char *source_name, hr_writing *writing,
+                               hr_error *err)
+{
+    hr_bend_client *client = handle;
+    hr_table *table = &writing->table;
+    hr_table_name name;
+    hr_tables found = {0};
+    HR_TRY(hr_sql_parse_target(client->arena, &hr_bend_dialect, into, source_name, &name, err));
+    const char *database = name.schema ? name.schema : client->address.database;
+    HR_TRY(hr_bend_check_name(database, err));
+    HR_TRY(hr_bend_check_name(name.name, err));
+    HR_TRY(hr_bend_list_tables(client, hr_bend_name_condition(client, database, name.name), &found, err));
+    writing->exists = found.count > 0;
+    writing->remedy = HR_REPLACE_THEM;
+    if (!writing->exists) {
+        hr_sql_name_table(client->arena, &hr_bend_dialect, database, name.name, table);
+        return check_database(client, database, err);
+    }
+    *table = found.items[0];
+    /* No other engine takes part in transactions. */
+    if (!hr_text_equal(table->kind, "FUSE"))
+        return hr_fail(err, HR_ERR_USAGE, "the target %s is of the kind %s; name a FUSE table with --into",
+                       table->label, table->kind);
+    hr_rows first;
+    HR_TRY(hr_bend_describe(client, table, err));
+    HR_EACH (field, &table->fields)
+        field->find_unfit = hr_bend_find_unfit;
+    HR_TRY(hr_bend_query(client, hr_format(client->arena, "SELECT 1 FROM %s LIMIT 1", table->relation), &first, err));
+    writing->is_empty = !first.count;
+    return HR_OK;
+}
+
+static bool could_name_a_type(const char *words)
+{
+    int depth = 0;
+    for (const char *at = words; *at && depth >= 0; at++)
+        depth += (*at == '(') - (*at == ')') - (*at == ',' && !depth);
+    return !depth && !words[strspn(words, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ (),")];
+}
+
+/* The server reads the user's words. As in its CREATE TABLE, a type allows NULL unless it says otherwise. */
+static hr_status read_users_type(hr_bend_client *client, const char *words, hr_bend_type *type, hr_error *err)
+{
+    static const char ending[] = " NOT NULL";
+    hr_arena *arena = client->arena;
+    hr_rows schema;
+    if (!could_name_a_type(words))
+        return hr_fail(err, HR_ERR_USAGE, "that is not the name of a type");
+    HR_TRY(hr_bend_run(&client->session, hr_format(arena, "SELECT TRY_CAST(NULL AS %s)", words), arena, &schema, NULL,
+                       err));
+    if (schema.count != 1)
+        return hr_bend_fail_reply(&client->session, err);
+    *type = hr_bend_parse_type(arena, schema.cells.items[1], words);
+    size_t size = strlen(words);
+    type->core = hr_type_with_nulls(arena, type->core,
+                                    size < sizeof ending || strcasecmp(words + size - strlen(ending), ending) != 0);
+    return HR_OK;
+}
+
+static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr_field *field, hr_remarks *remarks,
+                                    hr_error *err)
+{
+    (void)remarks;
+    hr_bend_client *client = handle;
+    const hr_field *source = wish->source;
+    hr_bend_type type = source->family == HR_DATABEND_FAMILY ? *hr_bend_type_of(source)
+                                                             : hr_bend_choose_type(client->arena, source->type);
+    if (wish->declared && read_users_type(client, wish->declared, &type, err) != HR_OK)
+        return hr_error_prepend(err, "--type %s=%s: ", wish->name, wish->declared);
+    type.core = hr_type_with_nulls(client->arena, type.core, type.core->nullable || wish->nullable);
+    *field = hr_bend_make_field(client->arena, wish->name, type, NULL);
+    field->find_unfit = hr_bend_find_unfit;
+    return HR_OK;
+}
+
+static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
+{
+    if (writing->direct)
+        return hr_fail(err, HR_ERR_USAGE, "--direct does not apply to Databend, which loads all files in one step");
+    if (writing->mode == HR_MODE_REPLACE_PARTITIONS)
+        return hr_fail(err, HR_ERR_USAGE, "Databend has no partitions; use --mode replace, or replace-where");
+    HR_EACH (field, &writing->fields)
+        HR_TRY(hr_bend_check_field(field, err));
+    HR_TRY(hr_bend_plan_stage(handle, writing, err));
+    hr_bend_plan_publish(handle, writing);
+    return HR_OK;
+}
+
+static hr_status sink_discard(void *handle, const hr_writing *writing, const char *condition, hr_error *err)
+{
+    hr_bend_client *client = handle;
+    return hr_bend_query(client, hr_format(client->arena, "DELETE FROM %s WHERE %s", writing->stage, condition), NULL,
+                         err);
+}
+
+const hr_sink_ops hr_databend_sink = {
+    .open = sink_open,
+    .claim = sink_claim,
+    .describe = sink_describe,
+    .design_column = sink_design_column,
+    .prepare = sink_prepare,
+    .query = hr_bend_query,
+    .create_stage = hr_bend_create_stage,
+    .seal_stage = hr_bend_seal_stage,
+    .discard = sink_discard,
+    .publish = hr_bend_publish,
+    .read_state = hr_bend_read_state,
+    .write_state = hr_bend_write_state,
+    .place = hr_bend_place,
+    .close = sink_close,
+    .open_writer = hr_bend_writer_open,
+    .begin = hr_bend_writer_begin,
+    .write = hr_bend_writer_write,
+    .commit = hr_bend_writer_commit,
+    .close_writer = hr_bend_writer_close,
+};

@@ -1,0 +1,65 @@
+/* What the parts of the Databend sink share. Workers upload files to the user's stage, one COPY loads them into a stage
+ * table, and one transaction publishes that. */
+#pragma once
+
+#include "connectors/databend/catalog.h"
+#include "connectors/presence.h"
+
+/* In the user's stage, @~. A run's files are in a folder named by its word. */
+#define HR_BEND_FOLDER "headrace/"
+
+typedef struct hr_bend_sink {
+    hr_bend_client client; /* first, for the functions that the source has too */
+    hr_presence presence;
+    hr_compression compression;
+    hr_http_server storage; /* behind presigned URLs */
+    atomic_bool cannot_presign;
+    HR_LIST(const hr_writing *) staged;
+
+    pthread_mutex_t lock; /* over what follows, and over each load's slices */
+    hr_arena slices_arena;
+} hr_bend_sink;
+
+/* A writing's detail. */
+typedef struct hr_bend_load {
+    const char *folder;
+    hr_texts slices; /* how the names of the files start that count: those of attempts that were committed */
+    bool is_renamed;
+} hr_bend_load;
+
+/* The stage table and its files. */
+hr_status hr_bend_plan_stage(hr_bend_sink *sink, hr_writing *writing, hr_error *err) HR_MUST_CHECK;
+hr_status hr_bend_create_stage(void *handle, hr_writing *writing, hr_error *err);
+hr_status hr_bend_seal_stage(void *handle, hr_writing *writing, hr_error *err);
+void hr_bend_drop_stages(hr_bend_sink *sink);
+
+/* Removes what runs that died have left in a database. */
+hr_status hr_bend_sweep(hr_bend_sink *sink, const char *database, hr_error *err) HR_MUST_CHECK;
+
+/* "name TYPE NULL" */
+const char *hr_bend_column_definition(hr_bend_client *client, const hr_field *field);
+
+/* The statements that change the target's rows, for every mode but custom. */
+hr_texts hr_bend_mode_statements(hr_bend_client *client, const hr_writing *writing);
+
+void hr_bend_plan_publish(hr_bend_client *client, hr_writing *writing);
+hr_status hr_bend_publish(void *handle, hr_writing *const *writings, size_t count, hr_error *err);
+
+/* The table _headrace_state. */
+hr_status hr_bend_read_state(void *handle, const char *schema, const char *name, hr_rows *states, hr_error *err);
+hr_status hr_bend_write_state(void *handle, const hr_writing *writing, hr_error *err);
+
+/* Runs the statements in one transaction with the writings' states, and in turn with other runs on those targets. */
+hr_status hr_bend_transact(hr_bend_client *client, const hr_writing *const *writings, size_t count,
+                           const hr_texts *statements, hr_error *err) HR_MUST_CHECK;
+
+/* Runs the statement that publishes, which no signal stops. After a failure the session says whether it may have. */
+hr_status hr_bend_commit(hr_bend_client *client, const char *sql, hr_error *err) HR_MUST_CHECK;
+
+/* The writer functions of hr_sink_ops, and the find_unfit of its fields. */
+hr_status hr_bend_writer_open(void *sink, const hr_context *context, void **handle, hr_error *err);
+hr_status hr_bend_writer_begin(void *handle, const hr_writing *writing, size_t slice, unsigned attempt, hr_error *err);
+hr_status hr_bend_writer_write(void *handle, const hr_batch *batch, hr_error *err);
+hr_status hr_bend_writer_commit(void *handle, hr_error *err);
+void hr_bend_writer_close(void *handle);
+size_t hr_bend_find_unfit(const hr_field *field, const hr_column *column, size_t row, hr_buffer *reason);

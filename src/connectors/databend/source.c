@@ -1,0 +1,166 @@
+/* What to read from Databend, and in which slices. */
+#include <stdlib.h>
+
+#include "connectors/databend/catalog.h"
+#include "connectors/databend/reader.h"
+
+static hr_status source_open(const hr_endpoint *endpoint, void **source, hr_error *err)
+{
+    *source = hr_alloc(sizeof(hr_bend_client));
+    return hr_bend_open(*source, endpoint, err);
+}
+
+static void source_close(void *source)
+{
+    hr_bend_client *client = source;
+    if (client)
+        hr_bend_session_cleanup(&client->session);
+    free(client);
+}
+
+static hr_status source_execute(void *source, const char *sql, hr_purpose purpose, const hr_context *context,
+                                hr_error *err)
+{
+    (void)purpose;
+    hr_bend_client *client = source;
+    client->session.context = *context;
+    hr_status status = hr_bend_query(client, sql, NULL, err);
+    client->session.context = *client->address.endpoint.context;
+    return status;
+}
+
+static const char *pattern_condition(hr_bend_client *client, const char *schema_pattern, const char *name_pattern)
+{
+    return hr_format(client->arena, "%s AND name LIKE %s AND left(name, %zu) <> '" HR_OWN_PREFIX "'",
+                     schema_pattern
+                         ? hr_format(client->arena,
+                                     "database LIKE %s AND database NOT IN ('system', 'information_schema')",
+                                     hr_bend_literal(client, schema_pattern))
+                         : hr_format(client->arena, "database = %s", hr_bend_literal(client, client->address.database)),
+                     hr_bend_literal(client, name_pattern), strlen(HR_OWN_PREFIX));
+}
+
+static hr_status source_find(void *source, const char *text, hr_tables *tables, hr_error *err)
+{
+    hr_bend_client *client = source;
+    if (!text)
+        return hr_bend_list_tables(client, pattern_condition(client, NULL, "%"), tables, err);
+    hr_table_name name;
+    HR_TRY(hr_sql_parse_name(client->arena, &hr_bend_dialect, text, &name, err));
+    const char *condition = name.has_wildcard
+                                ? hr_format(client->arena, "%s AND engine NOT IN ('VIEW', 'STREAM')",
+                                            pattern_condition(client, name.schema_pattern, name.name_pattern))
+                                : hr_bend_name_condition(client, name.schema, name.name);
+    size_t before = tables->count;
+    HR_TRY(hr_bend_list_tables(client, condition, tables, err));
+    if (tables->count > before)
+        return HR_OK;
+    hr_tables all = {0};
+    HR_TRY(hr_bend_list_tables(client, pattern_condition(client, name.schema_pattern, "%"), &all, err));
+    return hr_sql_fail_no_table(client->arena, client->address.endpoint.role, text, &name, &all, err);
+}
+
+/* A table that has never had rows has no snapshot. */
+static hr_status fix_moment(hr_bend_client *client, const hr_table *table, hr_error *err)
+{
+    hr_bend_table *detail = (hr_bend_table *)table->detail;
+    hr_rows latest;
+    if (!detail || !detail->has_snapshots)
+        return HR_OK;
+    HR_TRY(hr_bend_query_wide(client,
+                              hr_format(client->arena, "SELECT snapshot_id FROM fuse_snapshot(%s, %s) LIMIT 1",
+                                        hr_bend_literal(client, table->schema), hr_bend_literal(client, table->name)),
+                              1, &latest, err));
+    if (latest.count)
+        detail->moment =
+            hr_format(client->arena, " AT (SNAPSHOT => %s)", hr_bend_literal(client, latest.cells.items[0]));
+    return HR_OK;
+}
+
+static hr_status source_describe(void *source, hr_tables *tables, hr_error *err)
+{
+    HR_EACH (table, tables)
+        HR_TRY(fix_moment(source, table, err));
+    HR_EACH (table, tables)
+        HR_TRY(hr_bend_describe(source, table, err));
+    return HR_OK;
+}
+
+/* What follows FROM. */
+static const char *rows_under(hr_arena *arena, const hr_reading *reading, const char *condition)
+{
+    const hr_bend_table *detail = reading->table->detail;
+    return hr_format(arena, "%s%s%s", reading->table->relation, detail ? detail->moment : "",
+                     hr_sql_where(arena, reading->where, condition));
+}
+
+static hr_status find_bounds(hr_bend_client *client, const hr_reading *reading, size_t wanted, hr_texts *bounds,
+                             hr_error *err)
+{
+    hr_arena *arena = client->arena;
+    const hr_field *field = reading->split_by;
+    const hr_cursor_dialect *dialect = hr_bend_dialect.cursor;
+    const char *key = hr_bend_name(client, field->name);
+    if (!hr_type_is_counted(field->type) && !hr_text_equal(field->declared, "STRING"))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--split-by needs a column of integers, decimals, times or text, and \"%s\" is %s", field->name,
+                       field->declared);
+    hr_rows rows = {0};
+    const char *sql = hr_format(arena,
+                                "SELECT %s FROM (SELECT %s AS bound, ntile(%zu) OVER (ORDER BY %s) AS part FROM %s) "
+                                "WHERE part > 1 GROUP BY part ORDER BY part",
+                                dialect->spelled(arena, field, "min(bound)"), key, wanted, key,
+                                rows_under(arena, reading, hr_format(arena, "%s IS NOT NULL", key)));
+    HR_TRY(wanted > 1 ? hr_bend_query_wide(client, sql, 1, &rows, err) : HR_OK);
+    HR_EACH_ROW (row, &rows)
+        *HR_PUSH(arena, bounds) = dialect->literal(arena, field, row[0]);
+    return HR_OK;
+}
+
+static hr_status source_slice(void *source, hr_reading *reading, size_t wanted, hr_error *err)
+{
+    hr_bend_client *client = source;
+    hr_arena *arena = client->arena;
+    hr_texts expressions = {0}, bounds = {0};
+    HR_EACH (field, &reading->fields) {
+        HR_TRY(hr_bend_check_field(field, err));
+        *HR_PUSH(arena, &expressions) =
+            hr_bend_readable(arena, hr_bend_type_of(field), hr_bend_name(client, field->name));
+    }
+    HR_TRY(reading->split_by ? find_bounds(client, reading, wanted, &bounds, err) : HR_OK);
+    hr_texts conditions =
+        hr_sql_ranges(arena, reading->split_by ? hr_bend_name(client, reading->split_by->name) : "", &bounds);
+    reading->from = rows_under(arena, reading, NULL);
+    HR_EACH (condition, &conditions)
+        hr_texts_add(arena, &reading->slices, "SELECT %s FROM %s", hr_join(arena, &expressions, ", "),
+                     rows_under(arena, reading, *condition));
+    return reading->where
+               ? hr_bend_query(client, hr_format(arena, "SELECT 1 FROM %s LIMIT 0", reading->from), NULL, err)
+               : HR_OK;
+}
+
+static hr_status source_find_risks(void *source, const hr_table *table, const hr_field *cursor, hr_texts *risks,
+                                   hr_error *err)
+{
+    (void)table;
+    (void)cursor;
+    (void)err;
+    hr_texts_add(((hr_bend_client *)source)->arena, risks, "Databend's writers commit in any order");
+    return HR_OK;
+}
+
+const hr_source_ops hr_databend_source = {
+    .open = source_open,
+    .find = source_find,
+    .execute = source_execute,
+    .describe = source_describe,
+    .slice = source_slice,
+    .query = hr_bend_query,
+    .place = hr_bend_place,
+    .find_risks = source_find_risks,
+    .close = source_close,
+    .open_reader = hr_bend_reader_open,
+    .start = hr_bend_reader_start,
+    .read = hr_bend_reader_read,
+    .close_reader = hr_bend_reader_close,
+};

@@ -1,0 +1,156 @@
+/* The stage table, the files that fill it, and what killed runs have left of both. */
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "connectors/databend/sink.h"
+#include "formats/databend_rows.h"
+
+/* Nothing shows whether a run of another machine lives, so its stage is left alone for this long. */
+enum { ABANDONED_AFTER_DAYS = 7 };
+
+const char *hr_bend_column_definition(hr_bend_client *client, const hr_field *field)
+{
+    return hr_format(client->arena, "%s %s", hr_bend_name(client, field->name),
+                     hr_bend_type_sql(client->arena, hr_bend_type_of(field)));
+}
+
+/* Ends the name of a stage table, so that a later run can tell whether it could see that one live. */
+static const char *machine_mark(const hr_bend_sink *sink)
+{
+    const char *machine = sink->presence.machine ? sink->presence.machine : "";
+    return hr_format(sink->client.arena, "_%016" PRIx64, (uint64_t)XXH64(machine, strlen(machine), 0));
+}
+
+static const char *create_statement(hr_bend_client *client, const hr_writing *writing)
+{
+    hr_arena *arena = client->arena;
+    hr_texts columns = {0};
+    HR_EACH (field, &writing->fields)
+        hr_texts_add(arena, &columns, "%s%s", hr_bend_column_definition(client, field),
+                     field->type->kind == HR_BINARY ? " DEFAULT to_binary('')" : "");
+    /* A scope or the user's SQL may go by a column that is not loaded. */
+    HR_EACH (field, &writing->table.fields) {
+        const char *value = ((const hr_bend_column *)field->detail)->default_sql;
+        if ((writing->scope || writing->publish_sql) && !field->computed &&
+            !hr_fields_find(&writing->fields, field->name) && hr_bend_type_of(field)->class != HR_BEND_UNSUPPORTED)
+            hr_texts_add(arena, &columns, "%s DEFAULT %s", hr_bend_column_definition(client, field),
+                         value ? value : "NULL");
+    }
+    return hr_format(arena, "CREATE TABLE %s (%s)", writing->stage, hr_join(arena, &columns, ", "));
+}
+
+static const char *copy_statement(hr_bend_sink *sink, const hr_writing *writing, const char *slices)
+{
+    hr_arena *arena = sink->client.arena;
+    /* The writer gives a row a second field where it would else be a blank line, which the server skips. */
+    return hr_format(arena,
+                     "COPY INTO %s (%s) FROM @~/%s PATTERN = '.*(%s)[0-9]+' FILE_FORMAT = (" HR_BEND_CSV_OPTIONS
+                     " COMPRESSION = %s%s) FORCE = true PURGE = true ON_ERROR = abort RETURN_FAILED_ONLY = true",
+                     writing->stage, hr_sql_field_names(arena, &hr_bend_dialect, &writing->fields),
+                     ((const hr_bend_load *)writing->detail)->folder, slices, hr_codec_name(sink->compression.codec),
+                     writing->fields.count == 1 ? " ERROR_ON_COLUMN_COUNT_MISMATCH = false" : "");
+}
+
+hr_status hr_bend_plan_stage(hr_bend_sink *sink, hr_writing *writing, hr_error *err)
+{
+    hr_bend_client *client = &sink->client;
+    hr_arena *arena = client->arena;
+    bool is_ours = !writing->stage_is_named && !writing->keep_stage;
+    const char *name = hr_format(arena, "%s%s", writing->stage_name, is_ours ? machine_mark(sink) : "");
+    hr_bend_load *load = writing->detail = HR_NEW(arena, hr_bend_load, 1);
+    load->folder = hr_format(arena, HR_BEND_FOLDER "%s/%s/", client->address.endpoint.run, hr_random_word(arena));
+    writing->stage = hr_bend_relation(client, writing->table.schema, name);
+    *HR_PUSH(arena, &writing->before_load) = create_statement(client, writing);
+    *HR_PUSH(arena, &writing->after_load) = copy_statement(sink, writing, "");
+    if (!writing->stage_is_named)
+        return HR_OK;
+    hr_tables namesakes = {0};
+    HR_TRY(hr_bend_check_name(name, err));
+    HR_TRY(hr_bend_list_tables(client, hr_bend_name_condition(client, writing->table.schema, name), &namesakes, err));
+    return namesakes.count ? hr_sql_fail_stage_exists(writing, err) : HR_OK;
+}
+
+hr_status hr_bend_create_stage(void *handle, hr_writing *writing, hr_error *err)
+{
+    hr_bend_sink *sink = handle;
+    hr_status status = hr_bend_query(&sink->client, writing->before_load.items[0], NULL, err);
+    /* A table of the user's naming that we failed to create may be another's. */
+    if (status == HR_OK || !writing->stage_is_named)
+        *HR_PUSH(sink->client.arena, &sink->staged) = hr_arena_copy(sink->client.arena, writing, sizeof *writing);
+    return status;
+}
+
+hr_status hr_bend_seal_stage(void *handle, hr_writing *writing, hr_error *err)
+{
+    hr_bend_sink *sink = handle;
+    hr_bend_client *client = &sink->client;
+    const hr_bend_load *load = writing->detail;
+    hr_rows count;
+    if (load->slices.count)
+        HR_TRY(hr_bend_query(client, copy_statement(sink, writing, hr_join(client->arena, &load->slices, "|")), NULL,
+                             err));
+    HR_TRY(hr_bend_query(client, hr_format(client->arena, "SELECT count(*) FROM %s", writing->stage), &count, err));
+    return hr_sql_confirm_rows("in the stage", writing->rows, count.count ? hr_cell_count(count.cells.items[0]) : 0,
+                               err);
+}
+
+static hr_status remove_files(hr_bend_client *client, const char *run, hr_error *err)
+{
+    return hr_bend_query(client, hr_format(client->arena, "REMOVE @~/" HR_BEND_FOLDER "%s/", run), NULL, err);
+}
+
+/* ALL frees its storage now, and not after the time for UNDROP. */
+static hr_status drop_table(hr_bend_client *client, const char *relation, hr_error *err)
+{
+    return hr_bend_query(client, hr_format(client->arena, "DROP TABLE IF EXISTS %s ALL", relation), NULL, err);
+}
+
+/* The files go first, since a later run finds them by their table. */
+static hr_status drop_stages(hr_bend_sink *sink, hr_error *err)
+{
+    HR_TRY(remove_files(&sink->client, sink->client.address.endpoint.run, err));
+    HR_EACH (writing, &sink->staged)
+        if (!(*writing)->keep_stage && !((const hr_bend_load *)(*writing)->detail)->is_renamed)
+            HR_TRY(drop_table(&sink->client, (*writing)->stage, err));
+    return HR_OK;
+}
+
+void hr_bend_drop_stages(hr_bend_sink *sink)
+{
+    hr_bend_session *session = &sink->client.session;
+    hr_error err;
+    if (!sink->staged.count)
+        return;
+    hr_bend_session_reset(session);
+    session->context = hr_context_for_cleanup(&session->context);
+    session->retries = HR_MIN(session->retries, 1);
+    if (drop_stages(sink, &err) != HR_OK)
+        hr_log(&session->context, HR_LEVEL_WARNING, "the stage %s and its files are left to a later run: %s",
+               sink->staged.items[0]->stage, err.message);
+}
+
+hr_status hr_bend_sweep(hr_bend_sink *sink, const char *database, hr_error *err)
+{
+    hr_bend_client *client = &sink->client;
+    hr_rows stages;
+    HR_TRY(hr_bend_query_wide(client,
+                              hr_format(client->arena,
+                                        "SELECT name, created_on < add_days(now(), -%d) FROM system.tables WHERE "
+                                        "database = %s AND name REGEXP '^" HR_STAGE_PREFIX "[0-9a-f]{%d}_'",
+                                        ABANDONED_AFTER_DAYS, hr_bend_literal(client, database), HR_WORD_LENGTH),
+                              2, &stages, err));
+    HR_EACH_ROW (row, &stages) {
+        if (strlen(row[0]) <= strlen(HR_STAGE_PREFIX) + HR_WORD_LENGTH)
+            continue;
+        const char *run = hr_arena_copy(client->arena, row[0] + strlen(HR_STAGE_PREFIX), HR_WORD_LENGTH);
+        bool is_near = sink->presence.machine && hr_text_equal(strrchr(row[0], '_'), machine_mark(sink));
+        if (is_near ? !hr_presence_saw_end(&sink->presence, run, sink->presence.machine) : !hr_cell_true(row[1]))
+            continue;
+        hr_error failure;
+        if (remove_files(client, run, &failure) != HR_OK ||
+            drop_table(client, hr_bend_relation(client, database, row[0]), &failure) != HR_OK)
+            hr_log(&client->session.context, HR_LEVEL_WARNING, "cannot drop %s, which a killed run has left: %s",
+                   row[0], failure.message);
+    }
+    return hr_context_check(&client->session.context, err);
+}

@@ -1,0 +1,134 @@
+/* The transaction of a publish, and the table _headrace_state.
+ *
+ * The server merges two transactions that only add rows, so two upserts could both add one key. It refuses the later of
+ * two that delete the same row. So a run first writes a ticket for its target, and its transaction deletes all such. */
+#include "connectors/databend/sink.h"
+#include "connectors/state_sql.h"
+
+#define TICKET_KIND "ticket"
+
+static const char *state_table(hr_bend_client *client, const hr_writing *writing)
+{
+    return hr_bend_relation(client, writing->table.schema, HR_STATE_TABLE);
+}
+
+static hr_status query_state(hr_bend_client *client, const char *relation, const char *name, hr_rows *states,
+                             hr_error *err)
+{
+    return hr_bend_query_wide(client, hr_state_query(client->arena, &hr_bend_dialect, relation, name),
+                              HR_STATE_DOCUMENT + 1, states, err);
+}
+
+hr_status hr_bend_read_state(void *handle, const char *schema, const char *name, hr_rows *states, hr_error *err)
+{
+    hr_bend_client *client = handle;
+    hr_tables found = {0};
+    HR_TRY(hr_bend_list_tables(client, hr_bend_name_condition(client, schema, HR_STATE_TABLE), &found, err));
+    return found.count ? query_state(client, found.items[0].relation, name, states, err) : HR_OK;
+}
+
+static bool takes_turns(const hr_writing *writing)
+{
+    return writing->state || writing->mode != HR_MODE_APPEND;
+}
+
+static hr_status write_ticket(hr_bend_client *client, const hr_writing *writing, hr_error *err)
+{
+    const char *relation = state_table(client, writing);
+    HR_TRY(hr_bend_query(
+        client,
+        hr_format(client->arena,
+                  "CREATE TABLE IF NOT EXISTS %s (version INT NOT NULL, kind STRING NOT NULL, name STRING "
+                  "NOT NULL, \"at\" TIMESTAMP NOT NULL, value STRING NOT NULL)",
+                  relation),
+        NULL, err));
+    return hr_bend_query(client,
+                         hr_format(client->arena, "INSERT INTO %s VALUES (%d, '" TICKET_KIND "', %s, now(), '')",
+                                   relation, HR_STATE_VERSION, hr_bend_literal(client, writing->table.name)),
+                         NULL, err);
+}
+
+static hr_status take_tickets(hr_bend_client *client, const hr_writing *writing, bool *has_lost, hr_error *err)
+{
+    hr_rows deleted;
+    HR_TRY(hr_bend_query(client,
+                         hr_format(client->arena, "DELETE FROM %s WHERE kind = '" TICKET_KIND "' AND name = %s",
+                                   state_table(client, writing), hr_bend_literal(client, writing->table.name)),
+                         &deleted, err));
+    *has_lost = !deleted.count || !hr_cell_count(deleted.cells.items[0]);
+    return *has_lost ? hr_fail(err, HR_ERR_SERVER, "another run is publishing to %s", writing->table.label) : HR_OK;
+}
+
+static hr_status run_all(hr_bend_client *client, const hr_texts *statements, hr_error *err)
+{
+    HR_EACH (statement, statements)
+        if (hr_bend_query(client, *statement, NULL, err) != HR_OK)
+            return err->status == HR_ERR_CANCELLED ? err->status : hr_error_append(err, ", in: %.200s", *statement);
+    return HR_OK;
+}
+
+static hr_status store_state(hr_bend_client *client, const hr_writing *writing, hr_error *err)
+{
+    hr_rows now;
+    HR_TRY(query_state(client, state_table(client, writing), writing->table.name, &now, err));
+    if (!hr_text_equal(now.count ? hr_row(&now, 0)[HR_STATE_DOCUMENT] : NULL, writing->old_state)) {
+        hr_error_set(err, HR_ERR_SERVER, "another run has loaded %s meanwhile, so nothing was published; run again",
+                     writing->table.label);
+        return hr_error_transient(err);
+    }
+    hr_texts statements = hr_state_statements(client->arena, &hr_bend_dialect, state_table(client, writing), writing);
+    return run_all(client, &statements, err);
+}
+
+hr_status hr_bend_commit(hr_bend_client *client, const char *sql, hr_error *err)
+{
+    hr_bend_session *session = &client->session;
+    hr_context usual = session->context;
+    session->is_in_doubt = false;
+    HR_TRY(hr_context_check(&usual, err));
+    session->context = hr_context_unstoppable(&usual, usual.timeout);
+    hr_status status = hr_bend_query(client, sql, NULL, err);
+    session->context = usual;
+    if (status == HR_OK || !session->is_in_doubt)
+        return status;
+    return hr_fail(err, HR_ERR_SERVER,
+                   "%s; the publish may have taken effect, so look at the target before you run again", err->message);
+}
+
+/* Up to the commit. */
+static hr_status do_work(hr_bend_client *client, const hr_writing *const *writings, size_t count,
+                         const hr_texts *statements, bool *has_lost, hr_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        HR_TRY(takes_turns(writings[i]) ? write_ticket(client, writings[i], err) : HR_OK);
+    HR_TRY(hr_bend_query(client, "BEGIN", NULL, err));
+    for (size_t i = 0; i < count; i++) {
+        HR_TRY(takes_turns(writings[i]) ? take_tickets(client, writings[i], has_lost, err) : HR_OK);
+        HR_TRY(writings[i]->state ? store_state(client, writings[i], err) : HR_OK);
+    }
+    return run_all(client, statements, err);
+}
+
+hr_status hr_bend_transact(hr_bend_client *client, const hr_writing *const *writings, size_t count,
+                           const hr_texts *statements, hr_error *err)
+{
+    hr_bend_session *session = &client->session;
+    for (unsigned failures = 1;; failures++) {
+        bool has_lost = false, is_ready = do_work(client, writings, count, statements, &has_lost, err) == HR_OK;
+        if (is_ready && hr_bend_commit(client, "COMMIT", err) == HR_OK)
+            return HR_OK;
+        bool is_in_doubt = is_ready && session->is_in_doubt;
+        has_lost |= session->error_code == HR_BEND_CONFLICT && !is_in_doubt;
+        hr_bend_session_reset(session);
+        session->is_in_doubt = is_in_doubt;
+        if (!has_lost || failures > session->retries)
+            return err->status;
+        hr_log(&session->context, HR_LEVEL_INFO, "publishing again, since another writer came first: %s", err->message);
+        HR_TRY(hr_context_back_off(&session->context, failures, err));
+    }
+}
+
+hr_status hr_bend_write_state(void *handle, const hr_writing *writing, hr_error *err)
+{
+    return hr_bend_transact(handle, &writing, 1, &(hr_texts){0}, err);
+}
