@@ -17,9 +17,25 @@ static hr_misfit take_hex(hr_span text, hr_column *out)
     return HR_FITS;
 }
 
-static hr_misfit take_scalar(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out)
+/* Microseconds, or a time and then a space before its offset. */
+static hr_misfit take_timestamp(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out)
 {
     static const hr_type microseconds = {INT64_MIN, INT64_MAX, HR_INTEGER, .width = sizeof(int64_t)};
+    uint8_t joined[64];
+    const uint8_t *space = memrchr(text.data, ' ', text.size);
+    if (!space)
+        return hr_value_parse(parser, &microseconds, text, out);
+    if (text.size > sizeof joined)
+        return HR_MISFIT_MALFORMED;
+    size_t before = (size_t)(space - text.data);
+    memcpy(joined, text.data, before);
+    memcpy(joined + before, space + 1, text.size - before - 1);
+    return hr_value_parse(parser, type, (hr_span){joined, text.size - 1}, out);
+}
+
+static hr_misfit take_scalar(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out)
+{
+
     if (type->kind == HR_BINARY)
         return take_hex(text, out);
     if (hr_type_is_bytes(type)) {
@@ -29,8 +45,8 @@ static hr_misfit take_scalar(hr_parser *parser, const hr_type *type, hr_span tex
     /* The server spells a large float inside a nested value with all its zeros. */
     if (type->kind == HR_FLOAT)
         return hr_parse_json_float(parser, type, text, out);
-    bool is_count = type->kind == HR_TIMESTAMP && !memchr(text.data, ':', text.size);
-    return hr_value_parse(parser, is_count ? &microseconds : type, text, out);
+    return type->kind == HR_TIMESTAMP ? take_timestamp(parser, type, text, out)
+                                      : hr_value_parse(parser, type, text, out);
 }
 
 static hr_misfit take_null(const hr_type *type, hr_column *out)

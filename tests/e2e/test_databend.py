@@ -97,10 +97,7 @@ def test_several_tables_are_created_and_published_together(lite, bend):
     assert_tidy(bend, [])
     copy(lite, bend, "--table", "*")
     assert bend.sql('''SELECT id, "It's ""so" FROM a, "B ""x'"''') == "1\tb"
-    assert [table["name"] for table in report("inspect", bend)["tables"]] == [
-        f'{bend.name}."B ""x\'"',
-        f"{bend.name}.a",
-    ]
+    assert [table["name"] for table in report("inspect", bend)["tables"]] == ["B \"x'", "a"]
 
 
 def test_a_column_is_added_only_with_the_publish(shop, bend):

@@ -80,7 +80,8 @@ def test_the_cloud_needs_tls_a_warehouse_and_its_route(numbers, bend, front, tmp
 )
 def test_pages_give_each_row_once(bend, pg, front, fault):
     bend.sql("CREATE TABLE t AS SELECT number AS id FROM numbers(95)")
-    front.behave(page_rows=10, starts_slowly=not fault, faults=[{"on": "/page/4", **fault}] if fault else [])
+    faults = [{"on": "/page/4", **fault}, {"on": "/final", "do": 404, "times": 99}] if fault else []
+    front.behave(page_rows=10, starts_slowly=not fault, faults=faults)
     copy(bend, pg, "--table", "t")
     assert pg.sql("SELECT count(*), count(DISTINCT id) FROM t") == "95\t95"
     assert len(lines(front, "/page/4")) == (2 if fault else 1)
@@ -138,7 +139,7 @@ def test_a_failure_leaves_the_target_and_no_files(numbers, bend, front, fault, w
 
 
 def test_a_silent_server_ends_the_run(numbers, bend, front):
-    front.behave(faults=[{"on": "^PUT", "do": "hold"}, {"on": "never", "do": "cut"}])
+    front.behave(faults=[{"on": "^PUT", "do": "hold"}])
     assert "Databend at" in refusal(*numbers, "--timeout", "3s", "--retries", "0", status=1)
     assert bend.sql("SELECT id FROM t") == "0"
     front.behave()
@@ -191,6 +192,7 @@ def test_the_login(bend, front):
     assert "refused the login" in result.stderr
     assert "not-this" not in result.stderr
     headrace("inspect", wrong, env={"HEADRACE_SOURCE_PASSWORD": PASSWORD})
+    headrace("inspect", f"{wrong}&access_token=", env={"HEADRACE_SOURCE_PASSWORD": "bend-token"})
     assert "bend-token" not in headrace("inspect", f"{wrong}&access_token=bend-token", "--verbose").stderr
 
 

@@ -127,7 +127,7 @@ def test_databends_own_types_travel_between_two_tables(bend):
             "2024-01-01 00:00:00.000000 +0000",
         ]
     ]
-    copy(bend, bend, "--table", "t", "--into", "u", "--mode", "upsert", "--key", "at,blobs,pair,docs")
+    copy(bend, bend, "--table", "t", "--into", "u", "--mode", "replace-keys", "--key", "at,blobs,pair,docs")
     assert bend.sql("SELECT count(*) FROM u") == "2"
 
 
@@ -161,6 +161,16 @@ def test_a_value_that_would_change_is_refused(ch, bend, tmp_path, kind, bad, goo
     assert words in message
     result = copy(ch, bend, *options, "--rejects", tmp_path / "rejects.jsonl")
     assert (result["rows_rejected"], bend.sql("SELECT count(*) FROM t")) == (1, "1")
+
+
+def test_wide_decimals_stay_out_of_a_storage_format_that_damages_them(pg, bend):
+    pg.sql("CREATE TABLE t AS SELECT -1.5::numeric AS price FROM generate_series(1, 10)")
+    bend.sql("CREATE TABLE t (price DECIMAL(76, 38)) STORAGE_FORMAT = 'native'")
+    if "native" in bend.sql(f"SELECT table_option FROM system.tables WHERE database = '{bend.name}'"):
+        assert "STORAGE_FORMAT = 'parquet'" in refusal(pg, bend, "--table", "t")
+    for _ in range(2):
+        copy(pg, bend, "--table", "t", "--into", "u", "--mode", "append")
+    assert bend.sql("SELECT count(*) FROM u WHERE price = -1.5") == "20"
 
 
 def test_what_only_the_server_refuses_publishes_nothing(ch, bend):

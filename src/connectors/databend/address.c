@@ -129,7 +129,8 @@ hr_status hr_bend_read_address(const hr_endpoint *endpoint, hr_bend_address *add
     server->origin = hr_format(arena, "%s://%s", self.is_plain ? "http" : "https", host);
     server->tls_hint = "name the HTTP port, mostly 8000, and add ?sslmode=disable if it has no TLS";
     if (self.token) {
-        hr_texts_add(arena, &address->headers, "Authorization: Bearer %s", self.token);
+        hr_texts_add(arena, &address->headers, "Authorization: Bearer %s",
+                     endpoint->password ? endpoint->password : self.token);
     } else {
         server->user = url.user ? url.user : "root";
         server->password = endpoint->password ? endpoint->password : url.password ? url.password : "";

@@ -18,6 +18,12 @@ static const char *spelled_moment(hr_arena *arena, const hr_field *field, const 
     return hr_format(arena, "to_string(to_timestamp(%s))", name);
 }
 
+/* The server cannot always sort a TIMESTAMP_TZ. */
+static const char *comparable(hr_arena *arena, const hr_field *field, const char *name)
+{
+    return hr_bend_type_of(field)->class == HR_BEND_WITH_OFFSET ? hr_format(arena, "to_timestamp(%s)", name) : name;
+}
+
 static const char *spelled(hr_arena *arena, const hr_field *field, const char *value)
 {
     return field->type->kind == HR_TIMESTAMP ? hr_format(arena, "%s || '+00'", spelled_moment(arena, field, value))
@@ -27,7 +33,7 @@ static const char *spelled(hr_arena *arena, const hr_field *field, const char *v
 static const char *literal(hr_arena *arena, const hr_field *field, const char *text)
 {
     return hr_format(arena, "CAST(%s AS %s)", hr_sql_literal(arena, &hr_bend_dialect, text),
-                     hr_bend_type_of(field)->sql);
+                     field->type->kind == HR_TIMESTAMP ? "TIMESTAMP" : hr_bend_type_of(field)->sql);
 }
 
 static const char *earlier(hr_arena *arena, const char *time, uint64_t seconds)
@@ -43,7 +49,7 @@ static const char *is_unordered(hr_arena *arena, const hr_field *field, const ch
 static const char *is_ordinary(hr_arena *arena, const hr_field *field, const char *value)
 {
     hr_kind kind = field->type->kind;
-    return kind == HR_TIMESTAMP ? hr_format(arena, "to_timestamp(%s) <= now()", value)
+    return kind == HR_TIMESTAMP ? hr_format(arena, "%s <= now()", value)
            : kind == HR_DATE    ? hr_format(arena, "%s <= tomorrow()", value)
            : kind == HR_FLOAT   ? hr_format(arena, "NOT (isnan(%s) OR isinf(%s))", value, value)
                                 : NULL;
@@ -55,7 +61,8 @@ static const char *digest(hr_arena *arena, const hr_texts *columns)
                      hr_join(arena, columns, ", "));
 }
 
-static const hr_cursor_dialect cursor_dialect = {.spelled = spelled,
+static const hr_cursor_dialect cursor_dialect = {.comparable = comparable,
+                                                 .spelled = spelled,
                                                  .literal = literal,
                                                  .earlier = earlier,
                                                  .is_unordered = is_unordered,
@@ -67,7 +74,9 @@ const hr_dialect hr_bend_dialect = {.name_quote = '"',
                                     .folds_names = true,
                                     .summable = summable,
                                     .spelled_moment = spelled_moment,
-                                    .cursor = &cursor_dialect};
+                                    .cursor = &cursor_dialect,
+                                    .needs_tuples = true,
+                                    .spells_truths = true};
 
 const hr_connector hr_databend_connector = {
     .schemes = (const char *const[]){"databend", NULL},

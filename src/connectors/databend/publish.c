@@ -52,7 +52,8 @@ static void define_target(hr_bend_client *client, const hr_writing *writing, scr
         return;
     HR_EACH (field, &writing->table.fields)
         *HR_PUSH(arena, &columns) = hr_bend_column_definition(client, field);
-    hr_texts_add(arena, &out->definitions, "CREATE TABLE %s (%s)", relation, hr_join(arena, &columns, ", "));
+    hr_texts_add(arena, &out->definitions, "CREATE TABLE %s (%s)" HR_BEND_STORAGE, relation,
+                 hr_join(arena, &columns, ", "));
     hr_texts_add(arena, &out->undoing, "DROP TABLE %s", relation);
 }
 

@@ -26,7 +26,8 @@ static void start_afresh(hr_bend_session *self)
 
 void hr_bend_session_init(hr_bend_session *session, const hr_bend_address *address, const hr_context *context)
 {
-    *session = (hr_bend_session){address, *context, address->endpoint.retries};
+    *session = (hr_bend_session){
+        address, {context, .messenger = context->messenger, .timeout = context->timeout}, address->endpoint.retries};
     session->http = hr_http_new(&address->server, &session->context);
     start_afresh(session);
 }
@@ -86,17 +87,24 @@ static hr_status fail_status(hr_bend_session *self, const hr_http *http, const c
     return is_passing(status) ? hr_error_transient(err) : err->status;
 }
 
+static hr_status receive_reply(const hr_bend_session *self, hr_http *http, hr_buffer *body, hr_error *err)
+{
+    size_t row_limit = self->address->endpoint.max_row_bytes;
+
+    for (bool ended = false; !ended;) {
+        HR_TRY(hr_http_receive(http, body, HR_IDLE_SECONDS, &ended, err));
+        if (body->size > HR_MIN(2 * row_limit + LONGEST_PAGE_BEYOND_A_ROW, HR_MAX_BATCH_BYTES))
+            return hr_fail_row_size(err, row_limit + 1, row_limit);
+    }
+    return HR_OK;
+}
+
 static hr_status exchange_once(hr_bend_session *self, hr_http *http, const char *label, const hr_http_request *request,
                                hr_error *err)
 {
-    size_t row_limit = self->address->endpoint.max_row_bytes;
     self->body.size = 0;
     hr_http_begin(http, request);
-    for (bool ended = false; !ended;) {
-        HR_TRY(hr_http_receive(http, &self->body, HR_IDLE_SECONDS, &ended, err));
-        if (self->body.size > HR_MIN(2 * row_limit + LONGEST_PAGE_BEYOND_A_ROW, HR_MAX_BATCH_BYTES))
-            return hr_fail_row_size(err, row_limit + 1, row_limit);
-    }
+    HR_TRY(receive_reply(self, http, &self->body, err));
     return hr_http_status(http) == 200 ? HR_OK : fail_status(self, http, label, err);
 }
 
@@ -120,11 +128,13 @@ hr_status hr_bend_exchange(hr_bend_session *session, hr_http *http, const char *
 static void let_go(hr_bend_session *self, const char *ending)
 {
     HR_AUTO(hr_arena) arena = {0};
+    HR_AUTO(hr_buffer) ignored = {0}; /* the last page is still to be read */
     hr_http_request request = {HR_HTTP_GET, hr_format(&arena, "/v1/query/%s/%s", hr_buffer_text(&self->id), ending),
                                hr_bend_headers(self, &arena)};
     hr_context usual = self->context;
     self->context = hr_context_for_cleanup(&usual);
-    exchange_once(self, self->http, self->address->server.label, &request, &(hr_error){0});
+    hr_http_begin(self->http, &request);
+    receive_reply(self, self->http, &ignored, &(hr_error){0});
     self->context = usual;
     self->may_run = false;
     self->next.size = 0;

@@ -9,7 +9,7 @@ enum { HR_BEND_UNKNOWN_DATABASE = 1003, HR_BEND_CONFLICT = 4001 };
 /* One thread's. It runs one statement at a time. */
 typedef struct hr_bend_session {
     const hr_bend_address *address;
-    hr_context context;
+    hr_context context; /* a child of its owner's, so that it can be swapped */
     unsigned retries;
     hr_http *http;
 

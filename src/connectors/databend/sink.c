@@ -139,6 +139,36 @@ static hr_status sink_design_column(void *handle, const hr_column_wish *wish, hr
     return HR_OK;
 }
 
+static bool has_wide_decimals(const hr_type *type)
+{
+    bool has = type->kind == HR_DECIMAL && type->precision > HR_NARROW_DIGITS;
+    HR_EACH (member, &type->members)
+        has |= has_wide_decimals(member->type);
+    return has;
+}
+
+static hr_status check_storage(hr_bend_client *client, const hr_writing *writing, hr_error *err)
+{
+    const hr_table *table = &writing->table;
+    const hr_field *wide = NULL;
+    hr_rows native;
+    HR_EACH (field, &writing->fields)
+        wide = has_wide_decimals(field->type) ? field : wide;
+    if (!wide || !writing->exists)
+        return HR_OK;
+    HR_TRY(hr_bend_query(
+        client,
+        hr_format(client->arena,
+                  "SELECT 1 FROM system.tables WHERE %s AND lower(table_option) LIKE '%%storage_format=''native''%%'",
+                  hr_bend_name_condition(client, table->schema, table->name)),
+        &native, err));
+    return native.count ? hr_fail(err, HR_ERR_DATA,
+                                  "column \"%s\": %s is in the native storage format, in which Databend damages "
+                                  "decimals of over 38 digits; create it with" HR_BEND_STORAGE,
+                                  wide->name, table->label)
+                        : HR_OK;
+}
+
 static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
 {
     if (writing->direct)
@@ -147,6 +177,7 @@ static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
         return hr_fail(err, HR_ERR_USAGE, "Databend has no partitions; use --mode replace, or replace-where");
     HR_EACH (field, &writing->fields)
         HR_TRY(hr_bend_check_field(field, err));
+    HR_TRY(check_storage(handle, writing, err));
     HR_TRY(hr_bend_plan_stage(handle, writing, err));
     hr_bend_plan_publish(handle, writing);
     return HR_OK;

@@ -8,6 +8,9 @@
 /* In the user's stage, @~. A run's files are in a folder named by its word. */
 #define HR_BEND_FOLDER "headrace/"
 
+/* Of each table that we create. On a local disk the default is "native", which damages decimals of over 38 digits. */
+#define HR_BEND_STORAGE " STORAGE_FORMAT = 'parquet'"
+
 typedef struct hr_bend_sink {
     hr_bend_client client; /* first, for the functions that the source has too */
     hr_presence presence;

@@ -23,9 +23,10 @@ static hr_status source_execute(void *source, const char *sql, hr_purpose purpos
 {
     (void)purpose;
     hr_bend_client *client = source;
+    hr_context usual = client->session.context;
     client->session.context = *context;
     hr_status status = hr_bend_query(client, sql, NULL, err);
-    client->session.context = *client->address.endpoint.context;
+    client->session.context = usual;
     return status;
 }
 
@@ -94,13 +95,18 @@ static const char *rows_under(hr_arena *arena, const hr_reading *reading, const 
                      hr_sql_where(arena, reading->where, condition));
 }
 
+static const char *split_key(hr_bend_client *client, const hr_field *field)
+{
+    return hr_bend_dialect.cursor->comparable(client->arena, field, hr_bend_name(client, field->name));
+}
+
 static hr_status find_bounds(hr_bend_client *client, const hr_reading *reading, size_t wanted, hr_texts *bounds,
                              hr_error *err)
 {
     hr_arena *arena = client->arena;
     const hr_field *field = reading->split_by;
     const hr_cursor_dialect *dialect = hr_bend_dialect.cursor;
-    const char *key = hr_bend_name(client, field->name);
+    const char *key = split_key(client, field);
     if (!hr_type_is_counted(field->type) && !hr_text_equal(field->declared, "STRING"))
         return hr_fail(err, HR_ERR_USAGE,
                        "--split-by needs a column of integers, decimals, times or text, and \"%s\" is %s", field->name,
@@ -128,8 +134,7 @@ static hr_status source_slice(void *source, hr_reading *reading, size_t wanted, 
             hr_bend_readable(arena, hr_bend_type_of(field), hr_bend_name(client, field->name));
     }
     HR_TRY(reading->split_by ? find_bounds(client, reading, wanted, &bounds, err) : HR_OK);
-    hr_texts conditions =
-        hr_sql_ranges(arena, reading->split_by ? hr_bend_name(client, reading->split_by->name) : "", &bounds);
+    hr_texts conditions = hr_sql_ranges(arena, reading->split_by ? split_key(client, reading->split_by) : "", &bounds);
     reading->from = rows_under(arena, reading, NULL);
     HR_EACH (condition, &conditions)
         hr_texts_add(arena, &reading->slices, "SELECT %s FROM %s", hr_join(arena, &expressions, ", "),

@@ -36,7 +36,7 @@ static const char *create_statement(hr_bend_client *client, const hr_writing *wr
             hr_texts_add(arena, &columns, "%s DEFAULT %s", hr_bend_column_definition(client, field),
                          value ? value : "NULL");
     }
-    return hr_format(arena, "CREATE TABLE %s (%s)", writing->stage, hr_join(arena, &columns, ", "));
+    return hr_format(arena, "CREATE TABLE %s (%s)" HR_BEND_STORAGE, writing->stage, hr_join(arena, &columns, ", "));
 }
 
 static const char *copy_statement(hr_bend_sink *sink, const hr_writing *writing, const char *slices)

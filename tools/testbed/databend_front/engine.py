@@ -5,6 +5,7 @@ import math
 import re
 import struct
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
@@ -144,11 +145,17 @@ def literal(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
+def setup_of(session: Session) -> str:
+    """Setting a context up takes longer than most statements, so one is kept for the next session like it."""
+    return repr((session.get("database"), session["settings"]))
+
+
 class Engine:
     def __init__(self, folder: Path, zone: str) -> None:
         self.user_stage = folder / "engine/data/stage/user/root"
         self.zone = zone
         self.transactions: dict[str, Any] = {}
+        self.idle: dict[str, list[Any]] = defaultdict(list)
         execute(databend.SessionContext(data_path=str(folder / "engine")), f"SET GLOBAL timezone = {literal(zone)}")
 
     def resume(self, session: Session) -> Any:
@@ -157,6 +164,8 @@ class Engine:
             if session.get("internal") not in self.transactions:
                 raise SqlError(4003, "transaction timeout: last_query_id not found on this server")
             return self.transactions.pop(session["internal"])
+        with contextlib.suppress(IndexError):
+            return self.idle[setup_of(session)].pop()
         context = databend.SessionContext()
         if session.get("database"):
             execute(context, 'USE "{}"'.format(session["database"].replace('"', '""')))
@@ -191,3 +200,7 @@ class Engine:
             session.update(txn_state=state, need_sticky=state != "AutoCommit", internal=uuid.uuid4().hex)
             if state != "AutoCommit":
                 self.transactions[session["internal"]] = context
+            elif verb in ("SELECT", "INSERT", "COPY", "CREATE", "DESC", "LIST", "REMOVE"):
+                self.idle[setup_of(session)].append(context)
+            elif verb == "DROP":
+                self.idle.clear()
