@@ -1,6 +1,7 @@
 """Databend as a target and a source: modes, checks, cursors and bad input."""
 
 import pytest
+from airbytes import rows, state, stream
 from support import copy, headrace, refusal, report
 
 OLD = ["1 old 7", "2 old 7", "2 older 7", "\\N old 7"]
@@ -134,6 +135,21 @@ def test_checks_gate_the_publish(pg, bend):
     assert_tidy(bend)
 
 
+def test_a_scope_sees_the_defaults_of_columns_that_are_not_loaded(lite, bend):
+    lite.sql("CREATE TABLE t (id INTEGER); INSERT INTO t VALUES (1)")
+    bend.sql(
+        """CREATE TABLE t (id INT, word STRING DEFAULT 'it''s', day DATE NOT NULL DEFAULT '2024-01-31', blob BINARY,
+           at TIMESTAMP DEFAULT now(), list ARRAY(INT) DEFAULT [1], doc VARIANT DEFAULT '{"a":1}', pair TUPLE(INT, INT))""",
+        "INSERT INTO t (id) VALUES (0)",
+    )
+    options = ["--table", "t", "--mode", "replace-where", "--scope"]
+    assert "outside --scope" in refusal(lite, bend, *options, "word = 'other'")
+    copy(lite, bend, *options, "word = 'it''s' AND day = '2024-01-31' AND list[1] = 1 AND doc:a = 1 AND blob IS NULL")
+    assert bend.sql("SELECT id FROM t") == "1"
+    copy(lite, bend, "--table", "t", "--where", "id < 0", "--mode", "replace", "--allow-empty")
+    assert bend.sql("SELECT count(*) FROM t") == "0"
+
+
 def test_a_kept_stage_stays(shop, bend):
     copy(shop, bend, "--table", "t", "--into", "fresh", "--stage", "kept", "--keep-stage")
     assert content(bend, "kept") == content(bend, "fresh") == ["2 new", "3 new", "\\N new"]
@@ -185,6 +201,15 @@ def test_increments_are_read_by_any_cursor(bend, lite, kind, values):
     assert [copy(bend, lite, *options)["rows_read"] for _ in range(2)] == [1, 0]
     copy(bend, lite, *options, "--lookback", "1")
     assert lite.sql("SELECT count(*), count(DISTINCT mark) FROM t") == "2\t2"
+
+
+def test_an_airbyte_source_goes_on_from_its_state(scripted, bend):
+    scripted.has(stream("a")).sends(rows("a", (1, 5), (1, 4), (2, 1)), state("a", {"at": "it's \\"}))
+    copy(scripted, bend, "--incremental", "--mode", "upsert")
+    copy(scripted.sends(rows("a", (1, 3), (2, 6)), state("a", {"at": 2})), bend, "--incremental", "--mode", "upsert")
+    assert scripted.given_state[0]["stream"]["stream_state"] == {"at": "it's \\"}
+    assert bend.sql("SELECT id, v FROM a ORDER BY id") == "1\t5\n2\t6"
+    assert_tidy(bend, ["a"])
 
 
 def test_a_source_is_a_table_a_view_or_statements(bend, pg):

@@ -61,7 +61,7 @@ hr_status hr_bend_plan_stage(hr_bend_sink *sink, hr_writing *writing, hr_error *
     load->folder = hr_format(arena, HR_BEND_FOLDER "%s/%s/", client->address.endpoint.run, hr_random_word(arena));
     writing->stage = hr_bend_relation(client, writing->table.schema, name);
     *HR_PUSH(arena, &writing->before_load) = create_statement(client, writing);
-    *HR_PUSH(arena, &writing->after_load) = copy_statement(sink, writing, "");
+    *HR_PUSH(arena, &writing->after_load) = copy_statement(sink, writing, "slice.*_");
     if (!writing->stage_is_named)
         return HR_OK;
     hr_tables namesakes = {0};

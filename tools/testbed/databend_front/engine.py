@@ -127,7 +127,7 @@ def execute(context: Any, sql: str, zone: str = "UTC") -> Result:
             for name, kind in fields
         ]
         spellings = [SPELLED_BY_ENGINE.get(re.sub(r"^Nullable\((.*)\)$", r"\1", column["type"])) for column in schema]
-        if any(spellings):
+        if any(spellings) and not sql.startswith("PRESIGN"):
             names = [f"c{number}" for number in range(len(schema))]
             cells = ((spelling or "{0}").format(name) for spelling, name in zip(spellings, names, strict=True))
             frame = context.sql(f"SELECT {', '.join(cells)} FROM ({sql}\n) AS result({', '.join(names)})")
