@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 
 import airbyte_replay
+import databend_load
 import graph_load
 import increment
 import peers
@@ -46,6 +47,7 @@ OWN_RACES = {
     slow_link.ROUTE: OwnRace(slow_link.race, share=5, needs_tables=True),
     shapes.ROUTE: OwnRace(shapes.race),
     sqlserver_load.ROUTE: OwnRace(sqlserver_load.race, share=5, needs_tables=True, install=sqlserver_load.install),
+    databend_load.ROUTE: OwnRace(databend_load.race, share=5, needs_tables=True, install=databend_load.install),
     airbyte_replay.ROUTE: OwnRace(airbyte_replay.race, share=5, install=airbyte_replay.install),
     graph_load.ROUTE: OwnRace(graph_load.race, share=25, install=graph_load.install),
 }
@@ -68,7 +70,7 @@ def parse_options() -> argparse.Namespace:
         "--rows",
         type=int,
         default=5_000_000,
-        help="of orders; lineitem has half, events, Airbyte and the slow link a fifth, the graph a 25th as nodes (%(default)s)",
+        help="of orders; the other tables and routes have a share of it (%(default)s)",
     )
     add("--rounds", type=int, default=5, help="timed runs of each mover (%(default)s)")
     routes = [*ROUTES, *OWN_RACES]

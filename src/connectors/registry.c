@@ -3,6 +3,7 @@
 #include "connectors/airbyte/airbyte.h"
 #include "connectors/arrow/arrow.h"
 #include "connectors/clickhouse/clickhouse.h"
+#include "connectors/databend/databend.h"
 #include "connectors/falkordb/falkordb.h"
 #include "connectors/file/file.h"
 #include "connectors/postgres/postgres.h"
@@ -11,8 +12,9 @@
 
 /* The last takes any path that the others leave. */
 static const hr_connector *const connectors[] = {
-    &hr_postgres_connector,  &hr_clickhouse_connector, &hr_airbyte_connector, &hr_sqlite_connector,
-    &hr_sqlserver_connector, &hr_falkordb_connector,   &hr_arrow_connector,   &hr_file_connector};
+    &hr_postgres_connector, &hr_clickhouse_connector, &hr_airbyte_connector,
+    &hr_sqlite_connector,   &hr_sqlserver_connector,  &hr_databend_connector,
+    &hr_falkordb_connector, &hr_arrow_connector,      &hr_file_connector};
 
 const hr_connector *hr_connector_at(size_t index)
 {

@@ -37,6 +37,8 @@ typedef struct hr_dialect {
     const char *sum; /* the aggregate that adds exactly, where sum() does not */
 
     const hr_cursor_dialect *cursor;
+    bool needs_tuples;  /* the subquery of (a, b) IN has one column, (a, b) */
+    bool spells_truths; /* a boolean equals 'true', and is no match for '1' */
 
     /* Whether a statement ends with this, its last semicolon. NULL where it ends with its first. */
     bool (*is_complete)(const char *statement);

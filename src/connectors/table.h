@@ -17,7 +17,8 @@ typedef enum hr_family {
     HR_POSTGRES_FAMILY,
     HR_CLICKHOUSE_FAMILY,
     HR_SQLITE_FAMILY,
-    HR_SQLSERVER_FAMILY
+    HR_SQLSERVER_FAMILY,
+    HR_DATABEND_FAMILY,
 } hr_family;
 
 typedef struct hr_field {

@@ -9,7 +9,7 @@ const char *hr_deleted_column(hr_arena *arena, const hr_terms *terms)
     return terms->deleted_when ? hr_split(arena, terms->deleted_when, '=').items[0] : NULL;
 }
 
-/* A truth has many spellings, and 1 and 0 are those that every database compares alike. */
+/* A truth has many spellings, and 1 and 0 are those that most databases compare alike. */
 static hr_status spell_value(hr_arena *arena, const hr_field *field, const char **value, hr_error *err)
 {
     HR_AUTO(hr_parser) parser = {0};
@@ -40,7 +40,7 @@ static hr_texts sort_terms(hr_arena *arena, const hr_dialect *dialect, const hr_
     const char *name = hr_format(arena, "%s%s", qualifier, hr_sql_name(arena, dialect, cursor->name));
     const char *comparable = dialect->cursor->comparable ? dialect->cursor->comparable(arena, cursor, name) : name;
     hr_texts terms = {0};
-    if (comparable != name)
+    if (comparable != name && dialect->cursor->reads_text)
         hr_texts_add(arena, &terms, "coalesce(%s, 0)", comparable);
     *HR_PUSH(arena, &terms) = name;
     return terms;
@@ -87,6 +87,8 @@ static hr_status plan_deletes(hr_run *run, const hr_dialect *dialect, hr_transfe
         return check_bare_flag(flag, err);
     }
     HR_TRY(spell_value(arena, &flag->target, &value, err));
+    if (dialect->spells_truths && flag->target.type->kind == HR_BOOL)
+        value = hr_cell_true(value) ? "true" : "false";
     const char *literal = hr_sql_literal(arena, dialect, value);
     /* A column with no type does not read a literal as the number that it holds. */
     const hr_field *existing = hr_fields_find(&writing->table.fields, flag->target.name);
@@ -164,6 +166,10 @@ static hr_status discard_outdated_with(const judge *self, const hr_field *cursor
                  new = sort_terms(arena, self->dialect, cursor, "staged.");
         hr_texts_add(arena, &filters, "target.%s IS NOT NULL AND (%s) > (%s)", name, hr_join(arena, &old, ", "),
                      hr_join(arena, &new, ", "));
+    }
+    if (self->dialect->needs_tuples && staged.count > 1) {
+        staged.items[0] = hr_format(arena, "(%s)", hr_join(arena, &staged, ", "));
+        staged.count = 1;
     }
     const char *outdated =
         hr_format(arena, "(SELECT %s FROM %s AS target JOIN %s AS staged ON %s WHERE %s)",

@@ -7,6 +7,7 @@ import os
 
 import pytest
 from airbytes import Source
+from bends import databend_database
 from files import SqliteDatabase
 from graphs import Graph
 from relay import TlsRelay
@@ -15,11 +16,12 @@ from scenes import Scene
 from sqlservers import mssql, mssql2  # noqa: F401
 from support import clickhouse_database, postgres_database
 
-from testbed import ClickHouse, FalkorDB, Postgres
+from testbed import ClickHouse, Databend, FalkorDB, Postgres
 
 # Far from UTC and from each other, so that a result which depends on a server's zone is a wrong one.
 POSTGRES_SETTINGS = {"fsync": "off", "timezone": "America/Los_Angeles", "datestyle": "SQL, DMY"}
 CLICKHOUSE_ZONE = "Asia/Kathmandu"
+DATABEND_ZONE = "Pacific/Chatham"
 
 
 @pytest.fixture(scope="session")
@@ -68,6 +70,31 @@ def ch(clickhouse):
 def ch2(clickhouse):
     with clickhouse_database(clickhouse) as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def databend():
+    with Databend(timezone=DATABEND_ZONE) as server:
+        yield server
+
+
+@pytest.fixture
+def bend(request):
+    """On the server of HEADRACE_TEST_DATABEND, or on our own."""
+    url = os.environ.get("HEADRACE_TEST_DATABEND") or request.getfixturevalue("databend").url()
+    with databend_database(url) as database:
+        yield database
+
+
+@pytest.fixture
+def front(request, bend):
+    """The server of `bend`, for a test that orders faults or reads the requests."""
+    if os.environ.get("HEADRACE_TEST_DATABEND"):
+        pytest.skip("needs the tests' own front")
+    server = request.getfixturevalue("databend")
+    server.behave()
+    yield server
+    server.behave()
 
 
 @pytest.fixture

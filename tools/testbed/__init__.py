@@ -1,9 +1,10 @@
 """Throw-away database servers on loopback, for the tests, the demo and the benchmark."""
 
 from testbed.clickhouse import ClickHouse
+from testbed.databend import Databend
 from testbed.falkordb import FalkorDB
 from testbed.pgbouncer import PgBouncer
 from testbed.postgres import Postgres, Standby
 from testbed.process import ServerError
 
-__all__ = ["ClickHouse", "FalkorDB", "PgBouncer", "Postgres", "ServerError", "Standby"]
+__all__ = ["ClickHouse", "Databend", "FalkorDB", "PgBouncer", "Postgres", "ServerError", "Standby"]
