@@ -17,6 +17,7 @@ from sqlservers import mssql, mssql2  # noqa: F401
 from support import clickhouse_database, postgres_database
 
 from testbed import ClickHouse, Databend, FalkorDB, Postgres
+from testbed.tds import TdsServer
 
 # Far from UTC and from each other, so that a result which depends on a server's zone is a wrong one.
 POSTGRES_SETTINGS = {"fsync": "off", "timezone": "America/Los_Angeles", "datestyle": "SQL, DMY"}
@@ -78,12 +79,27 @@ def databend():
         yield server
 
 
+@pytest.fixture(scope="session")
+def databend_url(request):
+    return os.environ.get("HEADRACE_TEST_DATABEND") or request.getfixturevalue("databend").url()
+
+
 @pytest.fixture
-def bend(request):
-    """On the server of HEADRACE_TEST_DATABEND, or on our own."""
-    url = os.environ.get("HEADRACE_TEST_DATABEND") or request.getfixturevalue("databend").url()
-    with databend_database(url) as database:
+def bend(databend_url):
+    with databend_database(databend_url) as database:
         yield database
+
+
+@pytest.fixture
+def bend2(databend_url):
+    with databend_database(databend_url) as database:
+        yield database
+
+
+@pytest.fixture
+def tds(tmp_path):
+    with TdsServer(tmp_path) as server:
+        yield server
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ A column's name stands for its kind of value, and a value is its plain text: byt
 
 import json
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from support import Database
 
@@ -13,7 +14,7 @@ KEYED_MODES = ("replace-keys", "replace-where", "upsert", "custom")
 
 @dataclass(frozen=True)
 class Spelling:
-    """`literal` takes the value as {text}, or its UTF-8 as {hex}. `shown` gives the column @ back, a note in hex."""
+    """`literal` takes the value as {text} or {quoted}, or its UTF-8 as {hex}. `shown` gives the column @ back, a note in hex."""
 
     type: str
     literal: str = "'{text}'"
@@ -49,7 +50,9 @@ class SqlEnd:
         return [self.database, "--into", "t"]
 
     def literal(self, column, text):
-        return "NULL" if text is None else self.spellings[column].literal.format(text=text, hex=text.encode().hex())
+        if text is None:
+            return "NULL"
+        return self.spellings[column].literal.format(text=text, quoted=text.replace("'", "''"), hex=text.encode().hex())
 
     def create(self, columns, rows):
         declared = ", ".join(f"{name} {self.nullable.format(self.spellings[name].type)}" for name in columns)
@@ -68,6 +71,17 @@ class SqlEnd:
 
     def tables(self):
         return [name for name in self.database.tables() if name != "_headrace_state"]
+
+
+class SqlServerEnd(SqlEnd):
+    def read(self, columns):
+        def text(value):
+            if isinstance(value, datetime):
+                return value.isoformat(" ", "microseconds")
+            return None if value is None else value.hex() if isinstance(value, bytes) else str(value)
+
+        shown = ", ".join(self.spellings[name].shown.replace("@", name) for name in columns)
+        return [list(map(text, row)) for row in self.database.values(f"SELECT {shown} FROM t")]
 
 
 class FileEnd:
@@ -150,9 +164,33 @@ SQLITE = {
     ),
     "flag": Spelling("BOOLEAN"),
 }
+DATABEND = {
+    "id": Spelling("BIGINT"),
+    "small": Spelling("SMALLINT"),
+    "ratio": Spelling("DOUBLE"),
+    "amount": Spelling("DECIMAL(14,4)"),
+    "note": Spelling("STRING", "from_hex('{hex}')::STRING", "to_hex(@)"),
+    "data": Spelling("BINARY", "from_hex('{text}')", "to_hex(@)"),
+    "day": Spelling("DATE"),
+    "moment": Spelling("TIMESTAMP"),
+    "flag": Spelling("BOOLEAN", "{text} = 1", "@::INT"),
+}
+SQLSERVER = {
+    "id": Spelling("bigint"),
+    "small": Spelling("smallint"),
+    "ratio": Spelling("float"),
+    "amount": Spelling("decimal(14,4)"),
+    "note": Spelling("nvarchar(20)", "N'{quoted}'"),
+    "data": Spelling("varbinary(20)", "0x{text}"),
+    "day": Spelling("date"),
+    "moment": Spelling("datetime2(6)"),
+    "flag": Spelling("bit", shown="CAST(@ AS int)"),
+}
 ENDS = {
     "postgres": SqlEnd(("pg", "pg2"), POSTGRES),
     "clickhouse": SqlEnd(("ch", "ch2"), CLICKHOUSE, "Nullable({})", "ENGINE = MergeTree ORDER BY tuple()", True),
+    "sqlserver": SqlServerEnd(("mssql", "mssql2"), SQLSERVER),
+    "databend": SqlEnd(("bend", "bend2"), DATABEND),
     "sqlite": SqlEnd(("lite", "lite2"), SQLITE),
     "file": FileEnd(),
 }

@@ -56,6 +56,8 @@ class Stage:
             r"postgres://me@db/shop|\$PG": lambda: self.fixture("pg").url,
             r"postgres://me@mirror/shop": lambda: self.mirror,
             r"clickhouse://(\w+@)?ch(:8123)?/analytics|\$CH\b": lambda: self.analytics,
+            r"sqlserver://me@db[^']*": lambda: self.fixture("tds").url,
+            r"databend://\w+@[^']*": lambda: self.fixture("bend").url,
             r"\$CLICKHOUSE_URL": lambda: f"http://127.0.0.1:{self.fixture('clickhouse').port}",
             r"user: default, .* database: shop": lambda: f"user: default, database: {self.analytics.split('/')[-1]}",
             r"falkor://localhost:6379": lambda: self.fixture("falkordb").url(),

@@ -10,7 +10,6 @@ import pytest
 from sqlservers import SqlServerDatabase
 from support import copy, finish, headrace, refusal, report, start, wait_until
 
-from testbed.tds import TdsServer
 from testbed.tds.session import BULK_ROWS, PASSWORD, TOKEN, USER
 from testbed.tds.tables import Effect, SqlError, answer
 
@@ -48,12 +47,6 @@ VALUES = [
     ("varbinary(2)", "bytea", {r"\x": b"", r"\x00ff": b"\0\xff"}),
     ("varbinary(max)", "bytea", {r"\x": b"", r"\x" + "ab" * 70_000: b"\xab" * 70_000}),
 ]
-
-
-@pytest.fixture
-def tds(tmp_path):
-    with TdsServer(tmp_path) as server:
-        yield server
 
 
 @pytest.fixture

@@ -70,6 +70,7 @@ def select(scope: Scope, columns: str, relation: str) -> Effect:
 @statement(rf"(?:IF object_id\({LITERAL}\) IS NULL )?CREATE TABLE ({RELATION}) \((.*)\)")
 def create_table(scope: Scope, relation: str, body: str) -> Effect:
     definition = re.compile(rf"({NAME}) ({TYPE})(?: COLLATE \w+)?( NOT)?(?: NULL)?(?:, |$)")
+    body = re.sub(r", PRIMARY KEY \(.*\)$", "", body)
     require(not definition.sub("", body), f"the columns {body}")
     columns = (Column(unquoted(name), Type.parse(kind), not never) for name, kind, never in definition.findall(body))
     table = Table(tuple(columns))
