@@ -9,6 +9,7 @@
 #include "connectors/feed.h"
 #include "connectors/file_options.h"
 #include "connectors/sql.h"
+#include "core/call.h"
 #include "core/cast.h"
 #include "core/context.h"
 #include "formats/compression.h"
@@ -16,6 +17,11 @@
 typedef enum hr_isolation { HR_REPEATABLE_READ, HR_SERIALIZABLE, HR_READ_COMMITTED } hr_isolation;
 
 typedef struct hr_streams hr_streams;
+
+typedef struct hr_generation {
+    hr_calls columns;
+    hr_amount rows;
+} hr_generation;
 
 typedef struct hr_endpoint {
     const char *url;
@@ -27,6 +33,9 @@ typedef struct hr_endpoint {
     const char *timezone;
     const hr_cast_rules *rules; /* for a source of loose fields */
     bool guesses_from_all;      /* their types are to come from all rows, since a sample has misled it */
+    bool only_plans;
+    const hr_generation *generation;
+    const hr_calls *shards;
     const hr_file_options *files;
     const hr_feed_options *feed;
     const hr_terms *terms; /* the request's, for a source that gives its tables their own */
@@ -85,6 +94,8 @@ typedef struct hr_source_ops {
     bool (*was_misled)(void *source);
     /* What another process needs to read at the same moment, or NULL. May be NULL; see HR_CAN_SPREAD. */
     const char *(*share)(void *source);
+    /* Where HR_HAS_ONE_READER depends on what is read. May be NULL. */
+    bool (*has_one_reader)(void *source);
     /* Lets go of all that the source holds on its server, queries that still run included. */
     void (*close)(void *source);
 

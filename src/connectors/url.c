@@ -47,7 +47,12 @@ hr_status hr_url_parse(hr_arena *arena, const char *text, const char *role, hr_u
                        "the %s URL is not valid (%s); its form is scheme://user:password@host:port/database, with "
                        "special characters percent-encoded",
                        role, code ? curl_url_strerror(code) : "a stray # or @");
+    hr_url_read_query(arena, query, url);
+    return HR_OK;
+}
 
+void hr_url_read_query(hr_arena *arena, const char *query, hr_url *url)
+{
     while (query && *query) {
         size_t size = strcspn(query, "&"), name_size = strcspn(query, "=&");
         const char *name = decoded(arena, query, name_size);
@@ -58,11 +63,15 @@ hr_status hr_url_parse(hr_arena *arena, const char *text, const char *role, hr_u
         }
         query += size + (query[size] == '&');
     }
-    return HR_OK;
+}
+
+const char *hr_url_escape(hr_arena *arena, const char *text)
+{
+    const char *escaped = kept(arena, curl_easy_escape(NULL, text, 0));
+    return escaped ? escaped : "";
 }
 
 const char *hr_url_parameter(hr_arena *arena, const char *name, const char *value)
 {
-    const char *escaped = kept(arena, curl_easy_escape(NULL, value, 0));
-    return hr_format(arena, "&%s=%s", kept(arena, curl_easy_escape(NULL, name, 0)), escaped ? escaped : "");
+    return hr_format(arena, "&%s=%s", hr_url_escape(arena, name), hr_url_escape(arena, value));
 }

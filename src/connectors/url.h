@@ -11,5 +11,11 @@ typedef struct hr_url {
 /* The message never repeats the URL, which may hold a password. */
 hr_status hr_url_parse(hr_arena *arena, const char *text, const char *role, hr_url *url, hr_error *err) HR_MUST_CHECK;
 
+/* Adds the names and values of what follows the ?, which may be NULL. */
+void hr_url_read_query(hr_arena *arena, const char *query, hr_url *url);
+
+/* The text with all but letters, digits and -._~ percent-encoded. */
+const char *hr_url_escape(hr_arena *arena, const char *text);
+
 /* "&name=value", escaped. */
 const char *hr_url_parameter(hr_arena *arena, const char *name, const char *value);

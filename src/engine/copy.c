@@ -112,6 +112,7 @@ static hr_status stage_rows(copy *self, hr_rejects *rejects, hr_error *err)
     bool spreads = self->run->post && !self->source.has_session;
     HR_TRY((spreads ? hr_spread : hr_load)(self->run, &self->source, &self->sink, &self->plan, rejects, err));
     HR_TRY(hr_rejects_sync(rejects, err));
+    HR_TRY(hr_rejects_check_share(rejects, self->run, err));
     HR_EACH (transfer, &self->plan.transfers)
         HR_EACH (check, &transfer->checks)
             if (hr_check_is_on_values(check) && check->verdict == HR_NOT_RUN)
@@ -193,7 +194,7 @@ static hr_status run_steps(copy *self, hr_error *err)
         return HR_OK;
     /* First, since --direct empties its target in the next step. */
     HR_AUTO(hr_rejects) rejects;
-    HR_TRY(hr_rejects_open(&rejects, self->run->request, err));
+    HR_TRY(hr_rejects_open(&rejects, self->run, err));
     return carry_out(self, &rejects, err);
 }
 

@@ -46,12 +46,19 @@ static void report_table(hr_run *run, const hr_transfer *transfer)
     hr_json_text(&run->json, "target", writing->table.label);
     hr_json_text(&run->json, "action", hr_transfer_action(transfer));
     hr_json_count(&run->json, "slices", transfer->reading.slices.count);
-    hr_json_count(&run->json, "rows_read", writing->rows + transfer->rejected);
+    hr_json_count(&run->json, "rows_read", writing->rows + transfer->rejected + transfer->transformed.filtered);
     hr_json_count(&run->json, "rows_written", writing->rows);
     hr_json_count(&run->json, "rows_rejected", transfer->rejected);
     hr_json_count(&run->json, "rows_superseded", writing->repeated_rows);
     hr_json_count(&run->json, "rows_deleting", writing->deleted_rows);
     hr_json_text(&run->json, "kept_stage", hr_kept_stage(writing));
+    if (run->request->transforms.count) {
+        hr_json_open(&run->json, "transformed", '{');
+        hr_json_count(&run->json, "passed", transfer->transformed.passed);
+        hr_json_count(&run->json, "failed", transfer->transformed.failed);
+        hr_json_count(&run->json, "filtered", transfer->transformed.filtered);
+        hr_buffer_put(&run->json, '}');
+    }
     report_losses(run, transfer);
 
     hr_write_line(&run->text, "",
@@ -62,13 +69,15 @@ static void report_table(hr_run *run, const hr_transfer *transfer)
     if (writing->repeated_rows)
         hr_write_line(&run->text,
                       "  superseded by another row of their key: ", hr_format_count(arena, writing->repeated_rows));
+    if (transfer->transformed.filtered)
+        hr_write_line(&run->text, "  left out by drop_if: ", hr_format_count(arena, transfer->transformed.filtered));
     if (writing->deleted_rows)
         hr_write_line(&run->text, "  deleting their key: ", hr_format_count(arena, writing->deleted_rows));
     write_checks(run, transfer, HR_PASSED, "  checks passed: ");
     write_checks(run, transfer, HR_SKIPPED, "  checks skipped: ");
     if (transfer->rejected)
         hr_log(&run->context, HR_LEVEL_WARNING, "%s: %s rejected; see %s", transfer->reading.table->label,
-               hr_format_counted(arena, transfer->rejected, "row"), run->request->rejects);
+               hr_format_counted(arena, transfer->rejected, "row"), hr_rejects_place(run->request));
 }
 
 static void report_success(hr_run *run, const hr_copy_plan *plan)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/checks.h"
+#include "engine/pace.h"
 #include "engine/scan.h"
 #include "engine/screen.h"
 
@@ -11,6 +12,7 @@ typedef struct load {
     const hr_sink *sink;
     hr_copy_plan *plan;
     hr_rejects *rejects;
+    hr_pace pace;
     pthread_mutex_t lock; /* over what follows, and over the transfers' counts */
     hr_check *failed_check;
     hr_error check_failure;
@@ -19,6 +21,7 @@ typedef struct load {
 typedef struct loader {
     load *load;
     const hr_sink_ops *ops;
+    const hr_context *context;
     void *writer;
     hr_screen screen;
 } loader;
@@ -27,7 +30,7 @@ static hr_status loader_open(void *shared, const hr_context *context, void **sta
 {
     load *whole = shared;
     loader *self = *state = hr_alloc(sizeof *self);
-    *self = (loader){whole, whole->sink->connector->sink, .screen = {whole->run, whole->rejects}};
+    *self = (loader){whole, whole->sink->connector->sink, context, .screen = {whole->run, whole->rejects}};
     return self->ops->open_writer(whole->sink->handle, context, &self->writer, err);
 }
 
@@ -48,10 +51,24 @@ static hr_status loader_begin(void *state, size_t reading, size_t slice, unsigne
     return self->ops->begin(self->writer, &transfer->writing, plan->slice + slice, plan->attempt + attempt, err);
 }
 
+static hr_status loader_pause(void *state, hr_error *err)
+{
+    loader *self = state;
+    return self->ops->pause ? self->ops->pause(self->writer, err) : HR_OK;
+}
+
+static hr_status keep_pace(loader *self, const hr_batch *batch, hr_error *err)
+{
+    double delay = hr_pace_delay(&self->load->pace, batch);
+    HR_TRY(delay > HR_IDLE_SECONDS ? loader_pause(self, err) : HR_OK);
+    return delay > 0 ? hr_context_sleep(self->context, delay, err) : HR_OK;
+}
+
 static hr_status loader_take(void *state, hr_batch *batch, hr_error *err)
 {
     loader *self = state;
     hr_screen *screen = &self->screen;
+    HR_TRY(keep_pace(self, batch, err));
     hr_status status = hr_screen_take(screen, batch, err);
     if (status == HR_OK && screen->batch.rows)
         status = self->ops->write(self->writer, &screen->batch, err);
@@ -65,12 +82,6 @@ static hr_status loader_take(void *state, hr_batch *batch, hr_error *err)
     return status;
 }
 
-static hr_status loader_pause(void *state, hr_error *err)
-{
-    loader *self = state;
-    return self->ops->pause ? self->ops->pause(self->writer, err) : HR_OK;
-}
-
 static hr_status loader_end(void *state, hr_error *err)
 {
     loader *self = state;
@@ -78,7 +89,8 @@ static hr_status loader_end(void *state, hr_error *err)
     const hr_tally *tally = &self->screen.tally;
     HR_TRY(self->ops->commit(self->writer, err));
     pthread_mutex_lock(&self->load->lock);
-    transfer->writing.rows += tally->read - tally->rejected;
+    transfer->writing.rows += tally->read - tally->rejected - tally->transformed.filtered;
+    hr_transformed_add(&transfer->transformed, &tally->transformed);
     transfer->rejected += tally->rejected;
     for (size_t i = 0; i < transfer->passages.count; i++)
         hr_losses_add(&transfer->passages.items[i].losses, &tally->losses[i]);
@@ -93,7 +105,13 @@ hr_status hr_load(hr_run *run, const hr_source *source, const hr_sink *sink, hr_
 {
     static const hr_consumer consumer = {loader_open,  loader_begin, loader_take,
                                          loader_pause, loader_end,   loader_close};
-    load whole = {run, sink, plan, rejects, .lock = PTHREAD_MUTEX_INITIALIZER};
+    load whole = {run,
+                  sink,
+                  plan,
+                  rejects,
+                  {run->request->rows_per_second.value, run->request->bytes_per_second.value, PTHREAD_MUTEX_INITIALIZER,
+                   hr_now()},
+                  .lock = PTHREAD_MUTEX_INITIALIZER};
     bool retries = sink->connector->capabilities & HR_CAN_RETRY && !run->request->direct && !run->is_lent;
     HR_EACH (reading, &plan->readings)
         retries &= !(*reading)->table->is_read_once;

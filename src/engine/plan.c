@@ -4,6 +4,7 @@
 #include "engine/extras.h"
 #include "engine/increment.h"
 #include "engine/modes.h"
+#include "engine/transforms.h"
 #include "engine/winners.h"
 
 typedef struct planner {
@@ -97,7 +98,9 @@ static hr_status match_columns(planner *self, hr_transfer *transfer, const hr_te
 {
     hr_arena *arena = &self->run->arena;
     hr_reading *reading = &transfer->reading;
-    hr_fields offered = reading->fields;
+    hr_fields offered = {0};
+    HR_TRY(hr_plan_transforms(self->run, transfer, &offered, err));
+    hr_fields read = reading->fields;
     reading->fields = (hr_fields){0};
     for (size_t i = 0; i < offered.count; i++) {
         hr_passage passage = {offered.items[i]};
@@ -106,9 +109,11 @@ static hr_status match_columns(planner *self, hr_transfer *transfer, const hr_te
         if (passage.target.computed) {
             hr_texts_add(arena, &transfer->writing.remarks.notes,
                          "column \"%s\" is computed by the target, so it is not read", passage.target.name);
+            HR_TRY(hr_steps_leave_out(transfer, reading->fields.count, passage.target.name, err));
             continue;
         }
-        *HR_PUSH(arena, &reading->fields) = passage.source;
+        bool has_steps = hr_column_has_steps(transfer, reading->fields.count);
+        *HR_PUSH(arena, &reading->fields) = has_steps ? read.items[i] : passage.source;
         *HR_PUSH(arena, &transfer->passages) = passage;
     }
     if (!transfer->passages.count)
@@ -261,7 +266,9 @@ static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *er
     hr_run *run = self->run;
     hr_reading *reading = &transfer->reading;
     hr_writing *writing = &transfer->writing;
-    bool shows_rows = run->request->rejects && may_reject(self, transfer);
+    for (size_t i = 0; i < reading->fields.count; i++)
+        hr_plan_conversions(run, transfer, i);
+    bool shows_rows = hr_rejects_place(run->request) && (transfer->steps.count || may_reject(self, transfer));
     for (size_t i = reading->fields.count; i < transfer->passages.count; i++)
         shows_rows |= transfer->passages.items[i].extra == HR_EXTRA_ROW_HASH;
 
@@ -270,12 +277,13 @@ static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *er
     for (size_t i = 0; i < transfer->passages.count; i++) {
         hr_passage *passage = &transfer->passages.items[i];
         hr_field from = passage->source, to = passage->target;
-        bool is_read = i < reading->fields.count;
+        bool has_steps = hr_column_has_steps(transfer, i), is_read = i < reading->fields.count && !has_steps;
         bool is_spelled = run->request->as_text && is_read && is_worth_spelling(&from, &to);
         if (is_spelled)
             hr_field_set_form(&run->arena, &from, HR_FORM_TEXT);
         hr_agree_on_form(&run->arena, &from, &to,
-                         !is_spelled && !shows_rows && !hr_checks_need_values(transfer, i, self->source->connector));
+                         !is_spelled && !has_steps && !shows_rows &&
+                             !hr_checks_need_values(transfer, i, self->source->connector));
         passage->arriving = from.type;
         passage->cast = hr_cast_choose(&run->arena, from.type, to.type, &run->rules);
         if (!passage->cast)
@@ -294,6 +302,14 @@ static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *er
     return HR_OK;
 }
 
+/* A transform may make one value of two. */
+static void forget_changed_key(hr_table *table, const hr_transfer *transfer)
+{
+    HR_EACH (step, &transfer->steps)
+        if (!step->only_filters && hr_texts_contain(&table->key, transfer->reading.fields.items[step->column].name))
+            table->key_is_unique = false;
+}
+
 static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *transfer, hr_error *err)
 {
     hr_run *run = self->run;
@@ -305,6 +321,9 @@ static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *tran
         return hr_fail(err, HR_ERR_USAGE, "--verify reads the source again, and %s can be read only once",
                        table->label);
     HR_TRY(ops->describe(self->sink->handle, run->request->into, table->name, writing, err));
+    if (run->request->into_columns && !writing->exists)
+        return hr_fail(err, HR_ERR_USAGE, "the target %s does not exist, so it has no columns to fill; create it first",
+                       writing->table.label);
     HR_TRY(hr_lend_columns(run, self->source, table, &writing->table.fields, err));
     HR_TRY(hr_select_columns(run, table, self->sink->connector, writing->exists ? &writing->table : NULL,
                              &transfer->reading, &names, err));
@@ -321,6 +340,7 @@ static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *tran
     const hr_field *flag = NULL;
     HR_TRY(set_flag_aside(run, transfer, &names, &flag, err));
     HR_TRY(match_columns(self, transfer, &names, err));
+    forget_changed_key(table, transfer);
     HR_TRY(flag ? add_flag_column(self, transfer, flag, err) : HR_OK);
     HR_TRY(add_meta_columns(self, transfer, &names, err));
     carry_key(self, transfer);

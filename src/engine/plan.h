@@ -3,6 +3,7 @@
 
 #include "engine/selection.h"
 #include "engine/state.h"
+#include "engine/step.h"
 
 /* The columns that we add to the source's. */
 typedef enum hr_extra { HR_EXTRA_ROW_HASH, HR_EXTRA_LOAD_UUID, HR_EXTRA_LOAD_DATETIME, HR_EXTRA_ORDER } hr_extra;
@@ -30,14 +31,26 @@ typedef struct hr_passage {
     hr_losses losses;
 } hr_passage;
 
+/* The rows that went through all of --transform, that one of its steps rejected, and that drop_if left out. */
+typedef struct hr_transformed {
+    uint64_t passed, failed, filtered;
+} hr_transformed;
+
+static inline void hr_transformed_add(hr_transformed *sum, const hr_transformed *more)
+{
+    *sum = (hr_transformed){sum->passed + more->passed, sum->failed + more->failed, sum->filtered + more->filtered};
+}
+
 /* One table's way. The passages stand in the order of the writing's fields: the reading's, and then the extras. */
 typedef struct hr_transfer {
     hr_terms terms;
     hr_reading reading;
     HR_LIST(hr_passage) passages;
+    hr_steps steps; /* between the reading's fields and the passages' sources */
     HR_LIST(hr_check) checks;
     hr_writing writing;
     uint64_t rejected;
+    hr_transformed transformed;
 
     /* Of an increment. */
     hr_advance advance;

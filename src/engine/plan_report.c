@@ -4,6 +4,7 @@
 #include "engine/increment.h"
 #include "engine/layout.h"
 #include "engine/script.h"
+#include "engine/transforms.h"
 
 /* In the form in which it travels. */
 static const hr_field *source_field(const hr_transfer *transfer, size_t index)
@@ -18,6 +19,8 @@ static const char *conversion(const hr_transfer *transfer, size_t index)
     const hr_cast *cast = transfer->passages.items[index].cast;
     if (index >= transfer->reading.fields.count)
         return "from --meta";
+    if (hr_column_has_steps(transfer, index))
+        return "transformed";
     if (from->form == HR_FORM_OPAQUE)
         return "as it is";
     if (hr_type_is_nested(from->type) != hr_type_is_nested(to->type) ||
@@ -32,8 +35,8 @@ static const char *conversion(const hr_transfer *transfer, size_t index)
 static bool may_refuse_value(const hr_transfer *transfer, size_t index)
 {
     const hr_field *from = source_field(transfer, index), *to = &transfer->writing.fields.items[index];
-    return transfer->passages.items[index].cast->may_refuse || from->type->is_matrix ||
-           (to->form == HR_FORM_TEXT && !hr_text_equal(from->declared, to->declared));
+    return transfer->passages.items[index].cast->may_refuse || hr_column_has_steps(transfer, index) ||
+           from->type->is_matrix || (to->form == HR_FORM_TEXT && !hr_text_equal(from->declared, to->declared));
 }
 
 static void report_columns(hr_run *run, const hr_transfer *transfer)

@@ -26,12 +26,34 @@ static bool is_same_file(const char *a, const char *b)
     return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
-hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_error *err)
+static ssize_t log_lines(void *user, const char *bytes, size_t size)
 {
-    *rejects = (hr_rejects){request->rejects, .lock = PTHREAD_MUTEX_INITIALIZER,
+    hr_rejects *rejects = user;
+    for (size_t at = 0; at < size && rejects->left_to_log > 0; at++) {
+        if (bytes[at] != '\n') {
+            hr_buffer_put(&rejects->line, (uint8_t)bytes[at]);
+            continue;
+        }
+        hr_log(rejects->context, HR_LEVEL_INFO, "rejected: %s", hr_buffer_text(&rejects->line));
+        rejects->line.size = 0;
+        rejects->left_to_log--;
+    }
+    return (ssize_t)size;
+}
+
+hr_status hr_rejects_open(hr_rejects *rejects, const hr_run *run, hr_error *err)
+{
+    const hr_request *request = run->request;
+    *rejects = (hr_rejects){hr_rejects_place(request), .lock = PTHREAD_MUTEX_INITIALIZER,
                             .limit = hr_amount_or(request->max_rejects, INFINITY)};
     if (!rejects->path)
         return HR_OK;
+    if (request->log_rejects.given) {
+        rejects->context = &run->context;
+        rejects->left_to_log = request->log_rejects.value;
+        rejects->file = hr_allocated(fopencookie(rejects, "w", (cookie_io_functions_t){.write = log_lines}));
+        return HR_OK;
+    }
     if (is_same_file(rejects->path, request->source) || is_same_file(rejects->path, request->target))
         return hr_fail(err, HR_ERR_USAGE, "--rejects would overwrite %s, which this copy uses", rejects->path);
     /* The cursor moves past a rejected row, so no later run would write it again. */
@@ -41,8 +63,9 @@ hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_err
 
 void hr_rejects_open_in_memory(hr_rejects *rejects, const hr_request *request, char **lines, size_t *size)
 {
-    *rejects = (hr_rejects){request->rejects, request->rejects ? hr_allocated(open_memstream(lines, size)) : NULL,
-                            PTHREAD_MUTEX_INITIALIZER, hr_amount_or(request->max_rejects, INFINITY)};
+    const char *place = hr_rejects_place(request);
+    *rejects = (hr_rejects){place, place ? hr_allocated(open_memstream(lines, size)) : NULL, PTHREAD_MUTEX_INITIALIZER,
+                            hr_amount_or(request->max_rejects, INFINITY)};
 }
 
 hr_status hr_rejects_take_over(hr_rejects *rejects, hr_span lines, uint64_t count, hr_error *err)
@@ -59,14 +82,24 @@ hr_status hr_rejects_take_over(hr_rejects *rejects, hr_span lines, uint64_t coun
 hr_status hr_rejects_sync(hr_rejects *rejects, hr_error *err)
 {
     /* A pipe or a terminal has nothing to sync. */
-    bool failed = rejects->file && fsync(fileno(rejects->file)) != 0 && errno != EINVAL;
+    bool failed = rejects->file && !rejects->context && fsync(fileno(rejects->file)) != 0 && errno != EINVAL;
     return failed ? fail_to_write(rejects->path, err) : HR_OK;
+}
+
+hr_status hr_rejects_check_share(const hr_rejects *rejects, const hr_run *run, hr_error *err)
+{
+    double share = hr_amount_or(run->request->max_reject_share, 1);
+    if (!rejects->count || (double)rejects->count / (double)run->totals.rows_read <= share)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_DATA, "%llu of %llu rows were rejected, more than --max-reject-share %g allows; see %s",
+                   (unsigned long long)rejects->count, (unsigned long long)run->totals.rows_read, share, rejects->path);
 }
 
 void hr_rejects_cleanup(hr_rejects *rejects)
 {
     if (rejects->file)
         fclose(rejects->file);
+    hr_buffer_cleanup(&rejects->line);
 }
 
 /* What was written from `start` on must be one line of UTF-8. Bytes that are not become hex, so none is lost. */

@@ -12,9 +12,14 @@ typedef struct hr_rejects {
     pthread_mutex_t lock;
     double limit;
     atomic_uint_fast64_t count; /* with those of slices that are still under way */
+
+    /* Where the file is the log. */
+    const hr_context *context;
+    double left_to_log;
+    hr_buffer line;
 } hr_rejects;
 
-hr_status hr_rejects_open(hr_rejects *rejects, const hr_request *request, hr_error *err) HR_MUST_CHECK;
+hr_status hr_rejects_open(hr_rejects *rejects, const hr_run *run, hr_error *err) HR_MUST_CHECK;
 
 /* For a process that loads a slice of another's run, and for that run. The lines are the caller's to free. */
 void hr_rejects_open_in_memory(hr_rejects *rejects, const hr_request *request, char **lines, size_t *size);
@@ -22,6 +27,7 @@ hr_status hr_rejects_take_over(hr_rejects *rejects, hr_span lines, uint64_t coun
 
 /* The rows are then on disk, as they must be before a publish leaves them out. */
 hr_status hr_rejects_sync(hr_rejects *rejects, hr_error *err) HR_MUST_CHECK;
+hr_status hr_rejects_check_share(const hr_rejects *rejects, const hr_run *run, hr_error *err) HR_MUST_CHECK;
 void hr_rejects_cleanup(hr_rejects *rejects);
 
 /* A slice's rejects wait here until it is staged, since a retry would find them again. Starts zeroed. */

@@ -56,7 +56,12 @@ typedef struct hr_request {
     bool final, statements, as_text;
     hr_isolation isolation;
 
-    const char *into, *meta;
+    hr_generation generation;
+    hr_calls shards, transforms;
+    hr_texts date_patterns;
+    bool datax_conversions, empty_as_null;
+
+    const char *into, *into_columns, *meta;
     hr_texts types;
     bool by_position;
 
@@ -71,7 +76,7 @@ typedef struct hr_request {
     const char *check_exclude, *compare_with, *compare_on, *compare_columns, *compare_by;
     bool verify;
     const char *rejects;
-    hr_amount max_rejects;
+    hr_amount max_rejects, max_reject_share, log_rejects;
 
     bool round, round_times;
     hr_unfit unfit;
@@ -82,6 +87,12 @@ typedef struct hr_request {
 
     size_t jobs, max_row_bytes;
     hr_compression compression;
-    hr_amount timeout, retries;
+    hr_amount timeout, retries, rows_per_second, bytes_per_second;
     hr_side_wish sides[HR_COMPARED_SIDE + 1];
 } hr_request;
+
+/* For people: where rejected rows go. NULL where the first of them fails the run. */
+static inline const char *hr_rejects_place(const hr_request *request)
+{
+    return request->log_rejects.given ? "the log" : request->rejects;
+}

@@ -188,6 +188,7 @@ static void add_transfer(hr_arena *arena, hr_transfer *sum, const hr_transfer *p
     sum->writing.deleted_rows += part->writing.deleted_rows;
     sum->writing.kept_stage = keep(arena, hr_kept_stage(&part->writing), sum->writing.kept_stage);
     sum->rejected += part->rejected;
+    hr_transformed_add(&sum->transformed, &part->transformed);
     while (sum->reading.slices.count < part->reading.slices.count)
         *HR_PUSH(arena, &sum->reading.slices) = "";
     HR_EACH (passage, &part->passages)
@@ -263,7 +264,7 @@ static hr_status run_rounds(rounds *self, hr_error *err)
     hr_run *run = self->run;
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &self->source, err));
     HR_TRY(plan_ahead(self, HR_NEW(&run->arena, hr_tables, 1), err));
-    HR_TRY(hr_rejects_open(&self->rejects, run->request, err));
+    HR_TRY(hr_rejects_open(&self->rejects, run, err));
     hr_status status = follow(self, err);
     if (status == HR_OK || !run->totals.rows_written || !run->request->feed.incremental)
         return status;

@@ -33,6 +33,7 @@ void hr_screen_cleanup(hr_screen *self)
     end_slice(self);
     hr_arena_cleanup(&self->batch_arena);
     hr_caster_cleanup(&self->caster);
+    hr_step_work_cleanup(&self->work);
     hr_buffer_cleanup(&self->dropped);
 }
 
@@ -41,19 +42,25 @@ static bool is_dropped(const hr_screen *self, size_t row)
     return self->dropped.size && self->dropped.data[row];
 }
 
+static void drop(hr_screen *self, size_t row)
+{
+    if (!self->dropped.size)
+        hr_buffer_fill(&self->dropped, 0, self->batch.rows);
+    self->dropped.data[row] = 1;
+    self->dropped_count++;
+}
+
 /* A row's first fault is its reason. */
 static hr_status reject(hr_screen *self, hr_fault fault, hr_check *check, hr_error *err)
 {
     const hr_batch *batch = &self->batch;
+    if (is_dropped(self, fault.row))
+        return HR_OK;
     if (!self->rejects->file) {
         self->tally.failed_check = check;
         return hr_fail_at_fault(batch, &fault, check ? HR_ERR_CHECK : HR_ERR_DATA, err);
     }
-    if (is_dropped(self, fault.row))
-        return HR_OK;
-    if (!self->dropped.size)
-        hr_buffer_fill(&self->dropped, 0, batch->rows);
-    self->dropped.data[fault.row] = 1;
+    drop(self, fault.row);
     self->tally.rejected++;
     if (check)
         self->tally.failed_rows[check - self->transfer->checks.items]++;
@@ -138,15 +145,63 @@ static hr_status reject_unfit(hr_screen *self, const hr_passage *passage, const 
     return HR_OK;
 }
 
+/* For the rejects, before the column first changes. */
+static void keep_original(hr_screen *self, size_t index, const hr_type *type)
+{
+    hr_column *original = &self->originals.columns[index];
+    if (!self->rejects->file || self->values[index] == original)
+        return;
+    hr_column_copy(original, type, &self->batch.columns[index]);
+    self->values[index] = original;
+}
+
+static hr_status take_step(hr_screen *self, const hr_step *step, hr_error *err)
+{
+    hr_step_work *work = &self->work;
+    hr_column *column = &self->batch.columns[step->column];
+    hr_column_reset(&work->out, step->to);
+    for (size_t row = 0; row < column->length; row++) {
+        bool is_null = hr_column_is_null(column, row) && !step->sees_nulls;
+        hr_step_result result = is_null || is_dropped(self, row) ? HR_ROW_STAYS : step->apply(step, work, column, row);
+        if (result == HR_ROW_IS_FILTERED) {
+            drop(self, row);
+            self->tally.transformed.filtered++;
+        } else if (result == HR_ROW_FAILS) {
+            const char *name = self->transfer->reading.fields.items[step->column].name;
+            HR_TRY(reject(self, (hr_fault){row, name, hr_buffer_text(&work->reason)}, NULL, err));
+            self->tally.transformed.failed += !step->is_conversion;
+            hr_column_truncate(&work->out, step->to, step->only_filters ? 0 : row);
+        }
+        if (!step->only_filters && work->out.length == row)
+            (is_null ? hr_column_append_null : hr_column_append_blank)(&work->out, step->to);
+    }
+    if (step->only_filters)
+        return HR_OK;
+    keep_original(self, step->column, step->from);
+    hr_column old = *column;
+    *column = work->out;
+    work->out = old;
+    return HR_OK;
+}
+
+static hr_status take_steps(hr_screen *self, hr_error *err)
+{
+    uint64_t passed = 0, filtered_before = self->tally.transformed.filtered;
+    HR_EACH (step, &self->transfer->steps) {
+        HR_TRY(take_step(self, step, err));
+        passed = step->is_conversion ? passed : self->batch.rows - self->dropped_count;
+    }
+    self->tally.transformed.passed += passed + self->tally.transformed.filtered - filtered_before;
+    return HR_OK;
+}
+
 static hr_status cast_column(hr_screen *self, size_t index, hr_error *err)
 {
     const hr_passage *passage = &self->transfer->passages.items[index];
     hr_column *column = &self->batch.columns[index];
     hr_caster *caster = &self->caster;
-    if (self->rejects->file && (passage->cast->method != HR_CAST_SAME || hr_cast_may_refuse_null(passage->cast))) {
-        hr_column_copy(&self->originals.columns[index], passage->arriving, column);
-        self->values[index] = &self->originals.columns[index];
-    }
+    if (passage->cast->method != HR_CAST_SAME || hr_cast_may_refuse_null(passage->cast))
+        keep_original(self, index, passage->arriving);
     hr_cast_column(caster, passage->cast, column);
     HR_EACH (refusal, &caster->refusals) {
         const char *reason = hr_refusal_explain(&self->batch_arena, refusal, passage->target.declared);
@@ -156,43 +211,43 @@ static hr_status cast_column(hr_screen *self, size_t index, hr_error *err)
     return self->rejects->file && passage->target.find_unfit ? reject_unfit(self, passage, column, err) : HR_OK;
 }
 
-static void drop_rejected_rows(hr_screen *self, size_t count)
+static void remove_dropped_rows(hr_screen *self)
 {
     for (size_t i = 0; i < self->batch.column_count; i++)
         hr_column_drop_rows(&self->batch.columns[i], self->transfer->passages.items[i].cast->to, self->dropped.data,
                             &self->caster.spare);
-    self->batch.rows -= count;
+    self->batch.rows -= self->dropped_count;
 }
 
 hr_status hr_screen_take(hr_screen *self, const hr_batch *batch, hr_error *err)
 {
     hr_column *columns = self->batch.columns;
     size_t count = self->batch.column_count;
-    uint64_t rejected_before = self->tally.rejected;
     memcpy(columns, batch->columns, batch->column_count * sizeof *columns);
     self->batch = *batch;
     self->batch.columns = columns;
     self->batch.column_count = count;
-    self->dropped.size = 0;
+    self->dropped.size = self->dropped_count = 0;
     hr_arena_cleanup(&self->batch_arena);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         self->values[i] = &columns[i];
-        if (i >= batch->column_count)
-            hr_extra_fill(self->run, self->transfer, &self->transfer->passages.items[i], batch, self->slice,
-                          self->tally.read, &columns[i]);
-    }
-    self->tally.read += batch->rows;
     for (size_t i = 0; batch->losses && i < batch->column_count; i++)
         hr_losses_add(&self->tally.losses[i], &batch->losses[i]);
 
     HR_EACH (fault, &batch->faults)
         HR_TRY(reject(self, *fault, NULL, err));
+    HR_TRY(take_steps(self, err));
+    const hr_batch transformed = {batch->rows, .columns = columns, .column_count = batch->column_count};
+    for (size_t i = batch->column_count; i < count; i++)
+        hr_extra_fill(self->run, self->transfer, &self->transfer->passages.items[i], &transformed, self->slice,
+                      self->tally.read, &columns[i]);
+    self->tally.read += batch->rows;
     HR_TRY(check_values(self, HR_BEFORE_CAST, err));
     for (size_t i = 0; i < count; i++)
         HR_TRY(cast_column(self, i, err));
     HR_TRY(check_values(self, HR_AFTER_CAST, err));
     if (self->dropped.size)
-        drop_rejected_rows(self, self->tally.rejected - rejected_before);
+        remove_dropped_rows(self);
     return HR_OK;
 }
 

@@ -6,6 +6,7 @@
 /* What one attempt at a slice has come to. */
 typedef struct hr_tally {
     uint64_t read, rejected;
+    hr_transformed transformed;
     hr_losses *losses;      /* for each passage */
     uint64_t *failed_rows;  /* for each check */
     hr_check *failed_check; /* the one that ended it, if any did */
@@ -23,10 +24,12 @@ typedef struct hr_screen {
     hr_arena slice_arena, batch_arena;
 
     hr_caster caster;
+    hr_step_work work;
     hr_batch batch;     /* the reader's columns on loan, and then ours */
     hr_batch originals; /* of those that a cast changes, for the rejects */
     const hr_column **values;
-    hr_buffer dropped; /* a byte for each row, once one of them is rejected */
+    hr_buffer dropped; /* a byte for each row, once one of them is rejected or filtered */
+    size_t dropped_count;
 } hr_screen;
 
 void hr_screen_begin(hr_screen *screen, hr_transfer *transfer, size_t slice);

@@ -27,10 +27,11 @@ hr_status hr_find_tables(hr_run *run, const hr_source *source, hr_tables *tables
     hr_tables found = {0};
     hr_texts relations = {0};
     if (query)
-        *HR_PUSH(&run->arena, &found) = (hr_table){.label = "the query",
-                                                   .kind = "query",
-                                                   .relation = hr_sql_subquery(&run->arena, query),
-                                                   .may_repeat_names = run->request->by_position};
+        *HR_PUSH(&run->arena, &found) =
+            (hr_table){.label = "the query",
+                       .kind = "query",
+                       .relation = hr_sql_subquery(&run->arena, query),
+                       .may_repeat_names = run->request->by_position || run->request->into_columns};
     else if (!run->request->tables.count)
         HR_TRY(source->connector->source->find(source->handle, NULL, &found, err));
     HR_EACH (name, &run->request->tables)
@@ -137,14 +138,20 @@ static bool has_each_once(const hr_fields *fields, const hr_texts *names)
     return true;
 }
 
+static hr_texts places_for(hr_arena *arena, const hr_table *target, size_t count)
+{
+    hr_texts places = {0};
+    HR_EACH (field, &target->fields)
+        if (!(field->computed || field->implicit) || count == target->fields.count)
+            *HR_PUSH(arena, &places) = field->name;
+    return places;
+}
+
 static hr_status name_by_position(hr_run *run, const hr_table *target, hr_reading *reading, hr_texts *names,
                                   hr_error *err)
 {
     hr_arena *arena = &run->arena;
-    hr_texts places = {0}, pairs = {0};
-    HR_EACH (field, &target->fields)
-        if (!(field->computed || field->implicit) || names->count == target->fields.count)
-            *HR_PUSH(arena, &places) = field->name;
+    hr_texts places = places_for(arena, target, names->count), pairs = {0};
     if (places.count != names->count)
         return hr_fail(
             err, HR_ERR_USAGE, "the columns of %s (%.300s) match those of %s (%.300s) neither by name nor in number",
@@ -155,6 +162,30 @@ static hr_status name_by_position(hr_run *run, const hr_table *target, hr_readin
     if (pairs.count)
         hr_texts_add(arena, &reading->remarks.warnings, "the columns match by position, so %s",
                      hr_join(arena, &pairs, ", "));
+    *names = places;
+    return HR_OK;
+}
+
+static hr_status name_as_listed(hr_run *run, const hr_table *target, const hr_reading *reading, hr_texts *names,
+                                hr_error *err)
+{
+    hr_arena *arena = &run->arena;
+    hr_texts words = hr_split(arena, run->request->into_columns, ','), places = {0};
+    if (hr_text_equal(run->request->into_columns, "*")) {
+        words = (hr_texts){0};
+        places = places_for(arena, target, names->count);
+    }
+    HR_EACH (word, &words) {
+        const hr_field *field;
+        HR_TRY(hr_select_field(run, &target->fields, *word, target->label, &field, err));
+        if (hr_texts_contain(&places, field->name))
+            return hr_fail(err, HR_ERR_USAGE, "column \"%s\" of %s is listed twice", field->name, target->label);
+        *HR_PUSH(arena, &places) = field->name;
+    }
+    if (places.count != names->count)
+        return hr_fail(err, HR_ERR_USAGE, "%s has %s, and %zu of %s are to be filled: %.300s", reading->table->label,
+                       hr_format_counted(arena, names->count, "column"), places.count, target->label,
+                       hr_join(arena, &places, ", "));
     *names = places;
     return HR_OK;
 }
@@ -184,6 +215,8 @@ hr_status hr_select_columns(hr_run *run, const hr_table *table, const hr_connect
     }
     if (!reading->fields.count)
         return hr_fail(err, HR_ERR_USAGE, "%s has no columns", table->label);
+    if (request->into_columns && existing)
+        HR_TRY(name_as_listed(run, existing, reading, names, err));
     if (request->by_position && existing && !has_each_once(&existing->fields, names))
         HR_TRY(name_by_position(run, existing, reading, names, err));
     return shorten_names(run, reading, target->sink->longest_name, names, err);
@@ -249,7 +282,9 @@ hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readi
 {
     /* A worker mostly waits for one server or the other, so there are more of them than processors. */
     size_t jobs = run->request->jobs ? run->request->jobs : HR_MIN(usable_processors() + 1, MOST_DEFAULT_WORKERS);
-    if (has_one_writer || source->has_session || source->connector->capabilities & HR_HAS_ONE_READER)
+    const hr_source_ops *ops = source->connector->source;
+    if (has_one_writer || source->has_session || source->connector->capabilities & HR_HAS_ONE_READER ||
+        (ops->has_one_reader && ops->has_one_reader(source->handle)))
         jobs = 1;
     uint64_t total = 0;
     HR_EACH (reading, readings)
@@ -272,7 +307,7 @@ hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readi
             wanted *= 1 + bytes / jobs / MOST_BYTES_A_SLICE;
         if (jobs > 1 && reading->slice_bytes)
             wanted = HR_MAX(wanted, bytes / reading->slice_bytes);
-        HR_TRY(source->connector->source->slice(source->handle, reading, HR_MAX(wanted, 1), err));
+        HR_TRY(ops->slice(source->handle, reading, HR_MAX(wanted, 1), err));
         slices += reading->slices.count;
     }
     *workers = HR_MIN(jobs, slices);

@@ -24,6 +24,8 @@ hr_status hr_spread_check(const hr_run *run, const hr_source *source, const hr_s
     if (!(local->capabilities & HR_CAN_SPREAD))
         return hr_fail(err, HR_ERR_USAGE,
                        "an executor's workers cannot share a %s; they load from one server to another", local->name);
+    if (run->request->rows_per_second.given || run->request->bytes_per_second.given)
+        return hr_fail(err, HR_ERR_USAGE, "an executor's workers cannot share a limit on rows or bytes per second");
     if (run->request->direct || !run->retries)
         return hr_fail(err, HR_ERR_USAGE,
                        "an executor may load a slice twice, which --direct and --retries 0 do not allow for");

@@ -71,6 +71,9 @@ static void write_account(hr_run *run, const hr_copy_plan *plan, hr_span rejecte
     hr_parcel_put(out, plan->attempt);
     hr_parcel_put(out, transfer->writing.rows);
     hr_parcel_put(out, transfer->rejected);
+    hr_parcel_put(out, transfer->transformed.passed);
+    hr_parcel_put(out, transfer->transformed.failed);
+    hr_parcel_put(out, transfer->transformed.filtered);
     hr_parcel_put(out, run->totals.bytes_read);
     HR_EACH (passage, &transfer->passages) {
         hr_parcel_put(out, passage->losses.rounded);
@@ -146,7 +149,11 @@ static void add_counts(hr_run *run, const hr_sink *sink, hr_transfer *transfer, 
     *rejected = hr_parcel_take(account);
     transfer->writing.rows += staged;
     transfer->rejected += *rejected;
-    run->progress.rows += staged + *rejected;
+    hr_transformed transformed = {hr_parcel_take(account)};
+    transformed.failed = hr_parcel_take(account);
+    transformed.filtered = hr_parcel_take(account);
+    hr_transformed_add(&transfer->transformed, &transformed);
+    run->progress.rows += staged + *rejected + transformed.filtered;
     run->progress.bytes += hr_parcel_take(account);
     HR_EACH (passage, &transfer->passages) {
         passage->losses.rounded += hr_parcel_take(account);

@@ -7,6 +7,7 @@
 #include "core/digits.h"
 #include "core/float_text.h"
 #include "core/utf8.h"
+#include "engine/transforms.h"
 
 typedef struct unit {
     const char *suffix;
@@ -16,6 +17,9 @@ typedef struct unit {
 static const unit plain[] = {{"", 1}, {0}};
 static const unit durations[] = {{"", 1},     {"ms", 0.001}, {"s", 1},     {"m", 60},
                                  {"min", 60}, {"h", 3600},   {"d", 86400}, {0}};
+static const unit sizes[] = {{"", 1},        {"B", 1},         {"K", 1 << 10},   {"KiB", 1 << 10},
+                             {"kB", 1e3},    {"M", 1 << 20},   {"MiB", 1 << 20}, {"MB", 1e6},
+                             {"G", 1 << 30}, {"GiB", 1 << 30}, {"GB", 1e9},      {0}};
 
 hr_status hr_read_text(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
 {
@@ -118,12 +122,9 @@ hr_status hr_read_jobs(hr_arena *arena, const hr_option_spec *spec, const char *
 
 hr_status hr_read_size(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
 {
-    static const unit units[] = {{"", 1},        {"B", 1},         {"K", 1 << 10},   {"KiB", 1 << 10},
-                                 {"kB", 1e3},    {"M", 1 << 20},   {"MiB", 1 << 20}, {"MB", 1e6},
-                                 {"G", 1 << 30}, {"GiB", 1 << 30}, {"GB", 1e9},      {0}};
     (void)arena;
     (void)spec;
-    double bytes = read_amount(value, units);
+    double bytes = read_amount(value, sizes);
     if (bytes < 1 || bytes > (double)HR_MAX_BATCH_BYTES)
         return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a size of up to 1GiB, such as 4096, 64KiB or 512MiB", value);
     *(size_t *)field = (size_t)bytes;
@@ -139,6 +140,55 @@ hr_status hr_read_count(hr_arena *arena, const hr_option_spec *spec, const char 
         return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a whole number of 0 or more", value);
     *(hr_amount *)field = (hr_amount){count, true};
     return HR_OK;
+}
+
+hr_status hr_read_share(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    (void)arena;
+    (void)spec;
+    double share = read_amount(value, plain);
+    if (share < 0 || share > 1)
+        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a fraction from 0 to 1, such as 0.02", value);
+    *(hr_amount *)field = (hr_amount){share, true};
+    return HR_OK;
+}
+
+hr_status hr_read_rate(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    (void)arena;
+    bool is_size = hr_text_equal(spec->public.argument, "SIZE");
+    double rate = read_amount(value, is_size ? sizes : plain);
+    if (rate <= 0)
+        return hr_fail(err, HR_ERR_USAGE, "\"%s\" is not a %s", value,
+                       is_size ? "size above zero, such as 4096 or 10MB" : "number above zero");
+    *(hr_amount *)field = (hr_amount){rate, true};
+    return HR_OK;
+}
+
+hr_status hr_read_pattern(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    HR_TRY(hr_pattern_check(value, err));
+    return hr_read_text(arena, spec, value, field, err);
+}
+
+hr_status hr_read_call(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    hr_call call;
+    if (!hr_call_read(arena, value, &call))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "\"%.200s\" is not of the form %s; put an argument with a , or a bracket in single quotes",
+                       value, spec->public.argument);
+    *HR_PUSH(arena, (hr_calls *)field) = call;
+    return HR_OK;
+}
+
+hr_status hr_read_transform(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)
+{
+    hr_calls *calls = field;
+    HR_TRY(hr_read_call(arena, spec, value, field, err));
+    hr_status status = hr_transform_check(&calls->items[calls->count - 1], err);
+    calls->count -= status != HR_OK;
+    return status;
 }
 
 hr_status hr_read_duration(hr_arena *arena, const hr_option_spec *spec, const char *value, void *field, hr_error *err)

@@ -41,6 +41,13 @@ static const hr_option_spec options[] = {
     CHOICE("isolation", "LEVEL", READS, isolations, isolation,
            "of a PostgreSQL source: repeatable-read (the default), serializable, or read-committed, which reads each "
            "table as one stream"),
+    REPEATABLE("generate", "COLUMN=MAKER(...)", ALL, hr_read_call, generation.columns,
+               "a column of the source generate:, as constant(TYPE, VALUE) or random(TYPE, LOW, HIGH)"),
+    OPTION("rows", "N", ALL, hr_read_count, generation.rows, "how many rows generate: makes"),
+    REPEATABLE("shard", "TABLE=read(...)", WRITES, hr_read_call, shards,
+               "a part of a table of the source shards:, as read('ADDRESS', 'QUERY')"),
+    REPEATABLE("transform", "COLUMN=STEP(...)", WRITES, hr_read_transform, transforms,
+               "change a column or leave rows out, by substr, replace, pad, digest, parse or drop_if"),
 
     OPTION("into", "NAME", READS | STATE, hr_read_text, into,
            "the target table, by default the source's name without its schema; 'schema.*' keeps each table's name"),
@@ -49,6 +56,8 @@ static const hr_option_spec options[] = {
     OPTION("add-columns", NULL, WRITES, hr_read_switch, terms.add_columns, "add the columns that the target lacks"),
     OPTION("by-position", NULL, WRITES, hr_read_switch, by_position,
            "match the columns by their order, unless the target has all their names"),
+    OPTION("into-columns", "A,B", WRITES, hr_read_text, into_columns,
+           "fill these columns of an existing target by their order, whatever the names; * for all"),
     OPTION("meta", "A,B:NEW", WRITES, hr_read_text, meta,
            "add these columns: row_hash, load_uuid, load_datetime; B:NEW gives one another name"),
 
@@ -130,6 +139,10 @@ static const hr_option_spec options[] = {
            "set aside the rows that do not fit or that fail a value check, as JSON Lines"),
     OPTION("max-rejects", "N", WRITES, hr_read_count, max_rejects,
            "publish nothing if there are more rejects than this; by default any number"),
+    OPTION("max-reject-share", "FRACTION", WRITES, hr_read_share, max_reject_share,
+           "publish nothing if the rejects are a larger part of the rows read than this, such as 0.02"),
+    OPTION("log-rejects", "N", WRITES, hr_read_count, log_rejects,
+           "leave out the rows that --rejects would set aside, and print only the first N of them"),
 
     OPTION("round", NULL, READS, hr_read_switch, round,
            "allow dropping fractional digits: numbers round to the nearest, times round down"),
@@ -139,6 +152,13 @@ static const hr_option_spec options[] = {
            "have the source's server spell each value, and read that text as the target's type"),
     CHOICE("unfit", "RULE", READS, unfit_rules, unfit,
            "what a value becomes that the target cannot hold: fail (the default), null or clamp"),
+    OPTION("datax-conversions", NULL, WRITES, hr_read_switch, datax_conversions,
+           "convert between types as DataX does: 1.9 to the integer 1, milliseconds to times, times by --date-pattern"),
+    OPTION("empty-as-null", NULL, WRITES, hr_read_switch, empty_as_null,
+           "let --datax-conversions store NULL for empty text in a column of numbers"),
+    REPEATABLE("date-pattern", "PATTERN", WRITES, hr_read_pattern, date_patterns,
+               "for --transform and --datax-conversions, as in Java: of timestamps, of dates, of times, and then "
+               "further ones that are only read"),
     OPTION("timezone", "ZONE", READS, hr_read_zone, timezone, "the zone of times that have none; by default UTC"),
 
     CHOICE("format", "FORMAT", ALL, hr_format_names, files.format,
@@ -169,6 +189,9 @@ static const hr_option_spec options[] = {
 
     OPTION("jobs", "N", READS, hr_read_jobs, jobs,
            "the number of workers; by default from the processors and the tables' size"),
+    OPTION("rows-per-second", "N", WRITES, hr_read_rate, rows_per_second, "load no faster than this, over all workers"),
+    OPTION("bytes-per-second", "SIZE", WRITES, hr_read_rate, bytes_per_second,
+           "the same for the bytes that are read, such as 10MB"),
     OPTION(
         "compression", "CODEC[:LEVEL]", READS, hr_read_compression, compression,
         "none, lz4, zstd or gzip, for a file that is written and on the wire to ClickHouse; by default as the file's "
@@ -287,7 +310,18 @@ static hr_status check_combinations(const hr_request *request, hr_error *err)
          "--direct has no stage for --stage, --keep-stage, --verify, --compare-by or the checks uniq, sum and sql"},
         {request->stage && hr_text_starts(request->stage, HR_OWN_PREFIX),
          "--stage: names that start with " HR_OWN_PREFIX " are for tables that we may drop; choose another"},
-        {request->max_rejects.given && !request->rejects, "--max-rejects needs --rejects FILE, so that no row is lost"},
+        {request->max_rejects.given && !hr_rejects_place(request),
+         "--max-rejects needs --rejects FILE, so that no row is lost"},
+        {request->max_reject_share.given && !hr_rejects_place(request),
+         "--max-reject-share needs --rejects FILE, so that no row is lost"},
+        {request->rejects && request->log_rejects.given, "give --rejects or --log-rejects, not both"},
+        {request->into_columns && (request->by_position || request->terms.add_columns),
+         "--into-columns names the target's own columns, so it does not go with --by-position or --add-columns"},
+        {request->empty_as_null && !request->datax_conversions, "--empty-as-null needs --datax-conversions"},
+        {(request->transforms.count || request->datax_conversions) &&
+             (request->verify || (asks_for(request, HR_CHECK_SUM) && !request->compare_with)),
+         "--transform and --datax-conversions change values, so --verify and --check sum cannot compare them with the "
+         "source's"},
         {!request->compare_with && (request->compare_on || request->compare_columns || request->compare_by),
          "--compare-on, --compare-columns and --compare-by need --compare-with TABLE"},
         {request->compare_with && strstr(request->compare_with, "://"),

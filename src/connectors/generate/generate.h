@@ -1,0 +1,8 @@
+/* Rows of constants and random values, as --generate and --rows describe them. */
+#pragma once
+
+#include "connectors/connector.h"
+
+#define HR_GENERATE_ADDRESS "generate:"
+
+extern const hr_connector hr_generate_connector;

@@ -1,0 +1,309 @@
+#include "connectors/shards/shards.h"
+
+#include <stdlib.h>
+
+/* The shards of one address share it, and so a snapshot. */
+typedef struct server {
+    hr_endpoint endpoint;
+    const hr_connector *connector;
+    void *handle;
+    hr_tables tables;
+    bool has_session;
+} server;
+
+typedef struct shard {
+    const char *name, *split_by;
+    server *server;
+    size_t place; /* among its server's tables */
+    hr_fields fields;
+    hr_reading reading;
+} shard;
+
+typedef struct shards {
+    hr_arena *arena;
+    HR_LIST(server *) servers;
+    HR_LIST(shard) all;
+} shards;
+
+typedef struct piece {
+    const shard *shard;
+    size_t slice;
+} piece;
+
+typedef struct reader {
+    size_t worker;
+    const hr_context *context;
+    const server *server;
+    void *handle;
+} reader;
+
+static const char *argument_at(const hr_call *call, size_t place)
+{
+    return place < call->arguments.count && *call->arguments.items[place] ? call->arguments.items[place] : NULL;
+}
+
+static hr_status find_server(shards *self, const hr_endpoint *endpoint, const hr_call *call, server **found,
+                             hr_error *err)
+{
+    const char *address = argument_at(call, HR_SHARD_ADDRESS);
+    HR_EACH (known, &self->servers)
+        if (hr_text_equal((*known)->endpoint.url, address)) {
+            *found = *known;
+            return HR_OK;
+        }
+    server *added = *found = *HR_PUSH(self->arena, &self->servers) = HR_NEW(self->arena, server, 1);
+    added->endpoint = *endpoint;
+    added->endpoint.url = address;
+    HR_TRY(hr_connector_find(&added->endpoint, &added->connector, err));
+    const hr_source_ops *ops = added->connector->source;
+    if (added->connector == &hr_shards_connector || added->connector->feed)
+        return hr_fail(err, HR_ERR_USAGE, "--shard reads databases, files and the generator");
+    HR_TRY(ops->open(&added->endpoint, &added->handle, err));
+    added->has_session = call->arguments.count > HR_SHARD_STATEMENTS;
+    if (added->has_session && !ops->execute)
+        return hr_fail(err, HR_ERR_USAGE, "a %s source runs no statements before its query", added->connector->name);
+    for (size_t i = HR_SHARD_STATEMENTS; i < call->arguments.count; i++)
+        HR_TRY(ops->execute(added->handle, call->arguments.items[i],
+                            endpoint->only_plans ? HR_REHEARSING : HR_BEFORE_READING, endpoint->context, err));
+    return HR_OK;
+}
+
+static hr_status add_shard(shards *self, const hr_endpoint *endpoint, const hr_call *call, hr_error *err)
+{
+    const char *query = argument_at(call, HR_SHARD_QUERY);
+    if (!hr_text_equal(call->name, "read") || !argument_at(call, HR_SHARD_ADDRESS))
+        return hr_fail(err, HR_ERR_USAGE, "--shard: write TABLE=read('ADDRESS', 'QUERY')");
+    server *home;
+    HR_TRY(find_server(self, endpoint, call, &home, err));
+    if ((query != NULL) == ((home->connector->capabilities & HR_IS_ONE_TABLE) != 0))
+        return hr_fail(err, HR_ERR_USAGE, "--shard: a %s source %s query", home->connector->name,
+                       query ? "takes no" : "needs a");
+    *HR_PUSH(self->arena, &self->all) =
+        (shard){call->subject, argument_at(call, HR_SHARD_SPLIT_BY), home, home->tables.count};
+    if (!query)
+        return home->connector->source->find(home->handle, NULL, &home->tables, err);
+    *HR_PUSH(self->arena, &home->tables) = (hr_table){.label = "the query",
+                                                      .kind = "query",
+                                                      .relation = hr_sql_subquery(self->arena, query),
+                                                      .may_repeat_names = true};
+    return HR_OK;
+}
+
+static hr_status source_open(const hr_endpoint *endpoint, void **handle, hr_error *err)
+{
+    shards *self = *handle = HR_NEW(endpoint->arena, shards, 1);
+    self->arena = endpoint->arena;
+    if (!endpoint->shards->count)
+        return hr_fail(err, HR_ERR_USAGE, HR_SHARDS_ADDRESS " needs --shard \"TABLE=read('ADDRESS', 'QUERY')\"");
+    HR_EACH (call, endpoint->shards)
+        HR_TRY(add_shard(self, endpoint, call, err));
+    return HR_OK;
+}
+
+static void source_close(void *handle)
+{
+    shards *self = handle;
+    HR_EACH (each, &self->servers)
+        if ((*each)->handle)
+            (*each)->connector->source->close((*each)->handle);
+}
+
+static hr_table *table_of(const shard *part)
+{
+    return &part->server->tables.items[part->place];
+}
+
+static size_t count_named(const shards *self, const char *name)
+{
+    size_t count = 0;
+    HR_EACH (part, &self->all)
+        count += hr_text_equal(part->name, name);
+    return count;
+}
+
+/* One for each shard, of which the engine keeps the first of a name. */
+static hr_status source_find(void *handle, const char *name, hr_tables *tables, hr_error *err)
+{
+    (void)name;
+    (void)err;
+    shards *self = handle;
+    HR_EACH (part, &self->all) {
+        size_t count = count_named(self, part->name);
+        const char *what = count > 1 ? hr_format_counted(self->arena, count, "shard") : table_of(part)->label;
+        *HR_PUSH(self->arena, tables) = (hr_table){
+            .name = part->name,
+            .label = count == self->all.count ? what : hr_format(self->arena, "%s for %s", what, part->name),
+            .relation = part->name,
+            .kind = "shards",
+            .may_repeat_names = true,
+        };
+    }
+    return HR_OK;
+}
+
+static hr_status choose_fields(shards *self, shard *part, hr_error *err)
+{
+    const hr_table *table = table_of(part);
+    part->reading = (hr_reading){table, .columns_are_chosen = true};
+    if (part->split_by && !(part->reading.split_by = hr_fields_match(&table->fields, part->split_by)))
+        return hr_fail(err, HR_ERR_USAGE, "--shard: the query has no column \"%s\" to split by", part->split_by);
+    HR_EACH (field, &table->fields)
+        if (field != part->reading.split_by)
+            *HR_PUSH(self->arena, &part->fields) = *field;
+    return HR_OK;
+}
+
+static hr_status join_shard(shards *self, hr_table *table, const shard *part, hr_error *err)
+{
+    size_t number = (size_t)(part - self->all.items) + 1;
+    table->rows += table_of(part)->rows;
+    table->bytes += table_of(part)->bytes;
+    table->is_read_once |= table_of(part)->is_read_once || part->server->has_session;
+    if (!table->fields.count)
+        table->fields = (hr_fields){
+            hr_arena_copy(self->arena, part->fields.items, part->fields.count * sizeof(hr_field)), part->fields.count};
+    if (table->fields.count != part->fields.count)
+        return hr_fail(err, HR_ERR_USAGE, "shard %zu has %zu columns, and those before it have %zu", number,
+                       part->fields.count, table->fields.count);
+    for (size_t i = 0; i < part->fields.count; i++) {
+        hr_field *ours = &table->fields.items[i];
+        const hr_field *theirs = &part->fields.items[i];
+        if (ours->family != theirs->family || !hr_text_equal(ours->declared, theirs->declared))
+            return hr_fail(err, HR_ERR_USAGE,
+                           "column \"%s\" is %s in shard %zu, and %s in those before it; cast it to one type",
+                           theirs->name, theirs->declared, number, ours->declared);
+        ours->type = hr_type_with_nulls(self->arena, ours->type, ours->type->nullable || theirs->type->nullable);
+        ours->signature = hr_text_equal(ours->signature, theirs->signature) ? ours->signature : NULL;
+        ours->is_loose = false;
+    }
+    return HR_OK;
+}
+
+static hr_status source_describe(void *handle, hr_tables *tables, hr_error *err)
+{
+    shards *self = handle;
+    HR_EACH (each, &self->servers)
+        HR_TRY((*each)->connector->source->describe((*each)->handle, &(*each)->tables, err));
+    HR_EACH (part, &self->all) {
+        HR_TRY(choose_fields(self, part, err));
+        HR_EACH (table, tables)
+            if (hr_text_equal(table->name, part->name))
+                HR_TRY(join_shard(self, table, part, err));
+    }
+    return HR_OK;
+}
+
+/* The shard's own fields, each in the form that the plan has chosen for its place. */
+static void mirror_fields(shards *self, const hr_reading *whole, shard *part)
+{
+    const hr_fields *all = &whole->table->fields;
+    part->reading.fields = (hr_fields){0};
+    HR_EACH (chosen, &whole->fields) {
+        size_t place = 0;
+        while (place + 1 < all->count && all->items[place].name != chosen->name)
+            place++;
+        hr_field *field = HR_PUSH(self->arena, &part->reading.fields);
+        *field = part->fields.items[place];
+        field->form = chosen->form;
+        field->type = chosen->type;
+        field->is_loose = false;
+        field->is_adopted = chosen->is_adopted;
+    }
+    part->reading.whole_rows = whole->whole_rows;
+}
+
+static hr_status source_slice(void *handle, hr_reading *reading, size_t wanted, hr_error *err)
+{
+    shards *self = handle;
+    HR_LIST(piece) pieces = {0};
+    size_t count = HR_MAX(count_named(self, reading->table->name), 1);
+    HR_EACH (part, &self->all) {
+        if (!hr_text_equal(part->name, reading->table->name))
+            continue;
+        const server *home = part->server;
+        mirror_fields(self, reading, part);
+        part->reading.slices = (hr_texts){0};
+        HR_TRY(home->connector->source->slice(home->handle, &part->reading,
+                                              home->has_session ? 1 : (wanted + count - 1) / count, err));
+        for (size_t slice = 0; slice < part->reading.slices.count; slice++)
+            *HR_PUSH(self->arena, &pieces) = (piece){part, slice};
+        hr_texts_extend(self->arena, &reading->slices, &part->reading.slices);
+        hr_texts_extend(self->arena, &reading->remarks.warnings, &part->reading.remarks.warnings);
+    }
+    reading->detail = pieces.items;
+    return HR_OK;
+}
+
+static bool source_has_one_reader(void *handle)
+{
+    HR_EACH (each, &((shards *)handle)->servers)
+        if ((*each)->has_session || (*each)->connector->capabilities & HR_HAS_ONE_READER)
+            return true;
+    return false;
+}
+
+static void leave_server(reader *self)
+{
+    if (self->server)
+        self->server->connector->source->close_reader(self->handle);
+    self->handle = NULL;
+}
+
+static hr_status move_to(reader *self, const server *home, hr_error *err)
+{
+    if (self->server == home)
+        return HR_OK;
+    leave_server(self);
+    self->server = home;
+    return home->connector->source->open_reader(home->handle, self->worker, self->context, &self->handle, err);
+}
+
+static hr_status reader_open(void *source, size_t worker, const hr_context *context, void **handle, hr_error *err)
+{
+    reader *self = *handle = hr_alloc(sizeof *self);
+    *self = (reader){worker, context};
+    return move_to(self, *((shards *)source)->servers.items, err);
+}
+
+static hr_status reader_start(void *handle, const hr_reading *reading, size_t slice, hr_error *err)
+{
+    reader *self = handle;
+    const piece *next = (const piece *)reading->detail + slice;
+    HR_TRY(move_to(self, next->shard->server, err));
+    return self->server->connector->source->start(self->handle, &next->shard->reading, next->slice, err);
+}
+
+static hr_status reader_read(void *handle, hr_batch *batch, hr_read_result *result, hr_error *err)
+{
+    reader *self = handle;
+    return self->server->connector->source->read(self->handle, batch, result, err);
+}
+
+static void reader_close(void *handle)
+{
+    if (handle)
+        leave_server(handle);
+    free(handle);
+}
+
+static bool takes_path(const char *address)
+{
+    return hr_text_equal(address, HR_SHARDS_ADDRESS);
+}
+
+const hr_connector hr_shards_connector = {
+    .schemes = (const char *const[]){NULL},
+    .name = "set of shards",
+    .takes_path = takes_path,
+    .capabilities = HR_IS_ONE_TABLE | HR_KEEPS_ORDER | HR_DEALS_ROWS,
+    .source = &(const hr_source_ops){.open = source_open,
+                                     .find = source_find,
+                                     .describe = source_describe,
+                                     .slice = source_slice,
+                                     .has_one_reader = source_has_one_reader,
+                                     .close = source_close,
+                                     .open_reader = reader_open,
+                                     .start = reader_start,
+                                     .read = reader_read,
+                                     .close_reader = reader_close},
+};
