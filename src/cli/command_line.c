@@ -6,6 +6,7 @@
 #include "connectors/file/file.h"
 #include "connectors/small_file.h"
 #include "connectors/sqlite/sqlite.h"
+#include "jobs/datax.h"
 #include "jobs/graph.h"
 #include "jobs/option_values.h"
 #include "jobs/options.h"
@@ -24,7 +25,12 @@ enum {
     METRICS,
     PARAM,
     ONLY,
-    SCHEMA
+    SCHEMA,
+    /* Those of datax.py come last. */
+    PARAMS,
+    JVM,
+    JOB_ID,
+    LOG_LEVEL
 };
 
 static const hr_option own_options[] = {
@@ -51,6 +57,11 @@ static const hr_option own_options[] = {
                HR_PLAN | RUN_COMMAND, true},
     [ONLY] = {"only", "NAME", "take only this entry of a job file", HR_PLAN | RUN_COMMAND, true},
     [SCHEMA] = {"schema", NULL, "print the JSON Schema of job files", RUN_COMMAND},
+    [PARAMS] = {"params", "'-DNAME=VALUE ...'", "or -p: the variables of a DataX job", HR_PLAN | RUN_COMMAND, true},
+    [JVM] = {"jvm", "WORDS", "or -j: the same, and options for a JVM, which have no effect", HR_PLAN | RUN_COMMAND,
+             true},
+    [JOB_ID] = {"jobid", "N", "taken for a DataX job, with no effect", HR_PLAN | RUN_COMMAND},
+    [LOG_LEVEL] = {"loglevel", "LEVEL", "the same; see --quiet and --verbose", HR_PLAN | RUN_COMMAND},
 };
 
 const hr_option *own_option_at(size_t index)
@@ -89,6 +100,15 @@ static bool is_option(const char *word)
     return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]) && !strpbrk(word, " \t\n");
 }
 
+/* The letters of datax.py. The value of -p or -j may follow without a space. */
+static const char *spell_out(hr_arena *arena, const char *word)
+{
+    const char *name = word[1] == 'p' ? "params" : word[1] == 'j' ? "jvm" : word[1] == 'm' ? "mode" : NULL;
+    if (!name || (word[2] && word[2] != '-' && word[2] != ' '))
+        return word;
+    return hr_format(arena, "--%s%s%s", name, word[2] ? "=" : "", word + 2);
+}
+
 static void split_words(command_line *line, int count, char **words, hr_settings *own_settings)
 {
     for (int i = 1; i < count; i++) {
@@ -99,12 +119,15 @@ static void split_words(command_line *line, int count, char **words, hr_settings
             *HR_PUSH(&line->arena, &line->addresses) = word;
             continue;
         }
+        word = spell_out(&line->arena, word);
         word += strspn(word, "-");
         size_t length = strcspn(word, "=");
         const char *name = hr_arena_copy(&line->arena, word, length);
         const hr_option *own = find_option(own_option_at, name), *option = own ? own : find_option(hr_option_at, name);
         const char *value = word[length] ? word + length + 1 : NULL;
-        if (!value && option && option->argument && i + 1 < count && !is_option(words[i + 1]))
+        bool is_for_datax = own && own - own_options >= PARAMS;
+        line->is_datax |= is_for_datax;
+        if (!value && option && option->argument && i + 1 < count && (is_for_datax || !is_option(words[i + 1])))
             value = words[++i];
         *HR_PUSH(&line->arena, own ? own_settings : &line->settings) =
             (hr_setting){option ? option->name : name, value};
@@ -180,6 +203,9 @@ static hr_status read_job_file(command_line *line, hr_error *err)
     line->job_text = (hr_span){hr_arena_copy(&line->arena, text.data, text.size), text.size};
     HR_AUTO(hr_arena) arena = {0};
     const hr_node *root;
+    line->is_datax = hr_datax_job_is(line->job_text);
+    if (line->is_datax)
+        return HR_OK;
     if (hr_document_read(&arena, line->job_text, NULL, &root, err) != HR_OK || !hr_graph_config_is(root))
         return HR_OK;
     if (line->named == HR_PLAN)
@@ -189,11 +215,23 @@ static hr_status read_job_file(command_line *line, hr_error *err)
     return HR_OK;
 }
 
+static bool is_datax_job(hr_arena *arena, const char *word)
+{
+    HR_AUTO(hr_buffer) text = {0};
+    hr_error ignored;
+    return may_be_job_file(arena, word) && hr_read_small_file(word, &text, &ignored) == HR_OK &&
+           hr_datax_job_is(hr_buffer_span(&text));
+}
+
 static hr_status take_job_file(command_line *line, hr_error *err)
 {
     const char *word = line->addresses.count == 1 ? line->addresses.items[0] : NULL;
     if (word && line->named & (RUN_COMMAND | HR_PLAN) && may_be_job_file(&line->arena, word))
         line->job_file = hr_text_equal(word, "-") ? "/dev/stdin" : word;
+    if (line->named == RUN_COMMAND && line->addresses.count > 1)
+        line->is_datax |= is_datax_job(&line->arena, line->addresses.items[0]);
+    if (line->named == RUN_COMMAND && line->is_datax && !line->job_file)
+        return hr_fail(err, HR_ERR_USAGE, "run takes one job file, by its path");
     if (line->addresses.count > 2)
         return hr_fail(err, HR_ERR_USAGE,
                        "there are more than two addresses; put quotes around a value that has spaces or a *");
@@ -214,6 +252,8 @@ static hr_status take_interval(command_line *line, const char *value, hr_error *
 
 static const char *who_takes(const hr_option *option)
 {
+    if (option - own_options >= PARAMS)
+        return "a DataX job";
     return option->commands & HR_COPY       ? "copy, run and graph"
            : option->commands & HR_PLAN     ? "a job file of tables"
            : option->commands & RUN_COMMAND ? "run"
@@ -235,7 +275,8 @@ static hr_status take_own_setting(command_line *line, const hr_setting *setting,
                                                        [METRICS] = &line->metrics};
     const hr_option *option = find_option(own_option_at, setting->name);
     ptrdiff_t index = option - own_options;
-    if (!(option->commands & line->named) || (option->commands & HR_PLAN && !line->job_file))
+    if (!(option->commands & line->named) || (option->commands & HR_PLAN && !line->job_file) ||
+        (index >= PARAMS && !line->is_datax))
         return hr_fail(err, HR_ERR_USAGE, "--%s is for %s", option->name, who_takes(option));
     if (switches[index]) {
         *switches[index] = true;
@@ -247,6 +288,8 @@ static hr_status take_own_setting(command_line *line, const hr_setting *setting,
         return take_interval(line, setting->value, err);
     if (index == PARAM)
         return hr_parameters_add(&line->arena, &line->parameters, setting->value, err);
+    if (index >= PARAMS)
+        return index <= JVM ? hr_datax_add_variables(&line->arena, setting->value, &line->parameters, err) : HR_OK;
     if (texts[index])
         *texts[index] = setting->value;
     else
@@ -273,7 +316,9 @@ hr_status command_line_read(command_line *line, int count, char **words, hr_erro
 {
     hr_settings own_settings = {0};
     split_words(line, count, words, &own_settings);
-    HR_TRY(take_command(line, err));
+    hr_status status = take_command(line, err);
+    line->is_datax &= line->named == RUN_COMMAND || (line->named == HR_PLAN && line->addresses.count == 1);
+    HR_TRY(status);
     if (line->help || line->version)
         return HR_OK;
     HR_TRY(check_spelling(line, err));

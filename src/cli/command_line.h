@@ -25,6 +25,7 @@ typedef struct command_line {
     hr_command command; /* what the library is to do */
     const char *job_file;
     hr_span job_text;
+    bool is_datax; /* by the job file, or by the flags where there is none to read */
     hr_texts addresses;
     hr_settings settings;
     bool help, version, json, quiet, verbose, schema;

@@ -13,6 +13,7 @@ static const char addresses[] =
     "  clickhouse://user:password@host:8123/database   over HTTP; clickhouses:// for HTTPS\n"
     "  shop.db, or sqlite:PATH                         SQLite\n"
     "  orders.csv, 'logs/*.jsonl.gz', orders.pgpack    files; - is standard input or output\n"
+    "  generate:, shards:; print:, discard:            made-up rows, several queries as one; lines of text, nothing\n"
     "  falkor://user:password@host:6379                FalkorDB, in a graph's config; falkors:// for TLS\n"
     "  HEADRACE_SOURCE_PASSWORD and HEADRACE_TARGET_PASSWORD keep passwords off the command line.\n";
 
@@ -20,7 +21,8 @@ static const char exit_statuses[] =
     "Exit status:\n"
     "  0 done, 1 a server or the system failed, 2 wrong usage, 3 data refused,\n"
     "  4 a check failed or diff found a difference, 128 + the signal when interrupted.\n"
-    "  A graph that fails exits with 1, whatever the cause; --json tells them apart.\n";
+    "  A graph that fails exits with 1, whatever the cause; --json tells them apart.\n"
+    "  So does a DataX job, and with 143 when it is interrupted.\n";
 
 static const struct {
     const char *usage, *purpose, *examples;
@@ -44,6 +46,7 @@ static const struct {
                         "  headrace state reset clickhouse://ch/analytics --into orders\n"},
     [RUN_COMMAND] = {"run JOB_FILE [options]", "copy the tables of a YAML or JSON file; options override it",
                      "  headrace run job.yaml --param DAY=2024-05-01\n"
+                     "  headrace run datax-job.json -p '-Dday=2024-05-01'\n"
                      "  headrace run job.yaml --every 60s --metrics 127.0.0.1:9464\n"},
     [GRAPH_COMMAND] = {"graph --config FILE [options]", "load tables into a graph of FalkorDB, and keep it in sync",
                        "  headrace graph --config source.yaml --generate-template --output shop.yaml\n"

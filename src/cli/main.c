@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "cli/console.h"
+#include "cli/datax.h"
 #include "cli/graph.h"
 #include "cli/help.h"
 #include "cli/repeat.h"
@@ -54,6 +55,8 @@ static hr_status obey(command_line *line, hr_error *err)
     }
     if (line->named == GRAPH_COMMAND)
         return graph_obey(line, err);
+    if (line->is_datax)
+        return datax_obey(line, err);
     HR_AUTO(agenda) tasks = {0};
     if (agenda_make(&tasks, line, err) != HR_OK)
         return console_report_failure(line->json, err);
@@ -74,5 +77,7 @@ int main(int count, char **words)
         status = hr_fail(&err, HR_ERR_SERVER, "cannot write to standard output");
     if (status != HR_OK)
         console_print_failure(&err);
+    if (line.is_datax)
+        return datax_exit_status(&line, status);
     return status == HR_ERR_CANCELLED ? 128 + signals_caught() : (int)status;
 }

@@ -7,18 +7,15 @@
 #include "core/json_writer.h"
 #include "jobs/report.h"
 
-static hr_status run_task(const command_line *line, const agenda *tasks, size_t index, table_metrics *metrics,
-                          hr_error *err)
+hr_status round_run_task(const command_line *line, const task *next, hr_error *err)
 {
-    hr_job *job = tasks->items[index].job;
+    hr_job *job = next->job;
     console screen;
     console_init(&screen, line->quiet, line->verbose);
     hr_job_on_message(job, console_on_message, &screen);
     hr_job_on_progress(job, console_on_progress, &screen);
     hr_status status = signals_run_job(job, line->command, err);
     console_clear_bar(&screen);
-    if (metrics && status != HR_ERR_CANCELLED)
-        table_metrics_count(metrics, index, status == HR_OK);
 
     /* A copy's summary is a message. What the other commands print is their result. */
     if (!line->json && (line->command != HR_COPY || !line->quiet))
@@ -26,23 +23,22 @@ static hr_status run_task(const command_line *line, const agenda *tasks, size_t 
     return status;
 }
 
-/* The job's own object, with a name as its first member. */
-static void add_report(hr_buffer *entries, const task *done)
+static hr_status run_task(const command_line *line, const agenda *tasks, size_t index, table_metrics *metrics,
+                          hr_error *err)
+{
+    hr_status status = round_run_task(line, &tasks->items[index], err);
+    if (metrics && status != HR_ERR_CANCELLED)
+        table_metrics_count(metrics, index, status == HR_OK);
+    return status;
+}
+
+void round_add_report(hr_buffer *entries, const task *done)
 {
     const char *report = hr_job_report(done->job, HR_REPORT_JSON);
     hr_json_open(entries, NULL, '{');
     hr_json_text(entries, "name", done->name);
     hr_json_key(entries, NULL);
     hr_buffer_append(entries, report + strlen("{"), strlen(report) - strlen("{\n"));
-}
-
-static void add_totals(hr_totals *sum, const hr_totals *more)
-{
-    sum->rows_read += more->rows_read;
-    sum->rows_written += more->rows_written;
-    sum->rows_rejected += more->rows_rejected;
-    sum->bytes_read += more->bytes_read;
-    sum->seconds += more->seconds;
 }
 
 static hr_status run_entries(const command_line *line, const agenda *tasks, table_metrics *metrics, hr_error *err)
@@ -59,8 +55,8 @@ static hr_status run_entries(const command_line *line, const agenda *tasks, tabl
             printf("%s== %s\n", i ? "\n" : "", next->name);
         hr_status own = run_task(line, tasks, i, metrics, err);
         fflush(stdout);
-        add_totals(&totals, hr_job_totals(next->job));
-        add_report(&entries, next);
+        hr_totals_add(&totals, hr_job_totals(next->job));
+        round_add_report(&entries, next);
         status = status == HR_OK || own == HR_ERR_CANCELLED ? own : status;
         if (own == HR_OK || own == HR_ERR_CANCELLED)
             continue;

@@ -30,6 +30,11 @@ void signals_catch(void)
     signal(SIGPIPE, SIG_IGN);
 }
 
+void signals_catch_quit(void)
+{
+    sigaction(SIGQUIT, &(struct sigaction){.sa_handler = on_signal}, NULL);
+}
+
 int signals_caught(void)
 {
     return caught_signal;

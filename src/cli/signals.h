@@ -6,6 +6,7 @@
 extern const hr_context until_signal;
 
 void signals_catch(void);
+void signals_catch_quit(void); /* SIGQUIT too */
 
 /* The signal's number, or 0. */
 int signals_caught(void);

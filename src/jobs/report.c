@@ -25,3 +25,12 @@ void hr_report_json(hr_buffer *out, const hr_error *failure, const hr_totals *to
     hr_buffer_append(out, members.data, members.size);
     hr_buffer_puts(out, "}\n");
 }
+
+void hr_totals_add(hr_totals *sum, const hr_totals *more)
+{
+    sum->rows_read += more->rows_read;
+    sum->rows_written += more->rows_written;
+    sum->rows_rejected += more->rows_rejected;
+    sum->bytes_read += more->bytes_read;
+    sum->seconds += more->seconds;
+}
