@@ -1,5 +1,6 @@
 #include "engine/screen.h"
 
+#include "core/bounds.h"
 #include "core/value_format.h"
 #include "engine/array_text.h"
 #include "engine/checks.h"
@@ -174,6 +175,8 @@ static hr_status take_step(hr_screen *self, const hr_step *step, hr_error *err)
         }
         if (!step->only_filters && work->out.length == row)
             (is_null ? hr_column_append_null : hr_column_append_blank)(&work->out, step->to);
+        if (work->out.values.size > HR_MAX_BATCH_BYTES)
+            return hr_fail(err, HR_ERR_DATA, "%s makes a batch of rows larger than the limit of 1 GiB", step->name);
     }
     if (step->only_filters)
         return HR_OK;

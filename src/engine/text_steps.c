@@ -131,8 +131,7 @@ hr_status hr_make_replace(hr_arena *arena, const hr_texts *arguments, hr_step *s
 
 hr_status hr_make_pad(hr_arena *arena, const hr_texts *arguments, hr_step *step, hr_error *err)
 {
-    /* A whole batch of such values must fit a column. */
-    enum { LONGEST = 4096 };
+    enum { LONGEST = UINT16_MAX };
     plan *self = begin(arena, step, pad);
     self->text = hr_span_of(arguments->items[2]);
     HR_TRY(read_either(arguments->items[0], "left", "right", &self->pads_left, err));
