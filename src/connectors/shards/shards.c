@@ -2,13 +2,15 @@
 
 #include <stdlib.h>
 
+#include "connectors/publish_sql.h"
+
 /* The shards of one address share it, and so a snapshot. */
 typedef struct server {
     hr_endpoint endpoint;
     const hr_connector *connector;
     void *handle;
     hr_tables tables;
-    bool has_session;
+    bool has_session, is_private;
 } server;
 
 typedef struct shard {
@@ -42,19 +44,27 @@ static const char *argument_at(const hr_call *call, size_t place)
     return place < call->arguments.count && *call->arguments.items[place] ? call->arguments.items[place] : NULL;
 }
 
+/* Where a subquery may have no WITH, a source moves it to the front of all its statements. */
+static bool needs_own_source(hr_arena *arena, const hr_connector *connector, const char *query)
+{
+    hr_texts statements =
+        connector->dialect && query ? hr_sql_split_script(arena, connector->dialect, query) : (hr_texts){0};
+    return !connector->source->share && statements.count && hr_sql_starts_with(*statements.items, "WITH");
+}
+
 static hr_status find_server(shards *self, const hr_endpoint *endpoint, const hr_call *call, server **found,
                              hr_error *err)
 {
-    const char *address = argument_at(call, HR_SHARD_ADDRESS);
+    server wanted = {*endpoint};
+    wanted.endpoint.url = argument_at(call, HR_SHARD_ADDRESS);
+    HR_TRY(hr_connector_find(&wanted.endpoint, &wanted.connector, err));
+    wanted.is_private = needs_own_source(self->arena, wanted.connector, argument_at(call, HR_SHARD_QUERY));
     HR_EACH (known, &self->servers)
-        if (hr_text_equal((*known)->endpoint.url, address)) {
+        if (!wanted.is_private && !(*known)->is_private && hr_text_equal((*known)->endpoint.url, wanted.endpoint.url)) {
             *found = *known;
             return HR_OK;
         }
-    server *added = *found = *HR_PUSH(self->arena, &self->servers) = HR_NEW(self->arena, server, 1);
-    added->endpoint = *endpoint;
-    added->endpoint.url = address;
-    HR_TRY(hr_connector_find(&added->endpoint, &added->connector, err));
+    server *added = *found = *HR_PUSH(self->arena, &self->servers) = hr_arena_copy(self->arena, &wanted, sizeof wanted);
     const hr_source_ops *ops = added->connector->source;
     if (added->connector == &hr_shards_connector || added->connector->feed)
         return hr_fail(err, HR_ERR_USAGE, "--shard reads databases, files and the generator");

@@ -80,6 +80,23 @@ static const char *condition_of(hr_arena *arena, const char *where)
     return hr_arena_copy(arena, where, size);
 }
 
+/* SQL Server wants a name for each column of a subquery. NULL for another database, or where they cannot be counted. */
+static const char *numbered_names(const reading *self)
+{
+    hr_arena *arena = self->datax->arena;
+    hr_texts names = {0};
+    HR_EACH (column, &self->columns) {
+        hr_texts parts = hr_split(arena, *column, ',');
+        const char *star = strrchr(*parts.items, '*');
+        if (self->plugin->database != &hr_datax_sqlserver || parts.count > 1 || (star && !star[1]))
+            return NULL;
+        hr_texts_add(arena, &names, "column%zu", names.count + 1);
+    }
+    if (self->datax->splits)
+        *HR_PUSH(arena, &names) = SPLIT_COLUMN;
+    return hr_join(arena, &names, ", ");
+}
+
 static void select_from_tables(const reading *self)
 {
     hr_datax *datax = self->datax;
@@ -91,8 +108,11 @@ static void select_from_tables(const reading *self)
                     !hr_sql_starts_with(columns + strspn(columns, " "), "DISTINCT");
     if (datax->splits)
         columns = hr_format(arena, "%s, %s AS " SPLIT_COLUMN, columns, self->split_key);
+    const char *names = numbered_names(self);
     HR_EACH (task, &datax->tasks) {
         task->query = hr_format(arena, "SELECT %s FROM %s%s", columns, task->query, where);
+        if (names)
+            task->query = hr_format(arena, "SELECT * FROM (%s) AS named (%s)", task->query, names);
         task->split_by = datax->splits ? SPLIT_COLUMN : NULL;
     }
 }

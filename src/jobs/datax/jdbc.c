@@ -181,6 +181,7 @@ static hr_status databend_url(hr_arena *arena, const char *rest, const char *use
 {
     static const property known[] = {{"warehouse", "warehouse"},
                                      {"tenant", "tenant"},
+                                     {"accesstoken", "access_token"},
                                      {"copy_purge"},
                                      {"wait_time_secs"},
                                      {"max_rows_per_page"},
@@ -199,6 +200,12 @@ static hr_status databend_url(hr_arena *arena, const char *rest, const char *use
     const char *mode = take(&self, "sslmode");
     bool has_tls = is_true(take(&self, "ssl")) || hr_text_equal(mode, "enable");
     add(&self, "sslmode", has_tls ? NULL : "disable");
+    const char *settings = take(&self, "session_settings");
+    hr_texts pairs = settings && *settings ? hr_split(arena, settings, ',') : (hr_texts){0};
+    HR_EACH (pair, &pairs) {
+        const char *value = strchrnul(*pair, '=');
+        add(&self, hr_arena_copy(arena, *pair, (size_t)(value - *pair)), value + (*value == '='));
+    }
     add(&self, "presign", take(&self, "presign"));
     add(&self, "presign", is_true(take(&self, "presigned_url_disabled")) ? "off" : NULL);
     return finish(&self, "databend", has_tls ? ":443" : ":8000", url, err);

@@ -1,0 +1,36 @@
+"""sqlserverreader and sqlserverwriter."""
+
+import pytest
+from dataxes import Runner, job, reader, stream, writer
+
+
+@pytest.fixture
+def datax(tmp_path):
+    return Runner(tmp_path)
+
+
+def test_a_table_is_emptied_and_filled_with_its_identities(datax, mssql):
+    mssql.sql(
+        "CREATE TABLE t (id int IDENTITY, [a b] nvarchar(9), at datetime2)", "INSERT INTO t ([a b]) VALUES ('old')"
+    )
+    out = writer(
+        mssql,
+        "[dbo].[t]",
+        column=["id", "[a b]", "at"],
+        preSql=["truncate table @table"],
+        session=["SET IDENTITY_INSERT t ON"],
+    )
+    datax(job(stream(("long", 7), ("string", "数据"), ("date", "1988-08-08 08:08:08")), out))
+    assert mssql.rows("SELECT * FROM t") == [["7", "数据", "1988-08-08 08:08:08"]]
+
+
+def test_expressions_are_read_in_parallel_or_in_one_session(datax, mssql):
+    mssql.sql("CREATE TABLE s (id int, b bit)", "INSERT INTO s VALUES (1, NULL), (2, 1), (3, 0)")
+    for more in ({}, {"session": ["SET DATEFIRST 1"]}):
+        reading = reader(mssql, "s", column=["id * 10", "b", "b"], splitPk="id", **more)
+        assert sorted(datax.lines(job(reading, channel=2))) == ["10\tnull\tnull", "20\ttrue\ttrue", "30\tfalse\tfalse"]
+
+
+def test_each_query_keeps_its_own_with(datax, mssql):
+    queries = [f"WITH w AS (SELECT {n} AS n) SELECT n FROM w" for n in (1, 2)]
+    assert datax.lines(job(reader(mssql, query=queries))) == ["1", "2"]
