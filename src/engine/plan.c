@@ -305,9 +305,12 @@ static hr_status choose_casts(planner *self, hr_transfer *transfer, hr_error *er
 /* A transform may make one value of two. */
 static void forget_changed_key(hr_table *table, const hr_transfer *transfer)
 {
-    HR_EACH (step, &transfer->steps)
-        if (!step->only_filters && hr_texts_contain(&table->key, transfer->reading.fields.items[step->column].name))
-            table->key_is_unique = false;
+    const hr_fields *read = &transfer->reading.fields;
+    HR_EACH (field, read)
+        HR_EACH (step, &transfer->steps)
+            if (field == read->items + step->column && !step->only_filters &&
+                hr_texts_contain(&table->key, field->name))
+                table->key_is_unique = false;
 }
 
 static hr_status plan_transfer(planner *self, hr_table *table, hr_transfer *transfer, hr_error *err)

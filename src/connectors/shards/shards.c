@@ -57,7 +57,9 @@ static hr_status find_server(shards *self, const hr_endpoint *endpoint, const hr
 {
     server wanted = {*endpoint};
     wanted.endpoint.url = argument_at(call, HR_SHARD_ADDRESS);
-    HR_TRY(hr_connector_find(&wanted.endpoint, &wanted.connector, err));
+    const hr_connector *connector;
+    HR_TRY(hr_connector_find(&wanted.endpoint, &connector, err));
+    wanted.connector = connector;
     wanted.is_private = needs_own_source(self->arena, wanted.connector, argument_at(call, HR_SHARD_QUERY));
     HR_EACH (known, &self->servers)
         if (!wanted.is_private && !(*known)->is_private && hr_text_equal((*known)->endpoint.url, wanted.endpoint.url)) {
@@ -155,7 +157,8 @@ static hr_status choose_fields(shards *self, shard *part, hr_error *err)
 {
     const hr_table *table = table_of(part);
     part->reading = (hr_reading){table, .columns_are_chosen = true};
-    if (part->split_by && !(part->reading.split_by = hr_fields_match(&table->fields, part->split_by)))
+    part->reading.split_by = part->split_by ? hr_fields_match(&table->fields, part->split_by) : NULL;
+    if (part->split_by && !part->reading.split_by)
         return hr_fail(err, HR_ERR_USAGE, "--shard: the query has no column \"%s\" to split by", part->split_by);
     HR_EACH (field, &table->fields)
         if (field != part->reading.split_by)

@@ -32,7 +32,8 @@ static hr_status pull_bzip2(hr_input *input, hr_error *err)
     if (input->ended)
         return HR_OK;
     if (!self->is_inside)
-        self->is_inside = hr_allocated(BZ2_bzDecompressInit(&self->bzip2, 0, 0) == BZ_OK ? self : NULL);
+        self = hr_allocated(BZ2_bzDecompressInit(&self->bzip2, 0, 0) == BZ_OK ? self : NULL);
+    self->is_inside = true;
     self->bzip2.next_in = (char *)packed.data;
     self->bzip2.avail_in = (unsigned)packed.size;
     self->bzip2.next_out = (char *)hr_buffer_reserve(&input->bytes, PIECE_BYTES);
