@@ -97,8 +97,10 @@ static inline uint64_t draw(uint64_t *seed)
 
 static inline hr_int128 draw_counted(const hr_generator *self, uint64_t *seed)
 {
+    /* Up to here, one draw favours no value by more than a part in 65,536. */
+    enum { BITS_OF_ONE_DRAW = 48 };
     hr_uint128 bits = draw(seed);
-    hr_uint128 step = self->span >> 32 ? (bits << 64 | draw(seed)) % self->span : bits * self->span >> 64;
+    hr_uint128 step = self->span >> BITS_OF_ONE_DRAW ? (bits << 64 | draw(seed)) % self->span : bits * self->span >> 64;
     return (hr_int128)((hr_uint128)self->low + step);
 }
 
