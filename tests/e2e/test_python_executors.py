@@ -184,3 +184,14 @@ def test_a_dask_worker_is_killed_in_the_middle(pg, target, request):
             killer.join()
         assert min(before) not in client.run(os.getpid).values()
     assert (result.rows_written, target.rows(CONTENT), target.tables()) == (ROWS, WHOLE, ["t"])
+
+
+def test_rows_that_a_worker_filters_are_counted_and_a_rate_limit_is_refused(pg, ch):
+    create(pg, "t", ["id int"], "1", "2", "3")
+    with ThreadPoolExecutor(2) as executor:
+        with pytest.raises(headrace.UsageError, match="cannot share a limit"):
+            headrace.copy(pg.url, ch.url, table="t", rows_per_second=9, executor=executor)
+        result = headrace.copy(
+            pg.url, ch.url, table="t", transform=["id=drop_if(<, 3)"], check="total", executor=executor
+        )
+    assert (result.rows_read, result.rows_written, ch.sql("SELECT id FROM t")) == (3, 1, "3")
