@@ -5,14 +5,19 @@ const char help_summary[] = "moves tables between databases, checks them, and pu
 const char help_addresses[] =
     "  postgres://user:password@host:5432/database     any libpq URL; also postgresql:// and greenplum://\n"
     "  clickhouse://user:password@host:8123/database   over HTTP; clickhouses:// for HTTPS\n"
+    "  sqlserver://user:password@host:1433/database    ODBC's keywords follow a ?\n"
+    "  databend://user:password@host:8000/database     with TLS, unless ?sslmode=disable follows\n"
+    "  airbyte:COMMAND, airbyte+docker:IMAGE           an Airbyte source\n"
     "  shop.db, or sqlite:PATH                         SQLite\n"
     "  orders.csv, 'logs/*.jsonl.gz', orders.pgpack    files; - is standard input or output\n"
+    "  generate:, shards:; print:, discard:            made-up rows, several queries as one; lines of text, nothing\n"
     "  falkor://user:password@host:6379                FalkorDB, in a graph's config; falkors:// for TLS\n"
     "  HEADRACE_SOURCE_PASSWORD and HEADRACE_TARGET_PASSWORD keep passwords off the command line.\n";
 
 const char help_exit_statuses[] = "  0 done, 1 a server or the system failed, 2 wrong usage, 3 data refused,\n"
                                   "  4 a check failed or diff found a difference, 128 + the signal when interrupted.\n"
-                                  "  A graph that fails exits with 1, whatever the cause; --json tells them apart.\n";
+                                  "  A graph that fails exits with 1, whatever the cause; --json tells them apart.\n"
+    "  So does a DataX job, and with 143 when it is interrupted.\n";
 
 static const command_topic topics[] = {
     {HR_COPY, "copy", "SOURCE TARGET [options]", "move one table, or several, and publish them all at once",
@@ -34,6 +39,7 @@ static const command_topic topics[] = {
      "  headrace state reset clickhouse://ch/analytics --into orders\n"},
     {RUN_COMMAND, "run", "JOB_FILE [options]", "copy the tables of a YAML or JSON file; options override it",
      "  headrace run job.yaml --param DAY=2024-05-01\n"
+"  headrace run datax-job.json -p '-Dday=2024-05-01'\n"
      "  headrace run job.yaml --every 60s --metrics 127.0.0.1:9464\n"},
     {GRAPH_COMMAND, "graph", "--config FILE [options]", "load tables into a graph of FalkorDB, and keep it in sync",
      "  headrace graph --config source.yaml --generate-template --output shop.yaml\n"
