@@ -26,10 +26,11 @@ if(HEADRACE_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+find_package(BZip2 REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq libcurl liblz4 libzstd zlib snappy libxxhash sqlite3
-                  yaml-0.1 hiredis)
+                  yaml-0.1 hiredis libcrypto libpcre2-8 minizip)
 pkg_check_modules(HTTP_SERVER REQUIRED IMPORTED_TARGET libmicrohttpd)
 find_library(CCTZ cctz REQUIRED)
 # Only the headers: the library is loaded when a URL asks for SQL Server.
@@ -40,7 +41,7 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
 add_library(objects OBJECT ${library_sources})
 target_include_directories(objects PUBLIC include src ${ODBC_HEADERS})
 target_compile_definitions(objects PUBLIC _GNU_SOURCE HR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(objects PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${CCTZ} Threads::Threads m
+target_link_libraries(objects PUBLIC PkgConfig::LIBRARIES simdjson::simdjson ${CCTZ} BZip2::BZip2 Threads::Threads m
                       ${CMAKE_DL_LIBS})
 
 add_library(library SHARED)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import airbyte_replay
 import databend_load
+import datax_stream
 import graph_load
 import increment
 import peers
@@ -37,19 +38,20 @@ class OwnRace:
     """A route with a race of its own, which takes the rig, the command, the rows and the rounds."""
 
     race: Callable[[Rig, Path, int, int], None]
-    share: int = 1  # --rows is divided by it
+    share: float = 1  # of --rows
     needs_tables: bool = False
     install: Callable[[], None] = lambda: None
 
 
 OWN_RACES = {
     increment.ROUTE: OwnRace(increment.race, needs_tables=True),
-    slow_link.ROUTE: OwnRace(slow_link.race, share=5, needs_tables=True),
+    slow_link.ROUTE: OwnRace(slow_link.race, share=0.2, needs_tables=True),
     shapes.ROUTE: OwnRace(shapes.race),
-    sqlserver_load.ROUTE: OwnRace(sqlserver_load.race, share=5, needs_tables=True, install=sqlserver_load.install),
-    databend_load.ROUTE: OwnRace(databend_load.race, share=5, needs_tables=True, install=databend_load.install),
-    airbyte_replay.ROUTE: OwnRace(airbyte_replay.race, share=5, install=airbyte_replay.install),
-    graph_load.ROUTE: OwnRace(graph_load.race, share=25, install=graph_load.install),
+    sqlserver_load.ROUTE: OwnRace(sqlserver_load.race, share=0.2, needs_tables=True, install=sqlserver_load.install),
+    databend_load.ROUTE: OwnRace(databend_load.race, share=0.2, needs_tables=True, install=databend_load.install),
+    datax_stream.ROUTE: OwnRace(datax_stream.race, share=20),
+    airbyte_replay.ROUTE: OwnRace(airbyte_replay.race, share=0.2, install=airbyte_replay.install),
+    graph_load.ROUTE: OwnRace(graph_load.race, share=0.04, install=graph_load.install),
 }
 
 
@@ -145,7 +147,7 @@ def benchmark(options: argparse.Namespace) -> None:
         rig = Rig(postgres, clickhouse, Path(scratch))
         report.print_header(rig, versions, options.rows, options.rounds)
         prove_that_the_check_can_fail(rig)
-        own_sizes = (options.rows // own.share for own in own_races if own.needs_tables)
+        own_sizes = (round(options.rows * own.share) for own in own_races if own.needs_tables)
         for rows in sorted({*memory_sizes, *(job.rows for job, _ in races), *own_sizes}):
             progress(f"loading the tables at {rows:,} rows")
             rig.load_sources(rows)
@@ -154,7 +156,7 @@ def benchmark(options: argparse.Namespace) -> None:
         for job, movers in races:
             report.print_race(rig, job, race(rig, check, job, movers, options.rounds))
         for own in own_races:
-            own.race(rig, options.headrace, options.rows // own.share, options.rounds)
+            own.race(rig, options.headrace, round(options.rows * own.share), options.rounds)
         if memory_sizes:
             two_workers = headrace(options.headrace, HEADRACE, "--jobs", "2")
             growth = {}

@@ -17,7 +17,7 @@ const char help_addresses[] =
 const char help_exit_statuses[] = "  0 done, 1 a server or the system failed, 2 wrong usage, 3 data refused,\n"
                                   "  4 a check failed or diff found a difference, 128 + the signal when interrupted.\n"
                                   "  A graph that fails exits with 1, whatever the cause; --json tells them apart.\n"
-    "  So does a DataX job, and with 143 when it is interrupted.\n";
+                                  "  So does a DataX job, and with 143 when it is interrupted.\n";
 
 static const command_topic topics[] = {
     {HR_COPY, "copy", "SOURCE TARGET [options]", "move one table, or several, and publish them all at once",
@@ -39,7 +39,7 @@ static const command_topic topics[] = {
      "  headrace state reset clickhouse://ch/analytics --into orders\n"},
     {RUN_COMMAND, "run", "JOB_FILE [options]", "copy the tables of a YAML or JSON file; options override it",
      "  headrace run job.yaml --param DAY=2024-05-01\n"
-"  headrace run datax-job.json -p '-Dday=2024-05-01'\n"
+     "  headrace run datax-job.json -p '-Dday=2024-05-01'\n"
      "  headrace run job.yaml --every 60s --metrics 127.0.0.1:9464\n"},
     {GRAPH_COMMAND, "graph", "--config FILE [options]", "load tables into a graph of FalkorDB, and keep it in sync",
      "  headrace graph --config source.yaml --generate-template --output shop.yaml\n"
