@@ -41,16 +41,20 @@ def _from_polars(frame: Any) -> Any:
     return frame.collect_batches() if isinstance(frame, polars.LazyFrame) else frame
 
 
+def as_arrow(frame: Any) -> Any:
+    """A frame of pandas or polars as something with an exact Arrow stream. Anything else is returned as it is."""
+    if _is_instance(frame, "pandas", "DataFrame"):
+        return _pandas.to_arrow(frame)
+    if _is_instance(frame, "polars", "LazyFrame") or _is_instance(frame, "polars", "DataFrame"):
+        return _from_polars(frame)
+    return frame
+
+
 def stream_of(source: Any, run: Run) -> object:
     if isinstance(source, Stream):
         return source._feed(run)
-    if _parquet.is_named(source):
-        source = _parquet.read(os.fsdecode(source))
-    elif _is_instance(source, "pandas", "DataFrame"):
-        source = _pandas.to_arrow(source)
-    elif _is_instance(source, "polars", "LazyFrame") or _is_instance(source, "polars", "DataFrame"):
-        source = _from_polars(source)
-    elif isinstance(source, GeneratorType):
+    source = _parquet.read(os.fsdecode(source)) if _parquet.is_named(source) else as_arrow(source)
+    if isinstance(source, GeneratorType):
         if source in _begun_generators:
             raise UsageError("an earlier job has taken rows from this generator; make it anew")
         _begun_generators.add(source)

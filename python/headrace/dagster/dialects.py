@@ -1,0 +1,116 @@
+"""How each database spells the names, texts and times of a partition's condition."""
+
+import re
+from datetime import datetime, timezone
+from pathlib import PurePath
+
+SQLITE_ENDINGS = (".db", ".sqlite", ".sqlite3")
+
+
+def wall_clock(moment: datetime, separator: str = " ") -> str:
+    return moment.replace(tzinfo=None).isoformat(separator, "seconds")
+
+
+def in_utc(moment: datetime, separator: str = " ") -> str:
+    return wall_clock(moment.astimezone(timezone.utc), separator)
+
+
+class Dialect:
+    # Patterns for the names of types, in lower case. The first that matches counts.
+    dates = r"date"
+    instants = r"timestamptz|timestamp.* with time zone"
+    wall_clocks = r"timestamp.*|datetime.*"
+    schema_word: str | None = "SCHEMA IF NOT EXISTS"
+
+    def name(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def relation(self, schema: str | None, table: str) -> str:
+        return ".".join(self.name(part) for part in (schema, table) if part)
+
+    def text(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def key(self, key: str) -> str:
+        return self.text(key)
+
+    def comparable_time(self, column: str) -> str:
+        return self.name(column)
+
+    def instant(self, moment: datetime) -> str:
+        return self.text(f"{in_utc(moment)}+00:00")
+
+    def wall_clock(self, moment: datetime) -> str:
+        return self.text(wall_clock(moment))
+
+    def bare_type(self, declared: str) -> str:
+        return declared.lower()
+
+
+class Postgres(Dialect):
+    def text(self, text: str) -> str:
+        return "E" + super().text(text.replace("\\", "\\\\")) if "\\" in text else super().text(text)
+
+
+class ClickHouse(Dialect):
+    dates = r"date(32)?"
+    instants = r"datetime.*"
+    schema_word = "DATABASE IF NOT EXISTS"
+
+    def name(self, name: str) -> str:
+        return super().name(name.replace("\\", "\\\\"))
+
+    def text(self, text: str) -> str:
+        return super().text(text.replace("\\", "\\\\"))
+
+    def instant(self, moment: datetime) -> str:
+        return f"toDateTime64({self.text(in_utc(moment))}, 0, 'UTC')"
+
+    def bare_type(self, declared: str) -> str:
+        return re.sub(r"^(?:nullable\(|lowcardinality\()+(.*?)\)+$", r"\1", declared.lower())
+
+
+class Sqlite(Dialect):
+    schema_word = None
+
+    def comparable_time(self, column: str) -> str:
+        # Times may have any zone and spelling. The fraction goes first, since datetime() could round it up.
+        name = self.name(column)
+        return f"datetime(substr({name}, 1, 19) || ltrim(substr({name}, 20), '.0123456789'))"
+
+    def instant(self, moment: datetime) -> str:
+        return self.text(in_utc(moment))
+
+
+class SqlServer(Dialect):
+    instants = r"datetimeoffset.*"
+    wall_clocks = r"(small)?datetime.*"
+    schema_word = "SCHEMA"
+
+    def text(self, text: str) -> str:
+        # In one piece, a backslash would swallow a line break, and {stage} or {target} would be filled in.
+        pieces = re.split(r"(?<=\\)(?=[\r\n])|(?<=\{)(?=stage\}|target\})", text)
+        return " + ".join("N" + Dialect.text(self, piece) for piece in pieces)
+
+    def key(self, key: str) -> str:
+        # Most databases ignore case, and "a" would then replace the rows of "A".
+        return f"({self.text(key)}) COLLATE Latin1_General_BIN2"
+
+    def wall_clock(self, moment: datetime) -> str:
+        # Without the T, the login's language could swap day and month.
+        return self.text(wall_clock(moment, "T"))
+
+
+DIALECTS: dict[str, Dialect] = {
+    **dict.fromkeys(("postgres", "postgresql", "greenplum"), Postgres()),
+    **dict.fromkeys(("clickhouse", "clickhouses"), ClickHouse()),
+    "sqlserver": SqlServer(),
+}
+
+
+def dialect_of(url: str) -> Dialect | None:
+    """None for files."""
+    if found := re.match(r"([\w+]+)://", url):
+        # The library refuses a scheme that it does not know.
+        return DIALECTS.get(found[1].lower(), Dialect())
+    return Sqlite() if url.startswith("sqlite:") or PurePath(url).suffix.lower() in SQLITE_ENDINGS else None
