@@ -72,16 +72,6 @@ def test_each_kind_of_frame_goes_in_and_out(lite, kind, make):
     assert pa.table(frame.collect() if kind is pl.LazyFrame else frame).to_pydict() == ROWS
 
 
-def test_input_with_no_annotation_has_the_class_of_the_output(lite):
-    @dg.asset
-    def t() -> pl.DataFrame:
-        return pl.DataFrame(ROWS)
-
-    run([t], manager(lite))
-    assert isinstance(load(manager(lite), t), pl.DataFrame)
-    assert isinstance(load(manager(lite), dg.AssetSpec("t")), pa.Table)
-
-
 def test_input_chooses_columns_and_keeps_large_integers_beside_null(pg):
     store(manager(pg), pa.table({"id": [2**60 + 1, None, 3], "a, b": ["x", "y", "z"], "unread": [1, 2, 3]}))
     metadata = {"columns": ["id", "a, b"], "headrace": {"where": "unread < 3"}}

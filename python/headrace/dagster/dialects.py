@@ -101,10 +101,11 @@ class SqlServer(Dialect):
         return self.text(wall_clock(moment, "T"))
 
 
+SQL_SERVER = SqlServer()
 DIALECTS: dict[str, Dialect] = {
     **dict.fromkeys(("postgres", "postgresql", "greenplum"), Postgres()),
     **dict.fromkeys(("clickhouse", "clickhouses"), ClickHouse()),
-    "sqlserver": SqlServer(),
+    "sqlserver": SQL_SERVER,
 }
 
 

@@ -1,9 +1,8 @@
 """Keeps each asset in a table of any target."""
 
-from contextlib import suppress
 from typing import Annotated, Any
 
-from dagster import ConfigurableIOManager, DagsterInvariantViolationError, InputContext, OutputContext
+from dagster import ConfigurableIOManager, InputContext, OutputContext
 from pydantic import Field
 
 from headrace import UsageError
@@ -39,8 +38,6 @@ class HeadraceIOManager(ConfigurableIOManager):
         convert = frames.converter_for(wanted)
         if not convert and wanted is not Any:
             raise UsageError(f"an input is one of {', '.join(frames.CONVERTERS)}, not {wanted}")
-        with suppress(DagsterInvariantViolationError):  # The output of an external asset has no type.
-            convert = convert or (output and frames.converter_for(output.dagster_type.typing_type))
         store, settings = self._store(context, output), metadata.settings_of(context)
         options = {**catalog.shared(store.options), "columns": settings.get("columns"), **settings.get("headrace", {})}
         table = store.read(context, options)

@@ -1,0 +1,1 @@
+"""The classes of dagster-mssql-bcp, on the SQL Server connector."""

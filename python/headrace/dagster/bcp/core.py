@@ -1,0 +1,289 @@
+"""The loader, whose hooks prepare a frame for the engine."""
+
+import copy
+from abc import ABC
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from itertools import permutations
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from uuid import uuid4
+
+import pyarrow
+from pyarrow import compute
+
+import headrace
+from headrace import UsageError
+from headrace.dagster import catalog, metadata
+from headrace.dagster.bcp import connection, values
+from headrace.dagster.bcp.asset_schema import BINARIES, STAGED_AS_BYTES, AssetSchema
+from headrace.dagster.bcp.fields import DEFAULTS, Fields, normalized
+from headrace.dagster.bcp.target import Target
+from headrace.dagster.dialects import SQL_SERVER
+
+META_TYPES: dict[str, dict[str, Any]] = {
+    "row_hash": {"type": "NVARCHAR", "length": 200},
+    "load_uuid": {"type": "NVARCHAR", "length": 200},
+    "load_datetime": {"type": "DATETIME2"},
+}
+
+
+@dataclass(frozen=True)
+class Load:
+    """What one load may choose for itself."""
+
+    uuid: str
+    add_row_hash: bool
+    add_load_datetime: bool
+    add_load_uuid: bool
+    add_identity_column: bool
+    identity_column_name: str
+    process_datetime: bool
+    process_replacements: bool
+
+    @classmethod
+    def of(cls, loader: Fields, choices: dict[str, Any], uuid: str | None = None) -> "Load":
+        names = cls.__annotations__.keys() & DEFAULTS.keys()
+        chosen = {name: getattr(loader, name) if choices.get(name) is None else choices[name] for name in names}
+        return cls(uuid=str(uuid or uuid4()), **chosen)
+
+
+def _differences(frame: list[str], asset_schema: AssetSchema, target: Target) -> dict[str, list[str]]:
+    promised, identities = asset_schema.get_columns(), asset_schema.get_identity_columns()
+    # A name in the table's case stands for the frame's.
+    spellings = {name.lower(): name for name in (*frame, *promised, *identities)}
+    held = [spellings.get(name.lower(), name) for name in target.types] or promised
+    sides = {"SQL": held, "DataFrame": frame, "Schema": promised}
+    found = {
+        f"Columns in {one} that are not in {other}": [
+            name for name in sides[one] if name not in sides[other] + identities
+        ]
+        for one, other in permutations(sides, 2)
+    }
+    return {label: names for label, names in found.items() if names}
+
+
+class BCPCore(Fields, ABC):
+    """Loads frames into SQL Server. The hooks here take any frame that has an Arrow stream, and make a Table of it."""
+
+    _new_line_character = "__NEWLINE__"
+    _tab_character = "__TAB__"
+    _null_words: tuple[str, ...] = ("", "nan", "NAN")
+
+    def __init__(self, host: str, database: str, port: str | int = "1433", *others: Any, **fields: Any) -> None:
+        by_place = dict(zip(("username", "password", "bcp_arguments", "driver", "query_props"), others, strict=False))
+        if len(others) > len(by_place):
+            raise TypeError("give the fields after query_props by name")
+        given = normalized({"host": host, "database": database, "port": port, **by_place, **fields})
+        if unknown := given.keys() - DEFAULTS.keys():
+            raise TypeError(f"{type(self).__name__} has no field {', '.join(sorted(unknown))}")
+        for name in DEFAULTS:
+            setattr(self, name, copy.copy(given.get(name, getattr(self, name))))
+        connection.check_arguments(self.bcp_arguments)
+
+    def load_bcp(
+        self,
+        data: Any,
+        schema: str,
+        table: str,
+        asset_schema: list[dict[str, Any]] | AssetSchema | None = None,
+        add_row_hash: bool | None = None,
+        add_load_datetime: bool | None = None,
+        add_load_uuid: bool | None = None,
+        add_identity_column: bool | None = None,
+        uuid: str | None = None,
+        process_datetime: bool | None = None,
+        process_replacements: bool | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Appends the frame. Without an asset_schema, the table gives one. Other keywords are headrace.copy's."""
+        choices = {
+            "add_row_hash": add_row_hash,
+            "add_load_datetime": add_load_datetime,
+            "add_load_uuid": add_load_uuid,
+            "add_identity_column": add_identity_column,
+            "process_datetime": process_datetime,
+            "process_replacements": process_replacements,
+        }
+        load = Load.of(self, choices, uuid)
+        target = Target.find(connection.url_of(self), schema, table, catalog.shared(options))
+        if asset_schema is None:
+            if not target.columns:
+                raise UsageError(f"there is no table {schema}.{table}, and no asset_schema to create it from")
+            meta = {self._meta_name(kind).lower() for kind in META_TYPES}
+            asset_schema = [column for column in target.columns if column["name"].lower() not in meta]
+        result, differences = self._load(data, target, self._with_meta(asset_schema, load), load, None, options)
+        return {
+            "uuid": load.uuid,
+            "schema_table_name": f"{schema}.{table}",
+            "row_count": result.rows_written,
+            "schema_deltas": differences,
+        }
+
+    def _meta_name(self, kind: str) -> str:
+        return str(getattr(self, f"{kind}_column_name"))
+
+    def _with_meta(self, promised: Any, load: Load) -> AssetSchema:
+        asset_schema = AssetSchema(promised)
+        if load.add_identity_column and load.identity_column_name not in asset_schema.get_identity_columns():
+            asset_schema.add_column({"name": load.identity_column_name, "type": "BIGINT", "identity": True})
+        for kind, column in META_TYPES.items():
+            if getattr(load, f"add_{kind}") and self._meta_name(kind) not in asset_schema.get_columns():
+                asset_schema.add_column({"name": self._meta_name(kind), **column, "hash": False})
+        return asset_schema
+
+    def _load(
+        self, data: Any, target: Target, asset_schema: AssetSchema, load: Load, replaced: str | None, options: Any
+    ) -> tuple[headrace.Result, dict[str, list[str]]]:
+        """`data` is None for no rows."""
+        url = connection.url_of(self)
+        job = target.job(asset_schema, self.row_hash_column_name if load.add_row_hash else None, replaced)
+        if taken := sorted(options.keys() & {*job, "columns", "meta", "scope"}):
+            raise UsageError(f"the options {', '.join(taken)} follow from the asset_schema, and cannot be given")
+        rows, differences = None, {}
+        if data is not None:
+            data = self._pre_processing_start_hook(self._rename_columns(data, asset_schema.get_rename_dict()))
+            data = self._add_meta_columns(
+                data,
+                uuid_value=load.uuid,
+                add_hash=load.add_row_hash,
+                add_uuid=load.add_load_uuid,
+                add_datetime=load.add_load_datetime,
+            )
+            differences = _differences(list(self._get_frame_columns(data)), asset_schema, target)
+            if lacking := differences.get(label := "Columns in Schema that are not in DataFrame"):
+                raise UsageError(f"{label}: {', '.join(lacking)}")
+            rows = self._rows(self._converted(data, asset_schema, load), asset_schema, load)
+        # With no values to go by, a frame's types are mere guesses.
+        if rows is None or (isinstance(rows, pyarrow.Table) and not rows.num_rows):
+            rows = pyarrow.table(dict.fromkeys(asset_schema.get_columns(), pyarrow.nulls(0)))
+        if not target.columns:
+            catalog.ensure_schema(url, SQL_SERVER, target.schema, options)
+        result = headrace.copy(rows, url, **job, **options)
+        metadata.log_warnings(result)
+        return result, differences
+
+    def _converted(self, data: Any, asset_schema: AssetSchema, load: Load) -> Any:
+        data = self._filter_columns(data, asset_schema.get_columns())
+        data = self._reorder_columns(data, asset_schema.get_columns())
+        if load.process_replacements:
+            data = self._replace_values(data, asset_schema)
+        if load.process_datetime:
+            data = self._process_datetime(data, asset_schema)
+        return self._pre_processing_complete_hook(data)
+
+    def _is_users(self, hook: str) -> bool:
+        return not getattr(getattr(self, hook), "__module__", "").startswith(f"{__package__}.")
+
+    def _placeholders(self) -> dict[str, str]:
+        return {"\t": self._tab_character, "\n": self._new_line_character}
+
+    def _rows(self, data: Any, asset_schema: AssetSchema, load: Load) -> Any:
+        names, has_file = asset_schema.get_columns(), self._is_users("_save_csv")
+        # Only a user's hook, or ours on the way to a file, leaves text in the form that bcp needed.
+        is_disguised = load.process_replacements and (has_file or self._is_users("_replace_values"))
+        in_hex = asset_schema.names_of_kinds(BINARIES + STAGED_AS_BYTES)
+        if not (has_file or is_disguised or in_hex):
+            return self._as_source(data, names)
+        if has_file:
+            with TemporaryDirectory() as folder:
+                path = self._save_csv(data, Path(folder), "rows.csv") or Path(folder, "rows.csv")
+                table = values.read_file(Path(path), names)
+        else:
+            table = self._as_table(data).select(names)
+        for place, name in enumerate(names):
+            if (is_disguised or name in in_hex) and (text := values.as_text(table[name])) is not None:
+                if is_disguised:
+                    originals = {placeholder: mark for mark, placeholder in self._placeholders().items()}
+                    text = values.replace_words(values.replace_parts(text, originals), ("",), None)
+                table = table.set_column(place, name, values.from_hex(text, name) if name in in_hex else text)
+        return table
+
+    def _as_source(self, data: Any, names: list[str]) -> Any:
+        return self._as_table(data).select(names)
+
+    def _as_table(self, data: Any) -> Any:
+        if isinstance(data, pyarrow.Table):
+            return data
+        if not hasattr(data, "__arrow_c_stream__"):
+            hooks = [hook for hook in HOOKS if not self._is_users(hook)]
+            raise NotImplementedError(
+                f"{type(data).__name__} has no Arrow stream, so {type(self).__name__} needs {', '.join(hooks)}"
+            )
+        return pyarrow.RecordBatchReader.from_stream(data).read_all()
+
+    def _meta_values(self, uuid: str, add_hash: bool, add_uuid: bool, add_datetime: bool) -> dict[str, Any]:
+        now = datetime.now(timezone.utc).replace(tzinfo=None)
+        wishes = [("row_hash", add_hash, None), ("load_uuid", add_uuid, uuid), ("load_datetime", add_datetime, now)]
+        return {self._meta_name(kind): value for kind, is_wanted, value in wishes if is_wanted}
+
+    def _replacer(self, column: str, asset_schema: AssetSchema) -> Callable[[Any], Any]:
+        parts = {",": ""} if column in asset_schema.get_numeric_columns() else {}
+        parts |= self._placeholders() if self._is_users("_save_csv") else {}
+
+        def replace(array: Any) -> Any:
+            if pyarrow.types.is_boolean(array.type):
+                return array.cast(pyarrow.int8())
+            if pyarrow.types.is_floating(array.type):
+                return compute.if_else(compute.is_nan(array), None, array)
+            text = values.as_text(array)
+            return array if text is None else self._replace_words(values.replace_parts(text, parts))
+
+        return replace
+
+    def _replace_words(self, text: Any) -> Any:
+        return values.replace_words(text, self._null_words, None)
+
+    # The hooks, in the order of their calls.
+
+    def _rename_columns(self, data: Any, columns: dict[str, str]) -> Any:
+        table = self._as_table(data)
+        return table.rename_columns([columns.get(name, name) for name in table.column_names])
+
+    def _pre_processing_start_hook(self, data: Any) -> Any:
+        return data
+
+    def _add_meta_columns(
+        self, data: Any, uuid_value: str, add_hash: bool = True, add_uuid: bool = True, add_datetime: bool = True
+    ) -> Any:
+        table, meta = self._as_table(data), self._meta_values(uuid_value, add_hash, add_uuid, add_datetime)
+        table = table.drop_columns([name for name in meta if name in table.column_names])
+        for name, value in meta.items():
+            table = table.append_column(name, pyarrow.repeat(value, table.num_rows))
+        return table
+
+    def _get_frame_columns(self, data: Any) -> list[str]:
+        return list(self._as_table(data).column_names)
+
+    def _filter_columns(self, data: Any, columns: list[str]) -> Any:
+        return self._as_table(data).select(columns)
+
+    def _reorder_columns(self, data: Any, column_list: list[str]) -> Any:
+        return self._as_table(data).select(column_list)
+
+    def _replace_values(self, data: Any, asset_schema: AssetSchema) -> Any:
+        table = self._as_table(data)
+        for place, field in enumerate(table.schema):
+            array = self._replacer(field.name, asset_schema)(table.column(place))
+            table = table.set_column(place, field.with_type(array.type).with_nullable(True), array)
+        return table
+
+    def _process_datetime(self, data: Any, asset_schema: AssetSchema) -> Any:
+        """The engine reads times in every ISO form, and takes naive ones as UTC."""
+        return data
+
+    def _pre_processing_complete_hook(self, data: Any) -> Any:
+        return data
+
+    def _save_csv(self, data: Any, path: Path, file_name: str) -> Path | None:
+        """Called only where it is overridden."""
+        values.write_file(self._as_table(data), Path(path, file_name))
+        return Path(path, file_name)
+
+
+HOOKS = (
+    *("_rename_columns", "_add_meta_columns", "_get_frame_columns", "_filter_columns", "_reorder_columns"),
+    *("_replace_values", "_save_csv"),
+)
