@@ -24,7 +24,6 @@ from headrace.dagster import (
     PolarsBCP,
     PolarsBCPIOManager,
     PolarsBCPResource,
-    catalog,
 )
 from headrace.dagster.bcp.target import Target
 
@@ -62,7 +61,6 @@ def job(monkeypatch):
             return stream.result()
 
     monkeypatch.setattr(headrace, "copy", copy)
-    monkeypatch.setattr(catalog, "ensure_schema", lambda *_: None)
     monkeypatch.setattr(Target, "find", lambda _, schema, table, __: Target(schema, table, job.held))
     return job
 
@@ -83,7 +81,7 @@ def test_job_creates_the_table_and_has_the_server_hash(job):
         """IF OBJECT_ID(N'"s"."t"') IS NULL CREATE TABLE "s"."t" ("new" NVARCHAR(20), "price" DECIMAL(9, 2), """
         '"seen" DATETIME2, "doc" XML, "spot" GEOGRAPHY, "id" BIGINT IDENTITY(1,1), "digest" NVARCHAR(200), '
         '"load_uuid" NVARCHAR(200), "load_datetime" DATETIME2)',
-        'DELETE FROM "s"."t"',
+        'DELETE FROM "s"."t" WITH (TABLOCKX)',
         'INSERT INTO "s"."t" ("new", "price", "seen", "doc", "spot", "digest", "load_uuid", "load_datetime") '
         'SELECT "new", "price", "seen", CAST("doc" AS XML), geography::STGeomFromWKB("spot", 4269), '
         """CONVERT(NVARCHAR(32), HASHBYTES('MD5', COALESCE(CAST("new" AS NVARCHAR(MAX)), '') + """
@@ -126,7 +124,7 @@ WINDOW = """"at" >= N'2024-03-09T00:00:00' AND "at" < N'2024-03-10T00:00:00'"""
 def test_empty_frame_clears_its_partition(job, definition, key, expression, condition):
     metadata = {"asset_schema": [*NOTE, {"name": "at", "type": "DATETIME"}], "partition_expr": expression}
     store(PolarsBCPIOManager(**SERVER), pl.DataFrame(), key, partitions_def=definition, **metadata)
-    assert (job.statements[1], job.rows["note"]) == (f'DELETE FROM "dbo"."t" WHERE {condition}', [])
+    assert (job.statements[1], job.rows["note"]) == (f'DELETE FROM "dbo"."t" WITH (TABLOCKX) WHERE {condition}', [])
 
 
 def test_none_loads_nothing(job):
@@ -240,7 +238,7 @@ def test_third_kind_of_frame_loads_through_its_file(job):
     assert store(RecordsIOManager(**SERVER), records, asset_schema=asset_schema)["row_count"] == 6
     assert (job.rows["note"], job.rows["at"][0]) == (TEXTS, "2024-03-09 01:02:03+00:00")
     store(RecordsIOManager(**SERVER), [], asset_schema=asset_schema)
-    assert (job.statements[1], job.rows["note"]) == ('DELETE FROM "dbo"."t"', [])
+    assert (job.statements[1], job.rows["note"]) == ('DELETE FROM "dbo"."t" WITH (TABLOCKX)', [])
     RecordsBCP(**SERVER, **NO_META).load_bcp([{"note": text} for text in TEXTS], "s", "t", NOTE)
     assert job.rows == {"note": TEXTS}
 

@@ -25,10 +25,10 @@ def ensure_schema(url: str, dialect: Dialect, schema: str, options: dict[str, An
         return bool(read_table(url, query=query, **shared(options)).num_rows)
 
     # Even IF NOT EXISTS needs the right to create one.
-    if exists():
+    if not dialect.schema_word or exists():
         return
     try:
-        query = f"CREATE {dialect.schema_word} {dialect.name(schema)}; SELECT 1 AS done"
+        query = f"CREATE {dialect.schema_word} IF NOT EXISTS {dialect.name(schema)}; SELECT 1 AS done"
         read_table(url, query=query, statements=True, **shared(options))
     except headrace.Error:
         # Steps that run side by side all find it missing.

@@ -20,7 +20,9 @@ class Dialect:
     dates = r"date"
     instants = r"timestamptz|timestamp.* with time zone"
     wall_clocks = r"timestamp.*|datetime.*"
-    schema_word: str | None = "SCHEMA IF NOT EXISTS"
+    has_schemas = True
+    # What CREATE calls a schema. None where a copy creates one by itself.
+    schema_word: str | None = "SCHEMA"
 
     def name(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -52,16 +54,26 @@ class Postgres(Dialect):
         return "E" + super().text(text.replace("\\", "\\\\")) if "\\" in text else super().text(text)
 
 
-class ClickHouse(Dialect):
-    dates = r"date(32)?"
-    instants = r"datetime.*"
-    schema_word = "DATABASE IF NOT EXISTS"
+class Backslashed(Dialect):
+    schema_word = "DATABASE"
 
     def name(self, name: str) -> str:
         return super().name(name.replace("\\", "\\\\"))
 
     def text(self, text: str) -> str:
         return super().text(text.replace("\\", "\\\\"))
+
+
+class Databend(Backslashed):
+    instants = r"timestamp.*"
+
+    def bare_type(self, declared: str) -> str:
+        return re.sub(r"^nullable\((.*)\)$|( not)? null$", r"\1", declared.lower())
+
+
+class ClickHouse(Backslashed):
+    dates = r"date(32)?"
+    instants = r"datetime.*"
 
     def instant(self, moment: datetime) -> str:
         return f"toDateTime64({self.text(in_utc(moment))}, 0, 'UTC')"
@@ -71,7 +83,7 @@ class ClickHouse(Dialect):
 
 
 class Sqlite(Dialect):
-    schema_word = None
+    has_schemas = False
 
     def comparable_time(self, column: str) -> str:
         # Times may have any zone and spelling. The fraction goes first, since datetime() could round it up.
@@ -85,7 +97,7 @@ class Sqlite(Dialect):
 class SqlServer(Dialect):
     instants = r"datetimeoffset.*"
     wall_clocks = r"(small)?datetime.*"
-    schema_word = "SCHEMA"
+    schema_word = None
 
     def text(self, text: str) -> str:
         # In one piece, a backslash would swallow a line break, and {stage} or {target} would be filled in.
@@ -105,7 +117,8 @@ SQL_SERVER = SqlServer()
 DIALECTS: dict[str, Dialect] = {
     **dict.fromkeys(("postgres", "postgresql", "greenplum"), Postgres()),
     **dict.fromkeys(("clickhouse", "clickhouses"), ClickHouse()),
-    "sqlserver": SQL_SERVER,
+    **dict.fromkeys(("sqlserver", "mssql"), SQL_SERVER),
+    "databend": Databend(),
 }
 
 

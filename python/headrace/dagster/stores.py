@@ -122,6 +122,6 @@ def store_at(
     url: str, schema: str | None, name: str, partition_columns: object, options: dict[str, Any]
 ) -> Table | Files:
     dialect = dialect_of(url)
-    if schema and not (dialect and dialect.schema_word):
+    if schema and not (dialect and dialect.has_schemas):
         schema, name = None, f"{schema}__{name}"
     return Table(url, dialect, schema, name, partition_columns, options) if dialect else Files(url, name, options)

@@ -21,7 +21,6 @@ from headrace.dagster.bcp import connection, values
 from headrace.dagster.bcp.asset_schema import BINARIES, STAGED_AS_BYTES, AssetSchema
 from headrace.dagster.bcp.fields import DEFAULTS, Fields, normalized
 from headrace.dagster.bcp.target import Target
-from headrace.dagster.dialects import SQL_SERVER
 
 META_TYPES: dict[str, dict[str, Any]] = {
     "row_hash": {"type": "NVARCHAR", "length": 200},
@@ -159,8 +158,6 @@ class BCPCore(Fields, ABC):
         # With no values to go by, a frame's types are mere guesses.
         if rows is None or (isinstance(rows, pyarrow.Table) and not rows.num_rows):
             rows = pyarrow.table(dict.fromkeys(asset_schema.get_columns(), pyarrow.nulls(0)))
-        if not target.columns:
-            catalog.ensure_schema(url, SQL_SERVER, target.schema, options)
         result = headrace.copy(rows, url, **job, **options)
         metadata.log_warnings(result)
         return result, differences

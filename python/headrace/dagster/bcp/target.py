@@ -119,7 +119,10 @@ class Target:
         create = f"CREATE TABLE {self.relation} ({', '.join(asset_schema.get_sql_columns())})"
         statements = [f"IF OBJECT_ID({SQL_SERVER.text(self.relation)}) IS NULL {create}"]
         if replaced is not None:
-            statements.append(f"DELETE FROM {self.relation}" + (f" WHERE {replaced}" if replaced else ""))
+            # Under locks on single rows, a reader could see old ones and then new ones.
+            statements.append(
+                f"DELETE FROM {self.relation} WITH (TABLOCKX)" + (f" WHERE {replaced}" if replaced else "")
+            )
         statements += [f"INSERT INTO {self.relation} ({names}) SELECT {values} FROM {{stage}}", "DROP TABLE {target}"]
         digest = hashlib.sha256(self.table.lower().encode()).hexdigest()[:16]
         return {
