@@ -19,7 +19,7 @@ BOTH = dg.MultiPartitionsDefinition({"day": DAYS, "region": REGIONS})
 ROWS = {"id": [1, 2], "note": ["a\tb\n😀", ""]}
 
 
-@pytest.fixture(params=["pg", "ch", "lite"])
+@pytest.fixture(params=["pg", "ch", "lite", "mssql"])
 def db(request):
     return request.getfixturevalue(request.param)
 

@@ -87,6 +87,8 @@ def test_job_creates_the_table_and_has_the_server_hash(job):
         """CONVERT(NVARCHAR(32), HASHBYTES('MD5', COALESCE(CAST("new" AS NVARCHAR(MAX)), '') + """
         """COALESCE(CAST("price" AS NVARCHAR(MAX)), '') + COALESCE(CAST("doc" AS NVARCHAR(MAX)), '')), 2), """
         '"load_uuid", "load_datetime" FROM {stage}',
+        "DECLARE @inserted BIGINT = ROWCOUNT_BIG()",
+        "IF @inserted <> (SELECT COUNT_BIG(*) FROM {stage}) THROW 50000, 'the table did not take every row', 1",
         "DROP TABLE {target}",
     ]
     assert [job.options["type"][name] for name in ("price", "doc", "spot")] == [

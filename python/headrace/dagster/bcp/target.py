@@ -28,6 +28,11 @@ FROM (SELECT CASE WHEN @@VERSION LIKE 'Babelfish%' THEN 1 ELSE 0 END AS is_babel
 LEFT JOIN INFORMATION_SCHEMA.COLUMNS AS listed ON listed.TABLE_SCHEMA = {schema} AND listed.TABLE_NAME = {table}
 LEFT JOIN sys.columns AS own ON own.object_id = OBJECT_ID({relation}) AND own.name = listed.COLUMN_NAME
 """
+# An index with IGNORE_DUP_KEY drops rows in silence.
+CONFIRM_COUNT = (
+    "DECLARE @inserted BIGINT = ROWCOUNT_BIG()",
+    "IF @inserted <> (SELECT COUNT_BIG(*) FROM {stage}) THROW 50000, 'the table did not take every row', 1",
+)
 
 
 def _column_of(row: dict[str, Any]) -> Column:
@@ -123,7 +128,11 @@ class Target:
             statements.append(
                 f"DELETE FROM {self.relation} WITH (TABLOCKX)" + (f" WHERE {replaced}" if replaced else "")
             )
-        statements += [f"INSERT INTO {self.relation} ({names}) SELECT {values} FROM {{stage}}", "DROP TABLE {target}"]
+        statements += [
+            f"INSERT INTO {self.relation} ({names}) SELECT {values} FROM {{stage}}",
+            *CONFIRM_COUNT,
+            "DROP TABLE {target}",
+        ]
         digest = hashlib.sha256(self.table.lower().encode()).hexdigest()[:16]
         return {
             "into": SQL_SERVER.relation(self.schema, f"_headrace_bcp_{digest}"),

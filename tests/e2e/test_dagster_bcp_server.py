@@ -1,0 +1,176 @@
+"""The classes of dagster-mssql-bcp, on the server of HEADRACE_TEST_SQLSERVER."""
+
+import hashlib
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import pandas as pd
+import polars as pl
+import pytest
+from bcp_extensions import RecordsIOManager
+from dagsters import dg, giving, load, run, store
+
+import headrace
+from headrace.dagster import (
+    PandasBCP,
+    PandasBCPIOManager,
+    PandasBCPResource,
+    PolarsBCP,
+    PolarsBCPIOManager,
+    PolarsBCPResource,
+)
+
+ID = [{"name": "n", "type": "INT"}]
+NOTE = [{"name": "note", "type": "NVARCHAR", "length": 20}]
+
+
+@pytest.fixture
+def fields(mssql):
+    url = urlsplit(mssql.url)
+    login = {"username": unquote(url.username), "password": unquote(url.password)}
+    server = {"host": url.hostname, "port": str(url.port or 1433), "database": unquote(url.path[1:])}
+    return {**login, **server, "query_props": dict(parse_qsl(url.query))}
+
+
+def numbers(database, table="t"):
+    return [int(row[0]) for row in database.rows(f"SELECT n FROM {table} ORDER BY n")]
+
+
+def md5(database, text):
+    is_babelfish = database.sql("SELECT @@VERSION").startswith("Babelfish")
+    return hashlib.md5(text.encode("utf-8" if is_babelfish else "utf-16-le")).hexdigest().upper()
+
+
+@pytest.mark.parametrize(
+    ("manager", "resource", "make"),
+    [
+        (PandasBCPIOManager, PandasBCPResource, pd.DataFrame),
+        (PolarsBCPIOManager, PolarsBCPResource, pl.DataFrame),
+        (PolarsBCPIOManager, PolarsBCPResource, pl.LazyFrame),
+    ],
+)
+def test_asset_replaces_its_table(mssql, fields, manager, resource, make):
+    io_manager = manager(resource=resource(**fields, bcp_arguments={"-u": ""}, load_uuid_column_name="Run"))
+    asset_schema = [*ID, {"name": "Old", "alias": "My Note", "type": "NVARCHAR"}, {**NOTE[0], "hash": False}]
+    definition = {"asset_schema": asset_schema, "schema": "my_schema", "add_identity_column": True}
+    store(io_manager, make({"n": [9], "Old": ["gone"], "note": ["x"]}), **definition)
+    rows = {"note": ["a", "b", "c"], "Old": ["é\t\n😀", "nan", ""], "n": ["1", "2,000", "3"], "extra": [0, 0, 0]}
+    metadata = store(io_manager, make(rows), **definition)
+    assert mssql.rows(
+        """SELECT n, CASE WHEN "My Note" IS NULL THEN 'none' WHEN "My Note" = N'é\t\n😀' THEN 'same' END, row_hash
+        FROM my_schema.t ORDER BY n"""
+    ) == [["1", "same", md5(mssql, "1é\t\n😀")], ["3", "none", md5(mssql, "3")], ["2000", "none", md5(mssql, "2000")]]
+    assert mssql.rows("SELECT min(id), max(id), count(DISTINCT load_datetime) FROM my_schema.t") == [["2", "4", "1"]]
+    assert metadata["row_count"] == len(mssql.rows(f"SELECT n FROM ({metadata['uuid_query']}) AS loaded")) == 3
+    assert [name for name in metadata if name.startswith("Columns")] == [
+        "Columns in DataFrame that are not in SQL",
+        "Columns in DataFrame that are not in Schema",
+    ]
+    assert mssql.tables() == ["t"]
+
+    frame = load(io_manager, giving(None, **definition), metadata={"columns": ["n", "note"]})
+    assert sorted(frame["n"]) == (["1", "2000", "3"] if make is pd.DataFrame else [1, 3, 2000])
+    store(io_manager, make({}), **definition)
+    assert numbers(mssql, "my_schema.t") == []
+
+
+VALUES = {
+    "VARCHAR": ("é", "é"),
+    "BIT": (True, True),
+    "BIGINT": (2**62 + 1, 2**62 + 1),
+    "SMALLINT": (7.0, 7),
+    "FLOAT": (0.1, 0.1),
+    "NUMERIC": ("1,234", Decimal(1234)),
+    "MONEY": (1.25, Decimal("1.25")),
+    "DATE": ("2024-03-09", date(2024, 3, 9)),
+    "TIME": (time(1, 2, 3), time(1, 2, 3)),
+    "DATETIME": (datetime(2024, 3, 9, 1, 2, 3), datetime(2024, 3, 9, 1, 2, 3)),
+    "DATETIME2": ("2024-03-09T05:00:00.5+02:00", datetime(2024, 3, 9, 3, 0, 0, 500_000)),
+    "DATETIMEOFFSET": (datetime(2024, 3, 9, 1), datetime(2024, 3, 9, 1, tzinfo=UTC)),
+    "VARBINARY": ("4142", b"AB"),
+    "XML": (b"<a>b</a>".hex(), "<a>b</a>"),
+}
+
+
+@pytest.mark.parametrize(("loader", "make"), [(PandasBCP, pd.DataFrame), (PolarsBCP, pl.DataFrame)])
+def test_each_type_arrives(mssql, fields, loader, make):
+    frame = make({f"a_{kind}": [given, None] for kind, (given, _) in VALUES.items()})
+    loader(**fields).load_bcp(frame, "dbo", "t", [{"name": f"a_{kind}", "type": kind} for kind in VALUES])
+    names = ", ".join(f"a_{kind}" for kind in VALUES)
+    assert mssql.query(f"SELECT {names} FROM t ORDER BY a_BIGINT DESC") == [
+        tuple(stored for _, stored in VALUES.values()),
+        (None,) * len(VALUES),
+    ]
+
+
+def test_partitions_replace_and_read_only_their_rows(mssql, fields):
+    keys = dg.StaticPartitionsDefinition(["a_c", "abc", "'{stage}\\"])
+    both = dg.MultiPartitionsDefinition({"day": dg.DailyPartitionsDefinition("2024-03-08", "2024-03-10"), "key": keys})
+    asset_schema = [*ID, *NOTE, {"name": "At", "type": "DATETIME"}]
+    definition = {"partitions_def": both, "asset_schema": asset_schema, "partition_expr": {"day": "at", "key": "note"}}
+    loads = [(8, "abc"), (8, "a_c"), (9, "a_c"), (8, "'{stage}\\"), (8, "a_c"), (8, "'{stage}\\")]
+    for number, (day, key) in enumerate(loads):
+        frame = pl.DataFrame({"n": [number], "note": [key], "At": [f"2024-03-0{day}"]})
+        partition = dg.MultiPartitionKey({"day": f"2024-03-0{day}", "key": key})
+        store(PolarsBCPIOManager(**fields), frame, partition, **definition)
+    assert numbers(mssql) == [0, 2, 4, 5]
+    frame = load(PolarsBCPIOManager(**fields), giving(None, **definition), partitions_def=keys, partition_key="a_c")
+    assert sorted(frame["n"]) == [2, 4]
+
+
+def test_direct_load_appends_by_the_table_s_own_columns(mssql, fields):
+    mssql.sql("CREATE TABLE t (id int IDENTITY, N int, note varchar(5), twice AS N * 2, row_hash nvarchar(200))")
+    loader = PandasBCP(**fields, add_load_uuid=False, add_load_datetime=False)
+    for number in (1, 2):
+        assert loader.load_bcp(pd.DataFrame({"N": [number], "note": ["a"]}), "dbo", "t")["row_count"] == 1
+    assert mssql.rows("SELECT id, twice, row_hash FROM t ORDER BY id") == [
+        ["1", "2", md5(mssql, "1a")],
+        ["2", "4", md5(mssql, "2a")],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "error", "words"),
+    [
+        ({"n": [2], "note": ["x" * 21], "price": ["1"]}, headrace.DataError, 'column "note"'),
+        ({"n": [2], "note": ["x"], "price": ["1.25"]}, dg.Failure, r"price = 1\.25"),
+        ({"n": [-2], "note": ["x"], "price": ["1"]}, headrace.Error, "positive"),
+    ],
+)
+def test_failure_leaves_the_table_as_it_was(mssql, fields, rows, error, words):
+    mssql.sql("CREATE TABLE t (n int CONSTRAINT positive CHECK (n > 0), note nvarchar(20), price decimal(9, 1))")
+    manager = PandasBCPIOManager(**fields, add_row_hash=False, add_load_uuid=False, add_load_datetime=False)
+    asset_schema = [*ID, *NOTE, {"name": "price", "type": "DECIMAL", "scale": 2}]
+    store(manager, pd.DataFrame({"n": [1], "note": ["x"], "price": ["1.5"]}), asset_schema=asset_schema)
+    with pytest.raises(error, match=words):
+        store(manager, pd.DataFrame(rows), asset_schema=asset_schema)
+    assert (numbers(mssql), mssql.tables()) == ([1], ["t"])
+
+
+def test_stage_may_be_in_another_database(mssql, fields):
+    frame = pd.DataFrame({"n": [1]})
+    with pytest.raises(headrace.Error, match="no_such_database"):
+        PandasBCP(**fields, staging_database="no_such_database").load_bcp(frame, "new", "t", ID)
+    PandasBCP(**fields, staging_database="tempdb").load_bcp(frame, "new", "t", ID)
+    assert (numbers(mssql, "new.t"), mssql.tables()) == ([1], ["t"])
+
+
+def test_third_kind_of_frame_goes_in_and_out(mssql, fields):
+    records, manager = [{"n": 1, "note": "a\tb\n"}, {"n": None, "note": None}], RecordsIOManager(**fields)
+    store(manager, records, asset_schema=ID + NOTE)
+    assert mssql.query("SELECT n, note FROM t ORDER BY n DESC") == [(1, "a\tb\n"), (None, None)]
+    assert sorted(load(manager, giving(None), metadata={"columns": ["n", "note"]}), key=str) == records
+
+
+def test_refused_token_is_in_no_log(fields, capfd):
+    class WithToken(PandasBCPIOManager):
+        def setup_for_execution(self):
+            self.query_params = {"token": "s3cret"}
+            yield self
+
+    result = run([giving(pd.DataFrame({"n": [1]}), asset_schema=ID)], WithToken(**fields), raise_on_error=False)
+    assert result.failure_data_for_node("t").error.cause.cls_name == "ServerError"
+    said = f"{result.all_events} {capfd.readouterr()}"
+    assert "s3cret" not in said
+    assert fields["password"] not in said
