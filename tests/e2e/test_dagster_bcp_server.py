@@ -38,8 +38,7 @@ def numbers(database, table="t"):
 
 
 def md5(database, text):
-    is_babelfish = database.sql("SELECT @@VERSION").startswith("Babelfish")
-    return hashlib.md5(text.encode("utf-8" if is_babelfish else "utf-16-le")).hexdigest().upper()
+    return hashlib.md5(text.encode("utf-8" if database.is_babelfish else "utf-16-le")).hexdigest().upper()
 
 
 @pytest.mark.parametrize(
@@ -78,7 +77,7 @@ def test_asset_replaces_its_table(mssql, fields, manager, resource, make):
 VALUES = {
     "VARCHAR": ("é", "é"),
     "BIT": (True, True),
-    "BIGINT": (2**62 + 1, 2**62 + 1),
+    "BIGINT": (str(2**62 + 1), 2**62 + 1),
     "SMALLINT": (7.0, 7),
     "FLOAT": (0.1, 0.1),
     "NUMERIC": ("1,234", Decimal(1234)),
@@ -98,7 +97,7 @@ def test_each_type_arrives(mssql, fields, loader, make):
     frame = make({f"a_{kind}": [given, None] for kind, (given, _) in VALUES.items()})
     loader(**fields).load_bcp(frame, "dbo", "t", [{"name": f"a_{kind}", "type": kind} for kind in VALUES])
     names = ", ".join(f"a_{kind}" for kind in VALUES)
-    assert mssql.query(f"SELECT {names} FROM t ORDER BY a_BIGINT DESC") == [
+    assert mssql.values(f"SELECT {names} FROM t ORDER BY a_BIGINT DESC") == [
         tuple(stored for _, stored in VALUES.values()),
         (None,) * len(VALUES),
     ]
@@ -159,7 +158,7 @@ def test_stage_may_be_in_another_database(mssql, fields):
 def test_third_kind_of_frame_goes_in_and_out(mssql, fields):
     records, manager = [{"n": 1, "note": "a\tb\n"}, {"n": None, "note": None}], RecordsIOManager(**fields)
     store(manager, records, asset_schema=ID + NOTE)
-    assert mssql.query("SELECT n, note FROM t ORDER BY n DESC") == [(1, "a\tb\n"), (None, None)]
+    assert mssql.values("SELECT n, note FROM t ORDER BY n DESC") == [(1, "a\tb\n"), (None, None)]
     assert sorted(load(manager, giving(None), metadata={"columns": ["n", "note"]}), key=str) == records
 
 
