@@ -173,6 +173,34 @@ def test_pandas_objects_may_be_mixed_and_the_index_stays_out(job):
     assert job.rows == {"id": [str(2**60 + 1), "2000", None, "1", None], "note": [1, None, 0, None, None]}
 
 
+@pytest.mark.parametrize(
+    ("loader", "frame", "offsets"),
+    [
+        (
+            BCPCore,
+            pa.table({"at": ["2024-03-09T01:00:00.5-03:30", "2024-03-09 01:00+02", "2024-03-09", None]}),
+            "-03:30 +02:00 +00:00 +00:00",
+        ),
+        (
+            PandasBCP,
+            pd.DataFrame({"at": pd.to_datetime(["2024-01-01", "2024-07-01"]).tz_localize("CET")}),
+            "+01:00 +02:00",
+        ),
+        (
+            PandasBCP,
+            pd.DataFrame({"at": [datetime.fromisoformat(f"2024-01-01T00:00{zone}") for zone in ("+05:45", "Z")]}),
+            "+05:45 +00:00",
+        ),
+        (PolarsBCP, pl.DataFrame({"at": [datetime(2024, 1, 1)]}), "+00:00"),
+        (PolarsBCP, pl.DataFrame({"at": ["2024-03-09T01:00:00+02:00"]}), "+00:00"),
+    ],
+)
+def test_offset_is_staged_beside_its_instant(job, loader, frame, offsets):
+    loader(**SERVER).load_bcp(frame, "s", "t", [{"name": "at", "type": "DATETIMEOFFSET"}])
+    assert job.rows["_headrace_offset_0"] == offsets.split()
+    assert job.statements[1].count('SWITCHOFFSET("at", _headrace_offset_0)') == 2
+
+
 def test_meta_columns_stay_filled_in_a_table_that_has_them(job):
     manager, frame = PandasBCPIOManager(resource=PandasBCPResource(**SERVER, **NO_META)), pd.DataFrame({"id": [1]})
     assert "uuid_query" not in store(manager, frame, asset_schema=ID)

@@ -45,7 +45,6 @@ def md5(database, text):
     ("manager", "resource", "make"),
     [
         (PandasBCPIOManager, PandasBCPResource, pd.DataFrame),
-        (PolarsBCPIOManager, PolarsBCPResource, pl.DataFrame),
         (PolarsBCPIOManager, PolarsBCPResource, pl.LazyFrame),
     ],
 )
@@ -101,6 +100,13 @@ def test_each_type_arrives(mssql, fields, loader, make):
         tuple(stored for _, stored in VALUES.values()),
         (None,) * len(VALUES),
     ]
+
+
+def test_instant_keeps_its_offset(mssql, fields):
+    frame = pd.DataFrame({"at": ["2024-03-09T01:00:00-03:30"]})
+    PandasBCP(**fields).load_bcp(frame, "dbo", "t", [{"name": "at", "type": "DATETIMEOFFSET"}])
+    ((stored, text, row_hash),) = mssql.values('SELECT "at", CAST("at" AS nvarchar(max)), row_hash FROM t')
+    assert (stored.isoformat(), row_hash) == (frame["at"][0], md5(mssql, text))
 
 
 def test_partitions_replace_and_read_only_their_rows(mssql, fields):

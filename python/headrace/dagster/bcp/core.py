@@ -20,7 +20,7 @@ from headrace.dagster import catalog, metadata
 from headrace.dagster.bcp import connection, values
 from headrace.dagster.bcp.asset_schema import BINARIES, STAGED_AS_BYTES, AssetSchema
 from headrace.dagster.bcp.fields import DEFAULTS, Fields, normalized
-from headrace.dagster.bcp.target import Target
+from headrace.dagster.bcp.target import Target, offset_columns
 
 META_TYPES: dict[str, dict[str, Any]] = {
     "row_hash": {"type": "NVARCHAR", "length": 200},
@@ -157,7 +157,7 @@ class BCPCore(Fields, ABC):
             rows = self._rows(self._converted(data, asset_schema, load), asset_schema, load)
         # With no values to go by, a frame's types are mere guesses.
         if rows is None or (isinstance(rows, pyarrow.Table) and not rows.num_rows):
-            rows = pyarrow.table(dict.fromkeys(asset_schema.get_columns(), pyarrow.nulls(0)))
+            rows = pyarrow.table(dict.fromkeys(job["type"], pyarrow.nulls(0)))
         result = headrace.copy(rows, url, **job, **options)
         metadata.log_warnings(result)
         return result, differences
@@ -182,7 +182,8 @@ class BCPCore(Fields, ABC):
         # Only a user's hook, or ours on the way to a file, leaves text in the form that bcp needed.
         is_disguised = load.process_replacements and (has_file or self._is_users("_replace_values"))
         in_hex = asset_schema.names_of_kinds(BINARIES + STAGED_AS_BYTES)
-        if not (has_file or is_disguised or in_hex):
+        offsets = offset_columns(asset_schema)
+        if not (has_file or is_disguised or in_hex or offsets):
             return self._as_source(data, names)
         if has_file:
             with TemporaryDirectory() as folder:
@@ -196,7 +197,12 @@ class BCPCore(Fields, ABC):
                     originals = {placeholder: mark for mark, placeholder in self._placeholders().items()}
                     text = values.replace_words(values.replace_parts(text, originals), ("",), None)
                 table = table.set_column(place, name, values.from_hex(text, name) if name in in_hex else text)
+        for name, beside in offsets.items():
+            table = table.append_column(beside, self._offsets(table[name]))
         return table
+
+    def _offsets(self, times: Any) -> Any:
+        return values.offsets(times)
 
     def _as_source(self, data: Any, names: list[str]) -> Any:
         return self._as_table(data).select(names)

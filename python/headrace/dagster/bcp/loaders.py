@@ -81,6 +81,10 @@ class PolarsBCP(BCPCore):
 
     _null_words = (*BCPCore._null_words, "NULL", "null", '""')
 
+    def _offsets(self, times: Any) -> Any:
+        # The original read text into UTC, and the hashes of its tables show that.
+        return values.offsets(times if values.as_text(times) is None else pyarrow.nulls(len(times)))
+
     def _as_source(self, data: Any, names: list[str]) -> Any:
         return data.lazy().select(names)
 

@@ -35,6 +35,17 @@ CONFIRM_COUNT = (
 )
 
 
+def offset_columns(asset_schema: AssetSchema) -> dict[str, str]:
+    """The engine carries an instant without its offset, so that is staged beside it."""
+    names = asset_schema.names_of_kinds(("DATETIMEOFFSET",))
+    return {name: f"_headrace_offset_{number}" for number, name in enumerate(names)}
+
+
+def _staged(asset_schema: AssetSchema, name: str) -> str:
+    offset, quoted = offset_columns(asset_schema).get(name), SQL_SERVER.name(name)
+    return f"SWITCHOFFSET({quoted}, {offset})" if offset else quoted
+
+
 def _column_of(row: dict[str, Any]) -> Column:
     column, kind = {"name": row["name"], "type": row["type"].upper()}, row["type"].upper()
     if kind in (*TEXTS, *BINARIES, "CHAR", "NCHAR") and row["length"] != -1:
@@ -79,15 +90,15 @@ class Target:
         return next((column for column in self.columns if column["name"].lower() == name.lower()), None)
 
     def _hash(self, asset_schema: AssetSchema, hash_column: str) -> str:
-        names = [SQL_SERVER.name(name) for name in asset_schema.get_hash_columns() if name != hash_column]
+        names = [_staged(asset_schema, name) for name in asset_schema.get_hash_columns() if name != hash_column]
         text = " + ".join(f"COALESCE(CAST({name} AS NVARCHAR(MAX)), '')" for name in names) or "N''"
         if self.is_babelfish:
             # Its CONVERT ignores the style, and would store the bytes as if they were text.
             return f"UPPER(pg_catalog.md5({text}))"
         return f"CONVERT(NVARCHAR(32), HASHBYTES('MD5', {text}), 2)"
 
-    def _value(self, column: Column) -> str:
-        name, kind = SQL_SERVER.name(name_of(column)), kind_of(column)
+    def _value(self, asset_schema: AssetSchema, column: Column) -> str:
+        name, kind = _staged(asset_schema, name_of(column)), kind_of(column)
         if kind in SHAPES:
             return f"{kind.lower()}::STGeomFromWKB({name}, {column.get('srid', 4326)})"
         if kind == "XML":
@@ -118,7 +129,9 @@ class Target:
 
         names = ", ".join(map(SQL_SERVER.name, asset_schema.get_columns()))
         values = ", ".join(
-            self._hash(asset_schema, hash_column) if name_of(column) == hash_column else self._value(column)
+            self._hash(asset_schema, hash_column)
+            if name_of(column) == hash_column
+            else self._value(asset_schema, column)
             for column in asset_schema.loaded
         )
         create = f"CREATE TABLE {self.relation} ({', '.join(asset_schema.get_sql_columns())})"
@@ -133,10 +146,11 @@ class Target:
             *CONFIRM_COUNT,
             "DROP TABLE {target}",
         ]
+        types = {name_of(column): type_of(column, staging=True) for column in asset_schema.loaded}
         digest = hashlib.sha256(self.table.lower().encode()).hexdigest()[:16]
         return {
             "into": SQL_SERVER.relation(self.schema, f"_headrace_bcp_{digest}"),
-            "type": {name_of(column): type_of(column, staging=True) for column in asset_schema.loaded},
+            "type": types | dict.fromkeys(offset_columns(asset_schema).values(), "VARCHAR(6)"),
             "check_sql": self._fit_checks(asset_schema),
             "mode": "custom",
             "publish_sql": ";\n".join(statements),

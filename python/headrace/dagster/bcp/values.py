@@ -10,6 +10,8 @@ from headrace import DataError, quote
 from headrace._rows import spell
 from headrace.dagster.frames import read_table
 
+UTC_OFFSET = "+00:00"
+
 
 def as_text(array: Any) -> Any:
     """None for an array of anything else."""
@@ -39,6 +41,18 @@ def from_hex(text: Any, column: str) -> Any:
             raise DataError(f'row {row:,}, column "{column}": {str(digits)[:40]!r} is not hex digits') from None
 
     return pyarrow.array(map(decode, range(1, len(text) + 1), text.to_pylist()), pyarrow.large_binary())
+
+
+def offsets(times: Any) -> Any:
+    """Each time's offset, as in +02:00. One that has none is in UTC."""
+    if getattr(times.type, "tz", None):
+        times = compute.strftime(times, "%T%z")
+    elif pyarrow.types.is_temporal(times.type) or pyarrow.types.is_null(times.type):
+        return pyarrow.repeat(UTC_OFFSET, len(times))
+    ending = r":\d\d(?:\.\d+)? ?(?P<hours>[+-]\d\d):?(?P<minutes>\d*)$"
+    parts = compute.extract_regex(times.cast(pyarrow.string()), ending)
+    hours, minutes = (compute.struct_field(parts, part) for part in ("hours", "minutes"))
+    return compute.binary_join_element_wise(hours, compute.utf8_rpad(minutes, 2, "0"), ":").fill_null(UTC_OFFSET)
 
 
 def _field(value: object) -> str:
