@@ -179,25 +179,25 @@ def test_pandas_objects_may_be_mixed_and_the_index_stays_out(job):
         (
             BCPCore,
             pa.table({"at": ["2024-03-09T01:00:00.5-03:30", "2024-03-09 01:00+02", "2024-03-09", None]}),
-            "-03:30 +02:00 +00:00 +00:00",
+            [-210, 120, 0, 0],
         ),
         (
             PandasBCP,
             pd.DataFrame({"at": pd.to_datetime(["2024-01-01", "2024-07-01"]).tz_localize("CET")}),
-            "+01:00 +02:00",
+            [60, 120],
         ),
         (
             PandasBCP,
             pd.DataFrame({"at": [datetime.fromisoformat(f"2024-01-01T00:00{zone}") for zone in ("+05:45", "Z")]}),
-            "+05:45 +00:00",
+            [345, 0],
         ),
-        (PolarsBCP, pl.DataFrame({"at": [datetime(2024, 1, 1)]}), "+00:00"),
-        (PolarsBCP, pl.DataFrame({"at": ["2024-03-09T01:00:00+02:00"]}), "+00:00"),
+        (PolarsBCP, pl.DataFrame({"at": [datetime(2024, 1, 1)]}), [0]),
+        (PolarsBCP, pl.DataFrame({"at": ["2024-03-09T01:00:00+02:00"]}), [0]),
     ],
 )
 def test_offset_is_staged_beside_its_instant(job, loader, frame, offsets):
     loader(**SERVER).load_bcp(frame, "s", "t", [{"name": "at", "type": "DATETIMEOFFSET"}])
-    assert job.rows["_headrace_offset_0"] == offsets.split()
+    assert job.rows["_headrace_offset_0"] == offsets
     assert job.statements[1].count('SWITCHOFFSET("at", _headrace_offset_0)') == 2
 
 
@@ -213,11 +213,13 @@ def test_meta_columns_stay_filled_in_a_table_that_has_them(job):
 
 
 def test_narrower_column_of_the_table_is_checked(job):
-    job.held = [*ID, {"name": "Price", "type": "DECIMAL", "precision": 9, "scale": 1}]
-    asset_schema = [*ID, {"name": "price", "type": "DECIMAL", "scale": 2}]
-    BCPCore(**SERVER, **NO_META).load_bcp(pa.table({"id": [1], "price": [1]}), "s", "t", asset_schema)
-    (check,) = job.options["check_sql"]
-    assert check.endswith('WHERE CAST(CAST("price" AS DECIMAL(9, 1)) AS DECIMAL(18, 2)) <> "price"')
+    job.held = [*ID, {"name": "note", "type": "VARCHAR"}, {"name": "Price", "type": "DECIMAL", "scale": 1}]
+    asset_schema = [*ID, *NOTE, {"name": "price", "type": "DECIMAL", "scale": 2}]
+    BCPCore(**SERVER, **NO_META).load_bcp(pa.table({"id": [1], "note": ["a"], "price": [1]}), "s", "t", asset_schema)
+    assert job.options["check_sql"] == [
+        'SELECT "note" FROM {stage} WHERE CAST(CAST("note" AS VARCHAR(MAX)) AS NVARCHAR(MAX)) <> "note"',
+        'SELECT "price" FROM {stage} WHERE ROUND("price", 1) <> "price"',
+    ]
 
 
 @pytest.mark.parametrize(

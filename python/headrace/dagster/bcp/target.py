@@ -8,6 +8,7 @@ from headrace import UsageError
 from headrace.dagster.bcp.asset_schema import (
     BINARIES,
     DECIMALS,
+    NUMBERS,
     SHAPES,
     STAGED_AS_BYTES,
     TEXTS,
@@ -112,6 +113,9 @@ class Target:
             held, name, staged = self.column(name_of(column)), SQL_SERVER.name(name_of(column)), type_of(column)
             if held and _declared(held) != staged and not {kind_of(column), kind_of(held)} & {*STAGED_AS_BYTES}:
                 back = f"CAST(CAST({name} AS {_declared(held)}) AS {staged})"
+                # Babelfish keeps all digits through a cast between decimals.
+                if kind_of(held) in DECIMALS and kind_of(column) in NUMBERS:
+                    back = f"ROUND({name}, {held['scale']})"
                 checks.append(f"SELECT {name} FROM {{stage}} WHERE {back} <> {name}")
         return checks
 
@@ -150,7 +154,7 @@ class Target:
         digest = hashlib.sha256(self.table.lower().encode()).hexdigest()[:16]
         return {
             "into": SQL_SERVER.relation(self.schema, f"_headrace_bcp_{digest}"),
-            "type": types | dict.fromkeys(offset_columns(asset_schema).values(), "VARCHAR(6)"),
+            "type": types | dict.fromkeys(offset_columns(asset_schema).values(), "INT"),
             "check_sql": self._fit_checks(asset_schema),
             "mode": "custom",
             "publish_sql": ";\n".join(statements),

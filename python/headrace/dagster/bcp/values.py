@@ -10,8 +10,6 @@ from headrace import DataError, quote
 from headrace._rows import spell
 from headrace.dagster.frames import read_table
 
-UTC_OFFSET = "+00:00"
-
 
 def as_text(array: Any) -> Any:
     """None for an array of anything else."""
@@ -44,15 +42,16 @@ def from_hex(text: Any, column: str) -> Any:
 
 
 def offsets(times: Any) -> Any:
-    """Each time's offset, as in +02:00. One that has none is in UTC."""
+    """Each time's minutes east of UTC. One that has no offset is in UTC."""
     if getattr(times.type, "tz", None):
         times = compute.strftime(times, "%T%z")
     elif pyarrow.types.is_temporal(times.type) or pyarrow.types.is_null(times.type):
-        return pyarrow.repeat(UTC_OFFSET, len(times))
-    ending = r":\d\d(?:\.\d+)? ?(?P<hours>[+-]\d\d):?(?P<minutes>\d*)$"
+        return pyarrow.repeat(0, len(times))
+    ending = r":\d\d(?:\.\d+)? ?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d*)$"
     parts = compute.extract_regex(times.cast(pyarrow.string()), ending)
-    hours, minutes = (compute.struct_field(parts, part) for part in ("hours", "minutes"))
-    return compute.binary_join_element_wise(hours, compute.utf8_rpad(minutes, 2, "0"), ":").fill_null(UTC_OFFSET)
+    sign, hours, minutes = (compute.struct_field(parts, place) for place in range(3))
+    size = compute.add(compute.multiply(hours.cast("int64"), 60), compute.utf8_rpad(minutes, 2, "0").cast("int64"))
+    return compute.if_else(compute.equal(sign, "-"), compute.negate(size), size).fill_null(0)
 
 
 def _field(value: object) -> str:
