@@ -106,7 +106,7 @@ def test_job_creates_the_table_and_has_the_server_hash(job):
 
 DAYS = dg.DailyPartitionsDefinition("2024-03-08", "2024-03-14", timezone="America/New_York")
 KEYS = dg.StaticPartitionsDefinition(["a_'; --", "{stage}"])
-WINDOW = """"at" >= N'2024-03-09T00:00:00' AND "at" < N'2024-03-10T00:00:00'"""
+WINDOW = """"at" >= '2024-03-09T00:00:00' AND "at" < '2024-03-10T00:00:00'"""
 
 
 @pytest.mark.parametrize(
@@ -216,9 +216,9 @@ def test_narrower_column_of_the_table_is_checked(job):
     job.held = [*ID, {"name": "note", "type": "VARCHAR"}, {"name": "Price", "type": "DECIMAL", "scale": 1}]
     asset_schema = [*ID, *NOTE, {"name": "price", "type": "DECIMAL", "scale": 2}]
     BCPCore(**SERVER, **NO_META).load_bcp(pa.table({"id": [1], "note": ["a"], "price": [1]}), "s", "t", asset_schema)
-    assert job.options["check_sql"] == [
-        'SELECT "note" FROM {stage} WHERE CAST(CAST("note" AS VARCHAR(MAX)) AS NVARCHAR(MAX)) <> "note"',
-        'SELECT "price" FROM {stage} WHERE ROUND("price", 1) <> "price"',
+    assert [check.partition(" FROM {stage} ")[2] for check in job.options["check_sql"]] == [
+        'WHERE CAST(CAST("note" AS VARCHAR(MAX)) AS NVARCHAR(MAX)) <> "note"',
+        'WHERE ROUND("price", 1) <> "price"',
     ]
 
 

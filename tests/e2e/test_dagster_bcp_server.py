@@ -112,7 +112,7 @@ def test_instant_keeps_its_offset(mssql, fields):
 def test_partitions_replace_and_read_only_their_rows(mssql, fields):
     keys = dg.StaticPartitionsDefinition(["a_c", "abc", "'{stage}\\"])
     both = dg.MultiPartitionsDefinition({"day": dg.DailyPartitionsDefinition("2024-03-08", "2024-03-10"), "key": keys})
-    asset_schema = [*ID, *NOTE, {"name": "At", "type": "DATETIME"}]
+    asset_schema = [*ID, *NOTE, {"name": "At", "type": "DATETIMEOFFSET"}]
     definition = {"partitions_def": both, "asset_schema": asset_schema, "partition_expr": {"day": "at", "key": "note"}}
     loads = [(8, "abc"), (8, "a_c"), (9, "a_c"), (8, "'{stage}\\"), (8, "a_c"), (8, "'{stage}\\")]
     for number, (day, key) in enumerate(loads):
@@ -139,7 +139,7 @@ def test_direct_load_appends_by_the_table_s_own_columns(mssql, fields):
     ("rows", "error", "words"),
     [
         ({"n": [2], "note": ["x" * 21], "price": ["1"]}, headrace.DataError, 'column "note"'),
-        ({"n": [2], "note": ["x"], "price": ["1.25"]}, dg.Failure, r"price = 1\.25"),
+        ({"n": [2], "note": ["x"], "price": ["1.25"]}, dg.Failure, r"price, 1\.25, does not fit DECIMAL\(9, 1\)"),
         ({"n": [-2], "note": ["x"], "price": ["1"]}, headrace.Error, "positive"),
     ],
 )

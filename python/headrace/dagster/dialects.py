@@ -11,8 +11,8 @@ def wall_clock(moment: datetime, separator: str = " ") -> str:
     return moment.replace(tzinfo=None).isoformat(separator, "seconds")
 
 
-def in_utc(moment: datetime, separator: str = " ") -> str:
-    return wall_clock(moment.astimezone(timezone.utc), separator)
+def in_utc(moment: datetime) -> str:
+    return wall_clock(moment.astimezone(timezone.utc))
 
 
 class Dialect:
@@ -40,10 +40,10 @@ class Dialect:
         return self.name(column)
 
     def instant(self, moment: datetime) -> str:
-        return self.text(f"{in_utc(moment)}+00:00")
+        return f"'{in_utc(moment)}+00:00'"
 
     def wall_clock(self, moment: datetime) -> str:
-        return self.text(wall_clock(moment))
+        return f"'{wall_clock(moment)}'"
 
     def bare_type(self, declared: str) -> str:
         return declared.lower()
@@ -109,8 +109,8 @@ class SqlServer(Dialect):
         return f"({self.text(key)}) COLLATE Latin1_General_BIN2"
 
     def wall_clock(self, moment: datetime) -> str:
-        # Without the T, the login's language could swap day and month.
-        return self.text(wall_clock(moment, "T"))
+        # Without the T, the login's language could swap day and month. With an N, Babelfish compares wrongly.
+        return f"'{wall_clock(moment, 'T')}'"
 
 
 SQL_SERVER = SqlServer()

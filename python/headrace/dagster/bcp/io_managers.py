@@ -23,8 +23,9 @@ def _partition_test(dimension: partitions.Dimension, keys: Sequence[str]) -> str
     name = SQL_SERVER.name(dimension.column)
     if not dimension.is_time:
         return f"{name} IN ({', '.join(map(SQL_SERVER.text, keys))})"
-    is_text = "CHAR" in dimension.type
-    return dimension.within(keys, name, lambda bound: SQL_SERVER.text(wall_clock(bound, " " if is_text else "T")))
+    if "CHAR" in dimension.type:
+        return dimension.within(keys, name, lambda bound: SQL_SERVER.text(wall_clock(bound)))
+    return dimension.within(keys, name, SQL_SERVER.wall_clock)
 
 
 def _condition(context: InputContext | OutputContext, settings: dict[str, Any], types: dict[str, str]) -> str:

@@ -116,7 +116,8 @@ class Target:
                 # Babelfish keeps all digits through a cast between decimals.
                 if kind_of(held) in DECIMALS and kind_of(column) in NUMBERS:
                     back = f"ROUND({name}, {held['scale']})"
-                checks.append(f"SELECT {name} FROM {{stage}} WHERE {back} <> {name}")
+                column_name, fault = map(SQL_SERVER.text, (held["name"], f"does not fit {_declared(held)}"))
+                checks.append(f"SELECT {column_name}, {name}, {fault} FROM {{stage}} WHERE {back} <> {name}")
         return checks
 
     def job(self, asset_schema: AssetSchema, hash_column: str | None, replaced: str | None) -> dict[str, Any]:
