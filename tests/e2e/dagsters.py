@@ -7,9 +7,10 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "yes"
 import dagster as dg
 
 
-def run(assets, io_manager=None, resources=None, **options):
+def run(assets, io_manager=None, resources=None, dynamic_keys=(), **options):
     with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
         assert not instance.telemetry_enabled
+        instance.add_dynamic_partitions("dynamic", list(dynamic_keys))
         resources = resources or {"io_manager": io_manager}
         return dg.materialize(assets, resources=resources, instance=instance, **options)
 

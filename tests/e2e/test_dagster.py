@@ -161,6 +161,14 @@ def test_static_keys_match_a_column_of_numbers(db):
     assert ids(db) == [1, 2]
 
 
+def test_dynamic_partition_replaces_only_its_rows(lite):
+    store(manager(lite), pa.table({"id": [1, 2], "key": ["a", "b"]}))
+    keys = dg.DynamicPartitionsDefinition(name="dynamic")
+    asset = giving(pa.table({"id": [3], "key": ["a"]}), partitions_def=keys, partition_expr="key")
+    run([asset], manager(lite), dynamic_keys=["a", "b"], partition_key="a")
+    assert ids(lite) == [2, 3]
+
+
 def test_multi_partition_replaces_and_reads_only_its_rows(db):
     definition = {"partitions_def": BOTH, "partition_expr": {"day": "day", "region": "region"}}
     for number, (day, region) in enumerate([(8, "eu"), (8, "us"), (9, "eu"), (9, "us"), (8, "eu")]):
