@@ -15,17 +15,18 @@ from support import HEADRACE, ROOT, finish
 from testbed import airbyte
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# An indented line, with what continues it after a backslash or inside quotes. A capital word first marks a synopsis.
-COMMAND = re.compile(r"^    ((?:headrace(?! (?:\w+ ){1,2}(?:--config )?[A-Z])|printf) (?:\\\n|'[^']*'|[^\n'])*)", re.M)
+# An indented line, with what continues it after a backslash or inside quotes.
+COMMAND = re.compile(r"^    ((?:headrace|printf) (?:\\\n|'[^']*'|[^\n'])*)", re.M)
 SHOP = """
 CREATE SCHEMA sales;
 CREATE TABLE sales.visits AS SELECT 1 AS id;
 CREATE TABLE customers AS SELECT 1 AS id;
+CREATE TABLE people AS SELECT 'a@b' AS mail, 30 AS age;
 CREATE TABLE exports (at timestamptz, count bigint);
 CREATE TABLE orders (id int PRIMARY KEY, amount numeric(12, 2), region text, updated_at timestamptz, is_deleted boolean,
                      paid boolean, sent boolean);
 INSERT INTO orders VALUES (1, 9.5, 'eu', '2024-05-01', false, true, false);
-CREATE VIEW totals AS SELECT sum(amount) FROM orders;
+CREATE TABLE totals (total int);
 """
 TOTALS = "CREATE TABLE totals ENGINE = Log AS SELECT 1 AS total"
 PEOPLE = (
@@ -50,12 +51,16 @@ class Stage:
         self.fixture("ch").sql(TOTALS, PEOPLE)
         return self.fixture("ch").url
 
+    def graph_server(self, command):
+        return self.fixture("falkordb").url() if command.startswith("headrace graph") else ""
+
     def localised(self, text):
         """Each address becomes one of the tests' own."""
         places = {
-            r"postgres://me@db/shop|\$PG": lambda: self.fixture("pg").url,
+            r"postgres://me@db/shop|\$(PG|EU|US)": lambda: self.fixture("pg").url,
             r"postgres://me@mirror/shop": lambda: self.mirror,
-            r"clickhouse://(\w+@)?ch(:8123)?/analytics|\$CH\b": lambda: self.analytics,
+            r"clickhouse://loader@ch/analytics": lambda: self.analytics.replace(":ch-secret", ""),
+            r"clickhouse://ch:8123/analytics|\$CH\b": lambda: self.analytics,
             r"sqlserver://me@db[^']*": lambda: self.fixture("tds").url,
             r"databend://\w+@[^']*": lambda: self.fixture("bend").url,
             r"\$CLICKHOUSE_URL": lambda: f"http://127.0.0.1:{self.fixture('clickhouse').port}",
@@ -76,6 +81,7 @@ class Stage:
             "orders.csv": lambda: b"id,amount,paid\n1,9.50,true\n",
             "exports/*.jsonl.gz": lambda: gzip.compress(b'{"id": 1}\n'),
             "faker.json": lambda: b'{"count": 3}',
+            "job.json": (ROOT / "examples/datax.json").read_bytes,
             "job.yaml": lambda: self.example("jobs.md"),
             "shop.yaml": lambda: self.example("graph.md"),
             "source.yaml": lambda: self.example("graph.md").partition(b"mappings:")[0],
@@ -94,7 +100,7 @@ class Stage:
     def run(self, command):
         self.lay_out(command)
         variables = {"PATH": f"{Path(HEADRACE).parent}:{os.environ['PATH']}", "REGION": "eu"}
-        variables |= {"WAREHOUSE_PASSWORD": "ch-secret", "CLICKHOUSE_TO_FALKORDB_METRICS_PORT": "0"}
+        variables |= {"WAREHOUSE_PASSWORD": "ch-secret", "FALKORDB_ENDPOINT": self.graph_server(command)}
         # With no address, the graph command would serve its metrics on every interface.
         is_loud = command.startswith("headrace graph") and "--metrics" not in command
         shell = ["bash", "-c", f"exec {self.localised(command)}{' --metrics off' * is_loud}"]
@@ -107,8 +113,8 @@ class Stage:
 
 
 def commands(page):
-    # No container engine is at hand; test_airbyte.py has a stand-in for one.
-    return [command for command in COMMAND.findall(page.read_text()) if "+docker:" not in command]
+    # A synopsis has its meaning beside it. For images there is no container engine; test_airbyte.py has a stand-in.
+    return [command for command in COMMAND.findall(page.read_text()) if not re.search(r"\S  +[a-z]|\+docker:", command)]
 
 
 @pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
