@@ -20,7 +20,8 @@
     X(SQLDisconnect)                                                                                                   \
     X(SQLDriverConnectW)                                                                                               \
     X(SQLExecDirectW)                                                                                                  \
-    X(SQLFetch) X(SQLFreeHandle) X(SQLFreeStmt) X(SQLGetData) X(SQLGetDiagRecW) X(SQLGetInfoW) X(SQLGetStmtAttrW)      \
+    X(SQLFetch)                                                                                                        \
+    X(SQLFreeHandle) X(SQLFreeStmt) X(SQLGetData) X(SQLGetDiagRecW) X(SQLGetInfoW) X(SQLGetStmtAttrW)                  \
         X(SQLMoreResults) X(SQLNumResultCols) X(SQLRowCount) X(SQLSetConnectAttrW) X(SQLSetDescFieldW)                 \
             X(SQLSetEnvAttr) X(SQLSetStmtAttrW)
 

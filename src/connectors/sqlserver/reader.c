@@ -247,7 +247,7 @@ static hr_status take_block(hr_ms_link *link, stream *self, hr_error *err)
             for (size_t row = 0; row < self->fetched; row++)
                 append(in, in->values + row * in->width, in->sizes[row], out);
         bytes += out->values.size - before;
-        if (bytes / self->fetched > self->max_row_bytes)
+        if (self->fetched && bytes / self->fetched > self->max_row_bytes)
             return hr_fail_row_size(err, bytes / self->fetched, self->max_row_bytes);
     }
     batch->rows += self->fetched;
