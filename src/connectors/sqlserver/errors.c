@@ -9,7 +9,13 @@ typedef struct report {
     const char *text;
 } report;
 
-enum { DEADLOCK = 1205, NO_SUCH_DATABASE = 4060, SESSION_KILLED = 596, BABELFISH_OWN = 33557097 };
+enum {
+    DEADLOCK = 1205,
+    NO_SUCH_DATABASE = 911,
+    CANNOT_OPEN_DATABASE = 4060,
+    SESSION_KILLED = 596,
+    BABELFISH_OWN = 33557097
+};
 
 static bool read_report(hr_arena *arena, SQLSMALLINT kind, SQLHANDLE handle, SQLSMALLINT index, report *out)
 {
@@ -55,8 +61,23 @@ bool hr_ms_has_error(hr_ms_link *link)
 static bool is_wrong_sql(const report *error)
 {
     /* Syntax, and names that stand for nothing. */
-    static const SQLINTEGER numbers[] = {102, 103,  105,  156,  195,  207,  208,  209,
-                                         448, 1033, 2705, 4104, 4145, 8155, 8156, NO_SUCH_DATABASE};
+    static const SQLINTEGER numbers[] = {102,
+                                         103,
+                                         105,
+                                         156,
+                                         195,
+                                         207,
+                                         208,
+                                         209,
+                                         448,
+                                         1033,
+                                         2705,
+                                         4104,
+                                         4145,
+                                         8155,
+                                         8156,
+                                         NO_SUCH_DATABASE,
+                                         CANNOT_OPEN_DATABASE};
     for (size_t i = 0; i < HR_COUNT(numbers); i++)
         if (error->number == numbers[i])
             return true;
