@@ -6,7 +6,7 @@
 #include "cli/graph_metrics.h"
 #include "cli/repeat.h"
 #include "cli/signals.h"
-#include "connectors/file/output.h"
+#include "connectors/output.h"
 #include "connectors/small_file.h"
 #include "jobs/scaffold/scaffold.h"
 

@@ -2,7 +2,7 @@
  * itself keeps, or else the file of --state. docs/increments.md has its format. */
 #pragma once
 
-#include "connectors/file/output.h"
+#include "connectors/output.h"
 #include "engine/run.h"
 
 typedef struct hr_bookmark {

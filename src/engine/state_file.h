@@ -1,7 +1,7 @@
 /* The file of --state: the states of any number of targets. */
 #pragma once
 
-#include "connectors/file/output.h"
+#include "connectors/output.h"
 #include "connectors/sql.h"
 
 /* Waits until no other run has the file, and holds it until the lock is cleaned up. */

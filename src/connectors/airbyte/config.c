@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "connectors/file/output.h"
+#include "connectors/output.h"
 #include "connectors/small_file.h"
 
 /* A shorter text is hidden only where it stands as a word, and a shorter number not at all. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connectors/file/file.h"
-#include "connectors/file/output.h"
+#include "connectors/output.h"
 #include "formats/csv.h"
 #include "formats/pack.h"
 

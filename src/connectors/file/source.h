@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "connectors/file/file.h"
-#include "connectors/file/input.h"
+#include "connectors/input.h"
 #include "formats/csv.h"
 #include "formats/json_rows.h"
 

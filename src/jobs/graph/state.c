@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "connectors/file/output.h"
+#include "connectors/output.h"
 #include "connectors/small_file.h"
 #include "connectors/sql.h"
 #include "core/json_lookup.h"

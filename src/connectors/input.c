@@ -1,4 +1,4 @@
-#include "connectors/file/input.h"
+#include "connectors/input.h"
 
 #include <errno.h>
 #include <fcntl.h>

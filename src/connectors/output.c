@@ -1,4 +1,4 @@
-#include "connectors/file/output.h"
+#include "connectors/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "connectors/file/input.h"
+#include "connectors/input.h"
 
 static hr_status fail_system(const hr_output *output, hr_error *err)
 {
