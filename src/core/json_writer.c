@@ -38,7 +38,7 @@ void hr_json_open(hr_buffer *out, const char *key, char bracket)
     hr_buffer_put(out, (uint8_t)bracket);
 }
 
-void hr_json_bytes(hr_buffer *out, const char *key, hr_span text)
+static void put_bytes(hr_buffer *out, const char *key, hr_span text)
 {
     HR_AUTO(hr_buffer) valid = {0};
     for (size_t at = 0; at < text.size;) {
@@ -56,7 +56,7 @@ void hr_json_bytes(hr_buffer *out, const char *key, hr_span text)
 void hr_json_text(hr_buffer *out, const char *key, const char *text)
 {
     if (text) {
-        hr_json_bytes(out, key, hr_span_of(text));
+        put_bytes(out, key, hr_span_of(text));
     } else {
         hr_json_key(out, key);
         hr_buffer_puts(out, "null");

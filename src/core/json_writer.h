@@ -14,7 +14,6 @@ void hr_json_open(hr_buffer *out, const char *key, char bracket);
 
 /* For people and reports: NULL is null, and bytes that are not UTF-8 become U+FFFD. */
 void hr_json_text(hr_buffer *out, const char *key, const char *text);
-void hr_json_bytes(hr_buffer *out, const char *key, hr_span text);
 void hr_json_texts(hr_buffer *out, const char *key, const hr_texts *texts);
 void hr_json_count(hr_buffer *out, const char *key, uint64_t count);
 void hr_json_seconds(hr_buffer *out, const char *key, double seconds);

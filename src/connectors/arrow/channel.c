@@ -24,7 +24,7 @@ hr_channel *hr_channel_new(atomic_bool *stop)
     return channel;
 }
 
-hr_channel *hr_channel_share(hr_channel *channel)
+static hr_channel *share(hr_channel *channel)
 {
     channel->references++;
     return channel;
@@ -105,7 +105,7 @@ static hr_status conclude(hr_channel *channel, bool has_got, hr_read_result *res
     return status;
 }
 
-hr_status hr_channel_get_schema(hr_channel *channel, struct ArrowSchema *schema, hr_read_result *result, hr_error *err)
+static hr_status await_schema(hr_channel *channel, struct ArrowSchema *schema, hr_read_result *result, hr_error *err)
 {
     pthread_mutex_lock(&channel->lock);
     if (!channel->schema.release && !channel->has_ended)
@@ -142,7 +142,7 @@ static int await(taker *self, struct ArrowSchema *schema, struct ArrowArray *bat
             hr_channel_abandon(self->channel);
         }
         if (err->status != HR_OK || (batch ? hr_channel_take(self->channel, batch, &result, err)
-                                           : hr_channel_get_schema(self->channel, schema, &result, err)) != HR_OK)
+                                           : await_schema(self->channel, schema, &result, err)) != HR_OK)
             return EIO;
     }
     return 0;
@@ -176,6 +176,6 @@ void hr_channel_open_stream(hr_channel *channel, hr_wait_handler *keep_waiting, 
                             struct ArrowArrayStream *stream)
 {
     taker *self = hr_alloc(sizeof *self);
-    *self = (taker){hr_channel_share(channel), keep_waiting, user};
+    *self = (taker){share(channel), keep_waiting, user};
     *stream = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, self};
 }

@@ -8,7 +8,6 @@ typedef struct hr_channel hr_channel;
 
 /* `stop` may be NULL. It is set if the taker leaves before the giver has ended, and is not used after that end. */
 hr_channel *hr_channel_new(atomic_bool *stop);
-hr_channel *hr_channel_share(hr_channel *channel);
 void hr_channel_free(hr_channel *channel); /* accepts NULL */
 
 /* The giver's calls. The first two take what they are given, even after a failure. */
@@ -17,9 +16,7 @@ hr_status hr_channel_put(hr_channel *channel, struct ArrowArray *batch, const hr
     HR_MUST_CHECK;
 void hr_channel_end(hr_channel *channel, const hr_error *failure); /* which is NULL if there is none */
 
-/* The taker's calls. The first two wait for a tick at most, and fail as the giver has. */
-hr_status hr_channel_get_schema(hr_channel *channel, struct ArrowSchema *schema, hr_read_result *result, hr_error *err)
-    HR_MUST_CHECK;
+/* The taker's calls. The first waits for a tick at most, and fails as the giver has. */
 hr_status hr_channel_take(hr_channel *channel, struct ArrowArray *batch, hr_read_result *result, hr_error *err)
     HR_MUST_CHECK;
 void hr_channel_abandon(hr_channel *channel);
