@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "connectors/generate/generate.h"
-#include "connectors/shards/shards.h"
 #include "core/bounds.h"
 
 void hr_run_start(hr_run *run)
@@ -135,11 +133,6 @@ hr_status hr_run_check_addresses(hr_run *run, hr_command command, hr_error *err)
     const hr_connector *connector;
     HR_TRY(hr_connector_find(&source, &connector, err));
     HR_TRY(check_feed(request, connector, command, err));
-    if ((request->generation.columns.count || request->generation.rows.given) && !request->shards.count &&
-        !hr_text_equal(request->source, HR_GENERATE_ADDRESS))
-        return hr_fail(err, HR_ERR_USAGE, "--generate and --rows are for the source " HR_GENERATE_ADDRESS);
-    if (request->shards.count && !hr_text_equal(request->source, HR_SHARDS_ADDRESS))
-        return hr_fail(err, HR_ERR_USAGE, "--shard is for the source " HR_SHARDS_ADDRESS);
     if (request->final && !(connector->capabilities & HR_CAN_FINAL))
         return hr_fail(err, HR_ERR_USAGE, "--final does not apply to a %s source, which has no collapsing engines",
                        connector->name);
