@@ -110,9 +110,7 @@ static hr_status save_template(const char *path, hr_span template, hr_error *err
     HR_AUTO(hr_output) file = {0};
     HR_TRY(hr_output_name(&arena, path, &file, err));
     HR_TRY(hr_output_open(&file, &until_signal, err));
-    HR_TRY(hr_output_write(&file, template, 0, err));
-    HR_TRY(hr_output_sync(&file, err));
-    HR_TRY(hr_output_publish(&file, err));
+    HR_TRY(hr_output_publish_whole(&file, template, err));
     printf("Template written to %s\n", path);
     return HR_OK;
 }

@@ -134,6 +134,13 @@ hr_status hr_output_publish(hr_output *output, hr_error *err)
     return HR_OK;
 }
 
+hr_status hr_output_publish_whole(hr_output *output, hr_span content, hr_error *err)
+{
+    HR_TRY(hr_output_write(output, content, 0, err));
+    HR_TRY(hr_output_sync(output, err));
+    return hr_output_publish(output, err);
+}
+
 void hr_output_cleanup(hr_output *output)
 {
     if (output->is_open && output->draft)

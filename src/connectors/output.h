@@ -28,5 +28,8 @@ hr_status hr_output_copy_old(hr_output *output, const hr_context *context, hr_er
 hr_status hr_output_sync(const hr_output *output, hr_error *err) HR_MUST_CHECK;
 hr_status hr_output_publish(hr_output *output, hr_error *err) HR_MUST_CHECK;
 
+/* Writes the whole content of an open output, syncs it and publishes it. */
+hr_status hr_output_publish_whole(hr_output *output, hr_span content, hr_error *err) HR_MUST_CHECK;
+
 /* Removes a draft that was not published. */
 void hr_output_cleanup(hr_output *output);

@@ -70,7 +70,5 @@ hr_status hr_state_file_write(hr_arena *arena, const char *path, const char *tar
     HR_AUTO(hr_output) file = {0};
     HR_TRY(hr_output_name(arena, path, &file, err));
     HR_TRY(hr_output_open(&file, &(hr_context){0}, err));
-    HR_TRY(hr_output_write(&file, hr_buffer_span(&text), 0, err));
-    HR_TRY(hr_output_sync(&file, err));
-    return hr_output_publish(&file, err);
+    return hr_output_publish_whole(&file, hr_buffer_span(&text), err);
 }

@@ -127,9 +127,7 @@ static hr_status save(const char *path, hr_json_value update, const hr_context *
     HR_TRY(read_object(path, &text, err));
     if (!merge(&text, update))
         return HR_OK;
-    HR_TRY(hr_output_write(&output, hr_buffer_span(&text), 0, err));
-    HR_TRY(hr_output_sync(&output, err));
-    return hr_output_publish(&output, err);
+    return hr_output_publish_whole(&output, hr_buffer_span(&text), err);
 }
 
 hr_status hr_airbyte_config_update(hr_airbyte_config *config, hr_json_value object, const hr_context *context,

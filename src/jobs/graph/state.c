@@ -119,9 +119,7 @@ hr_status hr_graph_state_write(const char *path, const hr_graph_state *state, hr
     HR_AUTO(hr_output) file = {0};
     HR_TRY(hr_output_name(&arena, path, &file, err));
     HR_TRY(hr_output_open(&file, &(hr_context){0}, err));
-    HR_TRY(hr_output_write(&file, hr_buffer_span(&text), 0, err));
-    HR_TRY(hr_output_sync(&file, err));
-    return hr_output_publish(&file, err);
+    return hr_output_publish_whole(&file, hr_buffer_span(&text), err);
 }
 
 const char *hr_watermark_spell(hr_arena *arena, hr_int128 nanoseconds)
