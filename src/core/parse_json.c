@@ -44,13 +44,11 @@ void hr_token_write(hr_buffer *out, const hr_token *token)
     }
 }
 
-static hr_misfit binary_from_hex(const hr_type *type, hr_span text, hr_column *out)
+hr_misfit hr_append_hex(hr_span text, hr_column *out)
 {
-    if (text.size < 2 || text.size % 2 || memcmp(text.data, "\\x", 2) != 0)
+    if (text.size % 2)
         return HR_MISFIT_MALFORMED;
-    if (type->length && text.size / 2 - 1 != type->length)
-        return HR_MISFIT_LENGTH;
-    for (size_t at = 2; at < text.size; at += 2) {
+    for (size_t at = 0; at < text.size; at += 2) {
         int high = hr_hex_digit(text.data[at]), low = hr_hex_digit(text.data[at + 1]);
         if (high < 0 || low < 0)
             return HR_MISFIT_MALFORMED;
@@ -58,6 +56,15 @@ static hr_misfit binary_from_hex(const hr_type *type, hr_span text, hr_column *o
     }
     hr_column_end_row(out, out->values.size);
     return HR_FITS;
+}
+
+static hr_misfit binary_from_hex(const hr_type *type, hr_span text, hr_column *out)
+{
+    if (text.size < 2 || text.size % 2 || memcmp(text.data, "\\x", 2) != 0)
+        return HR_MISFIT_MALFORMED;
+    if (type->length && text.size / 2 - 1 != type->length)
+        return HR_MISFIT_LENGTH;
+    return hr_append_hex((hr_span){text.data + 2, text.size - 2}, out);
 }
 
 static hr_misfit map_key(hr_parser *parser, const hr_type *type, const hr_token *key, hr_column *out)

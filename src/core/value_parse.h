@@ -44,6 +44,9 @@ hr_misfit hr_json_fits(hr_parser *parser, hr_json_storage storage, hr_span text)
 hr_misfit hr_append_float(hr_rounding *rounding, const hr_type *type, double value, hr_column *out);
 hr_misfit hr_append_interval(hr_rounding *rounding, const hr_type *type, hr_interval value, hr_column *out);
 
+/* Appends the bytes that pairs of hex digits spell. */
+hr_misfit hr_append_hex(hr_span text, hr_column *out);
+
 /* Appends the type's lowest or highest value; false when it has none. */
 bool hr_append_limit(const hr_type *type, bool lowest, hr_column *out);
 

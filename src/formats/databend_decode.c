@@ -3,20 +3,6 @@
 #include "core/json_lookup.h"
 #include "formats/databend_rows.h"
 
-static hr_misfit take_hex(hr_span text, hr_column *out)
-{
-    if (text.size % 2)
-        return HR_MISFIT_MALFORMED;
-    for (size_t at = 0; at < text.size; at += 2) {
-        int high = hr_hex_digit(text.data[at]), low = hr_hex_digit(text.data[at + 1]);
-        if (high < 0 || low < 0)
-            return HR_MISFIT_MALFORMED;
-        hr_buffer_put(&out->values, (uint8_t)(high << 4 | low));
-    }
-    hr_column_end_row(out, out->values.size);
-    return HR_FITS;
-}
-
 /* Microseconds, or a time and then a space before its offset. */
 static hr_misfit take_timestamp(hr_parser *parser, const hr_type *type, hr_span text, hr_column *out)
 {
@@ -37,7 +23,7 @@ static hr_misfit take_scalar(hr_parser *parser, const hr_type *type, hr_span tex
 {
 
     if (type->kind == HR_BINARY)
-        return take_hex(text, out);
+        return hr_append_hex(text, out);
     if (hr_type_is_bytes(type)) {
         hr_column_append_bytes(out, text);
         return HR_FITS;
