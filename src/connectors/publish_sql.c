@@ -170,3 +170,9 @@ const char *hr_sql_deleted_rows(hr_arena *arena, const hr_dialect *dialect, cons
 {
     return winners(arena, dialect, writing, true);
 }
+
+const char *hr_sql_rows_with_keys(hr_arena *arena, const hr_writing *writing, const char *keys, const char *match)
+{
+    return hr_format(arena, "%s AS target WHERE EXISTS (SELECT 1 FROM %s AS staged WHERE %s)", writing->table.relation,
+                     keys, match);
+}

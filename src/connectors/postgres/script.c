@@ -80,11 +80,9 @@ static const char *keys_match(const scribe *self)
     return hr_join(self->arena, &terms, " AND ");
 }
 
-/* What follows FROM, for the target's rows whose keys occur in `keys`. */
 static const char *rows_with_keys(const scribe *self, const char *keys)
 {
-    return hr_format(self->arena, "%s AS target WHERE EXISTS (SELECT 1 FROM %s AS staged WHERE %s)",
-                     self->writing->table.relation, keys, keys_match(self));
+    return hr_sql_rows_with_keys(self->arena, self->writing, keys, keys_match(self));
 }
 
 static const char *old_rows(const scribe *self)

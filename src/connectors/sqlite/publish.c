@@ -57,11 +57,9 @@ static const char *pairs(hr_sqlite *db, const hr_texts *columns, const char *lef
     return hr_join(db->arena, &terms, separator);
 }
 
-/* What follows FROM, for the target's rows whose keys occur in `keys`. */
 static const char *rows_with_keys(hr_sqlite *db, const hr_writing *writing, const char *keys)
 {
-    return hr_format(db->arena, "%s AS target WHERE EXISTS (SELECT 1 FROM %s AS staged WHERE %s)",
-                     writing->table.relation, keys, pairs(db, &writing->key, "target.", "IS", " AND "));
+    return hr_sql_rows_with_keys(db->arena, writing, keys, pairs(db, &writing->key, "target.", "IS", " AND "));
 }
 
 static void add_counted(hr_sqlite *db, script *out, const char *statement)
