@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/random.h>
 
 static const char *quoted(hr_arena *arena, const char *prefix, char quote, bool escape_backslashes, const char *text)
 {
@@ -214,19 +213,6 @@ hr_texts hr_sql_groups(hr_arena *arena, const char *expression, const hr_texts *
     *HR_PUSH(arena, &conditions) =
         named.count ? hr_format(arena, "%s NOT IN (%s)", expression, hr_join(arena, &named, ", ")) : NULL;
     return conditions;
-}
-
-void hr_random_bytes(void *bytes, size_t size)
-{
-    while (getrandom(bytes, size, 0) != (ssize_t)size)
-        continue;
-}
-
-const char *hr_random_word(hr_arena *arena)
-{
-    uint64_t bits = 0;
-    hr_random_bytes(&bits, sizeof bits);
-    return hr_format(arena, "%016" PRIx64, bits);
 }
 
 uint64_t hr_cell_count(const char *cell)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connectors/table.h"
+#include "core/random.h"
 
 /* Expressions for an increment. `value` is one over the cursor's column, as `comparable` gave it. */
 typedef struct hr_cursor_dialect {
@@ -98,13 +99,6 @@ hr_texts hr_sql_groups(hr_arena *arena, const char *expression, const hr_texts *
 
 /* For a table that has the name which --stage gives. */
 hr_status hr_sql_fail_stage_exists(const hr_writing *writing, hr_error *err);
-
-enum { HR_WORD_LENGTH = 16 };
-
-void hr_random_bytes(void *bytes, size_t size);
-
-/* HR_WORD_LENGTH hex digits. */
-const char *hr_random_word(hr_arena *arena);
 
 /* A query's result, as text. NULL is NULL. */
 typedef struct hr_rows {
