@@ -1,0 +1,141 @@
+/* From a URL to a client that knows its server, and has the settings that it needs. */
+#include <stdlib.h>
+
+#include "connectors/clickhouse/client.h"
+#include "connectors/url.h"
+
+/* A user's profile can cut any result short without an error, ours from the catalog included. */
+static const hr_ch_setting whole_answers[] = {
+    {"result_overflow_mode", "throw", true},
+    {"read_overflow_mode", "throw", true},
+    {"read_overflow_mode_leaf", "throw", true},
+    {"timeout_overflow_mode", "throw", true},
+    {"timeout_overflow_mode_leaf", "throw", true},
+    {"group_by_overflow_mode", "throw", true},
+    {"sort_overflow_mode", "throw", true},
+    {"distinct_overflow_mode", "throw", true},
+    {"set_overflow_mode", "throw", true},
+    {"join_overflow_mode", "throw", true},
+    {"transfer_overflow_mode", "throw", true},
+    {"skip_unavailable_shards", "0", true},
+    {"use_query_cache", "0", false},
+    {"send_progress_in_http_headers", "0", false},
+    {"http_write_exception_in_output_format", "0", false},
+    {"print_pretty_type_names", "0", false},
+    {"max_query_size", "16777216", false},
+    {0},
+};
+
+static hr_status apply_url_parameter(hr_ch_client *client, const char *name, const char *value, hr_error *err)
+{
+    bool is_tls = hr_text_starts(client->server.origin, "https");
+    if (hr_text_starts(name, "ssl") && !is_tls)
+        return hr_fail(err, HR_ERR_USAGE, "%s needs TLS; start the %s URL with clickhouses://", name,
+                       client->endpoint.role);
+    if (hr_text_equal(name, "sslmode"))
+        return hr_tls_check_parse(value, "ClickHouse", &client->server.tls_check, err);
+    if (hr_text_equal(name, "sslrootcert"))
+        client->server.root_certificate = value;
+    else if (hr_text_equal(name, "user"))
+        client->server.user = value;
+    else if (hr_text_equal(name, "password"))
+        client->server.password = value;
+    else
+        client->parameters =
+            hr_format(client->arena, "%s%s", client->parameters, hr_url_parameter(client->arena, name, value));
+    return HR_OK;
+}
+
+static hr_status read_url(hr_ch_client *client, hr_error *err)
+{
+    hr_arena *arena = client->arena;
+    hr_url url;
+    HR_TRY(hr_url_parse(arena, client->endpoint.url, client->endpoint.role, &url, err));
+    bool is_tls = hr_text_equal(url.scheme, "clickhouses");
+    const char *address = hr_format(arena, "%s:%s", url.host, url.port ? url.port : is_tls ? "8443" : "8123");
+    client->server = (hr_http_server){
+        .label = hr_format(arena, "ClickHouse at %s", address),
+        .origin = hr_format(arena, "%s://%s", is_tls ? "https" : "http", address),
+        .user = url.user ? url.user : "default",
+        .password = url.password ? url.password : "",
+        .root_certificate = getenv("SSL_CERT_FILE"),
+        .tls_hint = "use clickhouse:// with the HTTP port (8123), or clickhouses:// with the HTTPS port (8443)",
+    };
+    /* A profile's limit or offset shortens every result, and system.settings shows neither. */
+    client->parameters =
+        hr_format(arena, "&limit=0&offset=0%s", url.path ? hr_url_parameter(arena, "database", url.path) : "");
+    for (size_t i = 0; i < url.names.count; i++)
+        HR_TRY(apply_url_parameter(client, url.names.items[i], url.values.items[i], err));
+    if (client->endpoint.password)
+        client->server.password = client->endpoint.password;
+    return HR_OK;
+}
+
+/* A server refuses a request that names a setting which it does not know, or which this user may not change. */
+hr_status hr_ch_apply_settings(hr_ch_client *client, const hr_ch_setting *settings, hr_error *err)
+{
+    hr_arena *arena = client->arena;
+    hr_texts wanted = {0};
+    for (const hr_ch_setting *setting = settings; setting->name; setting++)
+        hr_texts_add(arena, &wanted, "('%s', '%s', %d)", setting->name, setting->value, setting->yields);
+    const char *const *differing;
+    HR_TRY(hr_ch_query_row(
+        client,
+        hr_format(
+            arena,
+            "SELECT toString(groupArrayIf(name, NOT readonly)), toString(groupArrayIf(name, readonly)) "
+            "FROM system.settings WHERE arrayExists(s -> s.1 = name AND s.2 != value AND NOT (s.3 AND changed), [%s])",
+            hr_join(arena, &wanted, ", ")),
+        &differing, err));
+    for (const hr_ch_setting *setting = settings; setting->name; setting++) {
+        const char *quoted = hr_ch_literal(client, setting->name);
+        if (strstr(differing[0], quoted))
+            client->parameters =
+                hr_format(arena, "%s%s", client->parameters, hr_url_parameter(arena, setting->name, setting->value));
+        else if (setting->vital && strstr(differing[1], quoted))
+            return hr_fail(
+                err, HR_ERR_SERVER,
+                "%s: rows could be lost unless %s is %s, and user \"%s\" may not change it; change the user's profile",
+                client->server.label, setting->name, setting->value, client->server.user);
+    }
+    return HR_OK;
+}
+
+static hr_status learn_server(hr_ch_client *client, hr_error *err)
+{
+    const char *const *facts;
+    HR_TRY(
+        hr_ch_query_row(client,
+                        "SELECT currentDatabase(), toYear(toDate32OrZero('1500-01-01')) = 1500, "
+                        "toYear(fromUnixTimestamp64Milli(toInt64(-14831769600000), 'UTC')) = 1500, "
+                        "(SELECT count() FROM system.settings WHERE name = 'enable_time_time64_type' AND value = '1'), "
+                        "(SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1'), timezone()",
+                        &facts, err));
+    client->database = facts[0];
+    client->years = (hr_native_years){hr_cell_true(facts[1]), hr_cell_true(facts[2])};
+    client->has_time64 = hr_cell_true(facts[3]);
+    client->is_cloud = hr_cell_true(facts[4]);
+    client->zone = facts[5];
+    client->compression = client->endpoint.compression;
+    /* Snappy can only have been meant for a file at the other end. */
+    if (client->compression.codec == HR_CODEC_AUTO || client->compression.codec == HR_CODEC_SNAPPY)
+        client->compression.codec = hr_http_peer_is_local(client->http) ? HR_CODEC_NONE : HR_CODEC_ZSTD;
+    hr_log(&client->context, HR_LEVEL_DEBUG, "%s: compression is %s", client->endpoint.role,
+           hr_codec_name(client->compression.codec));
+    return HR_OK;
+}
+
+hr_status hr_ch_open(hr_ch_client *client, const hr_endpoint *endpoint, const hr_ch_setting *settings, hr_error *err)
+{
+    client->endpoint = *endpoint;
+    client->arena = endpoint->arena;
+    client->context = *endpoint->context;
+    client->query_prefix =
+        hr_format(client->arena, "%s%s-", hr_ch_run_prefix(client, endpoint->run), hr_random_word(client->arena));
+    HR_TRY(read_url(client, err));
+    client->http = hr_http_new(&client->server, &client->context);
+    HR_TRY(hr_ch_apply_settings(client, whole_answers, err));
+    client->server.is_known = true;
+    HR_TRY(hr_ch_apply_settings(client, settings, err));
+    return learn_server(client, err);
+}
