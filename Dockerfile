@@ -1,4 +1,4 @@
-# The command, in a small image. Not yet built: no machine that this project has run on has a container engine.
+# The command, in a small image. Not yet built.
 #   docker build --build-arg BASE_IMAGE=debian:12 --tag headrace .
 # SQL Server also needs Microsoft's ODBC Driver 18, which its licence keeps out of this image.
 ARG BASE_IMAGE
