@@ -90,6 +90,8 @@ def test_version():
         ("copy PG CH --table t --type id", "COLUMN=TYPE"),
         ("copy PG CH --table t --round=maybe", "true or false"),
         ("copy PG CH --table t --final", "--final does not apply"),
+        ("copy PG CH --table t --rows 3", "are for the source generate:"),
+        ("copy PG CH --table t --shard t=read(a)", "is for the source shards:"),
         ("diff PG CH --table t --mode append", "diff does not take --mode"),
         ("copy PG --table t --mode CH", "--mode needs a value"),
         ("copy --table t --jobs PG CH", "--jobs needs a value"),
