@@ -16,7 +16,10 @@ def test_the_man_page_has_every_option_and_no_fault():
     groff = ["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n"]
     done = subprocess.run(groff, input=headrace("man").stdout, capture_output=True, encoding="utf-8", check=True)
     assert done.stderr == ""
-    options, in_manual = (re.findall(r"^ +(--[\w-]+)", text, re.M) for text in (headrace("--help").stdout, done.stdout))
+    heading = re.compile(r"^ {2,7}(--[\w-]+)", re.M)  # a description, which stands deeper, may start with an option too
+    options, in_manual = (
+        heading.findall(re.split("Examples:|EXAMPLES", text)[0]) for text in (headrace("--help").stdout, done.stdout)
+    )
     assert "--mode" in options
     assert in_manual == options
 
