@@ -1,4 +1,4 @@
-#include "connectors/file/output.h"
+#include "connectors/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "connectors/file/input.h"
+#include "connectors/input.h"
 
 static hr_status fail_system(const hr_output *output, hr_error *err)
 {
@@ -132,6 +132,13 @@ hr_status hr_output_publish(hr_output *output, hr_error *err)
         close(folder);
     }
     return HR_OK;
+}
+
+hr_status hr_output_publish_whole(hr_output *output, hr_span content, hr_error *err)
+{
+    HR_TRY(hr_output_write(output, content, 0, err));
+    HR_TRY(hr_output_sync(output, err));
+    return hr_output_publish(output, err);
 }
 
 void hr_output_cleanup(hr_output *output)
