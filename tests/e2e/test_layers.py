@@ -7,9 +7,6 @@ from support import ROOT
 
 LAYERS = ["core", "formats", "connectors", "engine", "jobs", "cli"]
 
-# Plain text reads and writes its files through these.
-LENT = {("text", "connectors/file/input.h"), ("text", "connectors/file/output.h")}
-
 
 def connector_of(path):
     """None for a file that is in no connector's folder."""
@@ -24,7 +21,7 @@ def may_include(file, header):
     if ".." in header or needed not in LAYERS[: LAYERS.index(layer) + 1]:
         return False
     connector = connector_of(header)
-    if connector in (None, connector_of(file)) or (connector_of(file), header) in LENT:
+    if connector in (None, connector_of(file)):
         return True
     if file == "connectors/registry.c":
         return header == f"connectors/{connector}/{connector}.h"

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pytest
-from support import HEADRACE, ROOT, finish
+from support import HEADRACE, ROOT, wait_until
 
 from testbed import airbyte
 
@@ -104,12 +104,16 @@ class Stage:
         # With no address, the graph command would serve its metrics on every interface.
         is_loud = command.startswith("headrace graph") and "--metrics" not in command
         shell = ["bash", "-c", f"exec {self.localised(command)}{' --metrics off' * is_loud}"]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen(shell, cwd=self.folder, env=os.environ | variables, text=True, **pipes)
-        if re.search("--every|--daemon", command):
-            assert any(re.match("Copied|Loaded|Synced", line) for line in process.stderr), command
-            process.send_signal(signal.SIGTERM)
-        finish(process)
+        log = self.folder / "log"
+        with log.open("w") as output:
+            process = subprocess.Popen(shell, cwd=self.folder, env=os.environ | variables, stdout=output, stderr=output)
+        try:
+            if re.search("--every|--daemon", command):
+                wait_until(lambda: process.poll() is not None or re.search(r"\d s\b", log.read_text()))
+                process.send_signal(signal.SIGTERM)
+            assert process.wait(120) == 0, log.read_text()
+        finally:
+            process.kill()
 
 
 def commands(page):

@@ -1,7 +1,7 @@
 /* What the parts of the text sink share. */
 #pragma once
 
-#include "connectors/file/output.h"
+#include "connectors/output.h"
 #include "connectors/text/text.h"
 #include "connectors/text/unpack.h"
 #include "formats/lines.h"
