@@ -21,20 +21,41 @@ static const char *past_word(const char *text, const char *word)
     return hr_sql_starts_with(text, word) ? text + strlen(word) + strspn(text + strlen(word), " \t\r\n") : text;
 }
 
-/* Adds the user's statements, and says whether a transaction can hold them all. It cannot hold a TRUNCATE, but it can
- * the DELETE that does the same. */
-static bool add_users(hr_arena *arena, const char *sql, const hr_writing *writing, hr_texts *statements)
+/* A transaction cannot hold a TRUNCATE, but it can the DELETE that does the same. */
+static void add_users(hr_arena *arena, const char *sql, const hr_writing *writing, hr_texts *statements)
 {
     hr_texts written = {0};
-    bool fits = true;
     hr_sql_add_script(arena, &hr_bend_dialect, sql, writing, &written);
-    HR_EACH (statement, &written) {
+    HR_EACH (statement, &written)
         if (hr_sql_starts_with(*statement, "TRUNCATE"))
             *statement = hr_format(arena, "DELETE FROM %s", past_word(past_word(*statement, "TRUNCATE"), "TABLE"));
-        fits &= is_transactional(*statement);
-    }
     hr_texts_extend(arena, statements, &written);
-    return fits;
+}
+
+/* How many at the start a transaction can hold. */
+static size_t fitting_head(const hr_texts *statements)
+{
+    size_t count = 0;
+    while (count < statements->count && is_transactional(statements->items[count]))
+        count++;
+    return count;
+}
+
+/* Where those at the end start that it can hold. */
+static size_t fitting_tail(const hr_texts *statements)
+{
+    size_t start = statements->count;
+    while (start && is_transactional(statements->items[start - 1]))
+        start--;
+    return start;
+}
+
+static void deal(hr_arena *arena, const hr_texts *statements, size_t cut, hr_texts *first, hr_texts *rest)
+{
+    for (size_t i = 0; i < statements->count; i++) {
+        hr_texts *part = i < cut ? first : rest;
+        *HR_PUSH(arena, part) = statements->items[i];
+    }
 }
 
 static void define_target(hr_bend_client *client, const hr_writing *writing, script *out)
@@ -62,19 +83,18 @@ static script script_of(hr_bend_client *client, hr_writing *const *writings, siz
     hr_arena *arena = client->arena;
     script out = {0};
     hr_texts pre = {0}, body = {0}, post = {0};
-    bool pre_fits = true, body_fits = true, post_fits = true;
     for (size_t i = 0; i < count; i++) {
         const hr_writing *writing = writings[i];
         hr_texts own = writing->mode == HR_MODE_CUSTOM ? (hr_texts){0} : hr_bend_mode_statements(client, writing);
         define_target(client, writing, &out);
         hr_texts_extend(arena, &body, &own);
-        pre_fits &= add_users(arena, writing->pre_sql, writing, &pre);
-        body_fits &= add_users(arena, writing->publish_sql, writing, &body);
-        post_fits &= add_users(arena, writing->post_sql, writing, &post);
+        add_users(arena, writing->pre_sql, writing, &pre);
+        add_users(arena, writing->publish_sql, writing, &body);
+        add_users(arena, writing->post_sql, writing, &post);
     }
-    hr_texts_extend(arena, pre_fits && body_fits ? &out.inside : &out.before, &pre);
-    hr_texts_extend(arena, body_fits ? &out.inside : &out.before, &body);
-    hr_texts_extend(arena, post_fits ? &out.inside : &out.after, &post);
+    hr_texts_extend(arena, &pre, &body);
+    deal(arena, &pre, fitting_tail(&pre), &out.before, &out.inside);
+    deal(arena, &post, fitting_head(&post), &out.inside, &out.after);
     return out;
 }
 
