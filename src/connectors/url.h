@@ -14,6 +14,9 @@ hr_status hr_url_parse(hr_arena *arena, const char *text, const char *role, hr_u
 /* Adds the names and values of what follows the ?, which may be NULL. */
 void hr_url_read_query(hr_arena *arena, const char *query, hr_url *url);
 
+/* Undoes the percent-encoding. NULL for an empty text. */
+const char *hr_url_decode(hr_arena *arena, const char *text, size_t size);
+
 /* The text with all but letters, digits and -._~ percent-encoded. */
 const char *hr_url_escape(hr_arena *arena, const char *text);
 

@@ -279,3 +279,21 @@ def test_the_statuses_of_a_wrong_command_line(datax, tmp_path):
 def test_json_takes_the_place_of_the_summary(datax):
     result = json.loads(datax(job(stream(("long", 1), count=5), SILENT, channel=2), "--json").stdout)
     assert (result["status"], result["rows_written"], result["entries"][0]["jobs"]) == ("ok", 10, 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rest", "words"),
+    [
+        ("postgresql", "u:a?s3cret@127.0.0.1:1/db", "misplaced"),
+        ("postgresql", "u:a?s3cret=b@127.0.0.1:1/db", "misplaced"),
+        ("postgresql", "127.0.0.1:1/db&password=s3cret", "misplaced"),
+        ("clickhouse", "127.0.0.1:1/db?password=a&s3cret", "misplaced"),
+        ("sqlserver", "127.0.0.1:1;password=a;s3cret", "misplaced"),
+        ("sqlserver", "127.0.0.1:1;password={a}};s3cret=1};other=1", '"other"'),
+    ],
+)
+def test_no_piece_of_a_password_in_a_jdbc_url_is_shown(datax, kind, rest, words):
+    connection = [{"jdbcUrl": [f"jdbc:{kind}://{rest}"], "querySql": ["select 1"]}]
+    message = datax.failure(job(plugin(f"{kind}reader", connection=connection)))
+    assert words in message
+    assert "s3cret" not in message

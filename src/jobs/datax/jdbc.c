@@ -9,6 +9,7 @@ typedef struct jdbc {
     const char *user, *password, *hosts, *database;
     hr_url properties;
     hr_texts parameters; /* ours, each with its & */
+    bool holds_secret;
 } jdbc;
 
 /* What becomes of a property. Without a name of ours, it only tunes the driver. */
@@ -33,6 +34,12 @@ static bool is_true(const char *value)
     return value && (!*value || strcasecmp(value, "true") == 0);
 }
 
+static const char *decoded(hr_arena *arena, const char *start, const char *end)
+{
+    const char *text = hr_url_decode(arena, start, (size_t)(end - start));
+    return text ? text : "";
+}
+
 static void add(jdbc *self, const char *name, const char *value)
 {
     if (name && value)
@@ -51,9 +58,9 @@ static void split_usual(jdbc *self, const char *rest)
     const char *query = strchrnul(rest, '?'), *at = memrchr(rest, '@', (size_t)(query - rest));
     if (at) {
         const char *colon = memchr(rest, ':', (size_t)(at - rest));
-        self->user = self->user ? self->user : hr_arena_copy(self->arena, rest, (size_t)((colon ? colon : at) - rest));
+        self->user = self->user ? self->user : decoded(self->arena, rest, colon ? colon : at);
         if (colon && !self->password)
-            self->password = hr_arena_copy(self->arena, colon + 1, (size_t)(at - colon - 1));
+            self->password = decoded(self->arena, colon + 1, at);
         rest = at + 1;
     }
     const char *path = rest + strcspn(rest, "/?");
@@ -67,11 +74,28 @@ static void take_credentials(jdbc *self)
     const char *user = take(self, "user"), *password = take(self, "password");
     self->user = self->user ? self->user : user;
     self->password = self->password ? self->password : password;
+    self->holds_secret = password;
+}
+
+/* A password with a ?, & or ; falls into pieces, which no message may name, be it ours or a server's. */
+static hr_status refuse_torn_password(const jdbc *self, hr_error *err)
+{
+    const char *colon = strrchr(self->hosts, ':');
+    bool has_port = !colon || colon[1 + strspn(colon + 1, "0123456789")] == '\0';
+    bool is_torn = strchr(self->database, '=');
+    for (size_t i = 0; i < self->properties.names.count; i++) {
+        const char *name = self->properties.names.items[i], *value = self->properties.values.items[i];
+        is_torn |= name && (strchr(name, '@') || (!has_port && strchr(value, '@')) || (self->holds_secret && !*value));
+    }
+    return is_torn ? hr_fail(err, HR_ERR_USAGE,
+                             "the jdbcUrl has a misplaced ?, & or ;. If that is in a password, give it as \"password\"")
+                   : HR_OK;
 }
 
 static hr_status finish(jdbc *self, const char *scheme, const char *usual_port, const char **url, hr_error *err)
 {
     hr_arena *arena = self->arena;
+    HR_TRY(refuse_torn_password(self, err));
     HR_EACH (name, &self->properties.names)
         if (*name)
             return hr_fail(err, HR_ERR_USAGE, "the property \"%.*s\" of the jdbcUrl is not supported",
@@ -167,6 +191,7 @@ static hr_status clickhouse_url(hr_arena *arena, const char *rest, const char *u
     bool has_tls = is_true(take(&self, "ssl"));
     self.database = database && !*self.database ? hr_url_escape(arena, database) : self.database;
     add(&self, "sslmode", has_tls && mode && strcasecmp(mode, "none") == 0 ? "require" : NULL);
+    HR_TRY(refuse_torn_password(&self, err));
     /* The rest are the server's settings, and it names one that it does not know. */
     HR_EACH (name, &self.properties.names)
         if (*name) {
@@ -211,6 +236,14 @@ static hr_status databend_url(hr_arena *arena, const char *rest, const char *use
     return finish(&self, "databend", has_tls ? ":443" : ":8000", url, err);
 }
 
+/* Gives what follows the closing brace. Before that, }} is one brace. */
+static const char *read_braced(const char *at, hr_buffer *value)
+{
+    for (at++; *at && (*at != '}' || at[1] == '}'); at += *at == '}' ? 2 : 1)
+        hr_buffer_put(value, (uint8_t)*at);
+    return at + (*at != '\0');
+}
+
 /* name=value;name={va;lue} */
 static void split_at_semicolons(jdbc *self, const char *at)
 {
@@ -220,10 +253,14 @@ static void split_at_semicolons(jdbc *self, const char *at)
             hr_split(self->arena, hr_arena_copy(self->arena, at, length), ';').items[0];
         at += length + (at[length] == '=');
         at += strspn(at, " ");
-        bool has_braces = *at == '{' && strchr(at, '}');
-        length = strcspn(at += has_braces, has_braces ? "}" : ";");
-        *HR_PUSH(self->arena, &self->properties.values) = hr_arena_copy(self->arena, at, length);
-        at += length + has_braces;
+        HR_AUTO(hr_buffer) value = {0};
+        if (*at == '{' && strchr(at, '}')) {
+            at = read_braced(at, &value);
+        } else {
+            hr_buffer_append(&value, at, strcspn(at, ";"));
+            at += value.size;
+        }
+        *HR_PUSH(self->arena, &self->properties.values) = hr_text_from(self->arena, &value);
     }
 }
 
