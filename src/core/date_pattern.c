@@ -54,6 +54,14 @@ hr_status hr_pattern_check(const char *pattern, hr_error *err)
     return HR_OK;
 }
 
+bool hr_pattern_has_offset(const char *pattern)
+{
+    for (piece part = {pattern}; next_piece(&part);)
+        if (part.letter == 'X' || part.letter == 'Z')
+            return true;
+    return false;
+}
+
 static void skip(hr_span *text, size_t size)
 {
     *text = (hr_span){text->data + size, text->size - size};

@@ -31,3 +31,6 @@ static inline bool hr_type_is_temporal(const hr_type *type)
 {
     return hr_type_is_moment(type) || type->kind == HR_TIME;
 }
+
+/* Whether the text that it reads names an instant. */
+bool hr_pattern_has_offset(const char *pattern);

@@ -111,10 +111,10 @@ static hr_step_result to_clock(const hr_step *step, hr_step_work *work, const hr
     return give_counted(step, work, step->to->kind == HR_TIME ? clock_of(time) : time);
 }
 
-static bool read_by_patterns(const hr_texts *patterns, const hr_step *step, hr_span text, hr_wall_time *time)
+static bool read_by_patterns(const hr_texts *patterns, const hr_zone *zone, hr_span text, hr_wall_time *time)
 {
     HR_EACH (pattern, patterns)
-        if (hr_pattern_read(*pattern, text, step->zone, time))
+        if (hr_pattern_read(*pattern, text, zone, time))
             return true;
     return false;
 }
@@ -123,7 +123,7 @@ static bool read_by_patterns(const hr_texts *patterns, const hr_step *step, hr_s
 static hr_step_result respell_in_iso(const hr_step *step, hr_step_work *work, const hr_column *in, size_t row)
 {
     hr_wall_time time;
-    if (!read_by_patterns(&step->patterns, step, hr_column_bytes(in, row), &time))
+    if (!read_by_patterns(&step->patterns, step->zone, hr_column_bytes(in, row), &time))
         return spell(step, work, in, row);
     hr_pattern_write(&work->out.values, step->detail, time, NULL);
     hr_column_end_row(&work->out, work->out.values.size);
@@ -135,7 +135,7 @@ static hr_step_result text_to_moment(const hr_step *step, hr_step_work *work, co
     const hr_texts *own = step->detail;
     hr_span text = hr_step_text(step, work, in, row);
     hr_wall_time time;
-    if (read_by_patterns(own ? own : &step->patterns, step, text, &time))
+    if (read_by_patterns(own ? own : &step->patterns, step->to->zoned ? NULL : step->zone, text, &time))
         return give_counted(step, work, time);
     work->parser.zone = step->zone;
     if (!own && hr_value_parse(&work->parser, step->to, text, &work->out) == HR_FITS)
@@ -151,7 +151,10 @@ hr_status hr_make_parse(hr_arena *arena, const hr_texts *arguments, hr_step *ste
     const char *kind = arguments->items[0];
     step->is_conversion = true;
     if (hr_text_equal(kind, "timestamp")) {
-        hr_step_gives(arena, step, text_to_moment, clock_type(arena, HR_TIMESTAMP, MICROSECOND_SCALE), kind);
+        /* As a wall clock's reading, it would lose its offset in the hour that the zone repeats. */
+        hr_type *moment = clock_type(arena, HR_TIMESTAMP, MICROSECOND_SCALE);
+        moment->zoned = arguments->count > 1 && hr_pattern_has_offset(arguments->items[1]);
+        hr_step_gives(arena, step, text_to_moment, moment, moment->zoned ? "timestamptz" : kind);
         if (arguments->count == 1)
             return HR_OK;
         step->detail = hr_arena_copy(arena, &(hr_texts){arguments->items + 1, 1}, sizeof(hr_texts));

@@ -160,8 +160,14 @@ static const char *zone_name(hr_arena *arena, const char *name)
         return name;
     char *rest;
     long hours = strtol(name + 4, &rest, 10);
-    return *rest && !hr_text_equal(rest, ":00") ? name
-                                                : hr_format(arena, "Etc/GMT%c%ld", name[3] == '+' ? '-' : '+', hours);
+    /* GMT+0800 */
+    if (rest - name == (ptrdiff_t)strlen("GMT+hhmm")) {
+        rest -= 2;
+        hours /= 100;
+    }
+    return *rest && !hr_text_equal(rest, "00") && !hr_text_equal(rest, ":00")
+               ? name
+               : hr_format(arena, "Etc/GMT%c%ld", name[3] == '+' ? '-' : '+', hours);
 }
 
 static hr_status read_conversions(hr_datax *self, const hr_node *column, hr_error *err)
