@@ -15,12 +15,12 @@ static bool needs_quotes(const hr_line_style *style, hr_span text, bool is_first
            (is_first && (!text.size || *text.data == '#'));
 }
 
-static void write_quoted(hr_buffer *out, hr_span text, uint8_t quote, bool backslash_escapes)
+static void write_quoted(hr_buffer *out, hr_span text, uint8_t quote, uint8_t before_quote, bool backslash_escapes)
 {
     hr_buffer_put(out, quote);
     for (const uint8_t *at = text.data; at < text.data + text.size; at++) {
         if (*at == quote || (backslash_escapes && *at == '\\'))
-            hr_buffer_put(out, backslash_escapes ? '\\' : quote);
+            hr_buffer_put(out, *at == quote ? before_quote : '\\');
         hr_buffer_put(out, *at);
     }
     hr_buffer_put(out, quote);
@@ -30,7 +30,7 @@ static void write_field(const hr_line_style *style, hr_span text, bool is_first,
 {
     hr_buffer_puts(out, is_first ? "" : style->delimiter);
     if (style->quote && needs_quotes(style, text, is_first))
-        write_quoted(out, text, style->quote, style->backslash_escapes);
+        write_quoted(out, text, style->quote, style->backslash_escapes ? '\\' : style->quote, style->backslash_escapes);
     else
         hr_buffer_append(out, text.data, text.size);
 }
@@ -68,7 +68,8 @@ static void write_values(const hr_line_style *style, const hr_type *const *types
         if (hr_column_is_null(&batch->columns[i], row))
             hr_buffer_puts(out, "NULL");
         else
-            write_quoted(out, text_of(style, types[i], &batch->columns[i], row, spare), '\'', false);
+            write_quoted(out, text_of(style, types[i], &batch->columns[i], row, spare), '\'', '\'',
+                         style->backslash_escapes);
     }
     hr_buffer_put(out, ')');
     if (row + 1 == batch->rows || (row + 1) % style->rows_a_statement == 0)

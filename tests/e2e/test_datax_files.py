@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import os
 import re
 import sqlite3
 import zipfile
@@ -79,8 +80,8 @@ def zipped(content):
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("folder/", "")
-        archive.writestr("folder/a", content[:1000])
-        archive.writestr("b", content[1000:])
+        archive.writestr("folder/a", content[: content.index(b'"\n', 1000) + 1])
+        archive.writestr("b", content[content.index(b'"\n', 1000) + 2 :])
     return packed.getvalue()
 
 
@@ -184,3 +185,36 @@ def test_the_write_modes_go_by_the_prefix(datax, tmp_path):
     assert written(tmp_path) == [b"1\n", b"3\n", b"old\n", b"other\n"]
     datax(job(stream(("long", 4)), into(tmp_path, writeMode="truncate")))
     assert written(tmp_path) == [b"4\n", b"other\n"]
+
+
+def test_no_row_spans_two_members_of_a_zip(datax, tmp_path):
+    def members(*texts, encoding="utf-8", **config):
+        with zipfile.ZipFile(tmp_path / "z", "w") as archive:
+            for name, text in enumerate(texts):
+                archive.writestr(str(name), text.encode(encoding))
+        return job(
+            plugin("txtfilereader", path=tmp_path / "z", compress="zip", encoding=encoding, csvReaderConfig=config)
+        )
+
+    assert datax.lines(members("1\n2", "", "3\n", "4", skipEmptyRecords=False)) == list("1234")
+    assert datax.lines(members("1;2", "3;", "4", recordDelimiter=";")) == list("1234")
+    assert datax.lines(members("1\n2", encoding="utf-16")) == list("12")
+    assert "several files" in datax.failure(members("1", "2", encoding="utf-16"))
+
+
+def test_a_path_that_cannot_be_read_is_not_passed_over(datax, tmp_path):
+    (tmp_path / "a.txt").write_text("1\n")
+    (tmp_path / "b.link").symlink_to("unmounted")
+    os.mkfifo(tmp_path / "c.pipe")
+    assert datax.lines(job(plugin("txtfilereader", path=tmp_path / "*.txt"))) == ["1"]
+    for name, words in [("b.link", "a link to nothing"), ("c.*", "not a regular file")]:
+        assert words in datax.failure(job(plugin("txtfilereader", path=[tmp_path / "a.txt", tmp_path / name])))
+
+
+@pytest.mark.parametrize(
+    ("quote", "rest"), [("`", rb"""(`a``"b`) VALUES('\\''');"""), ('"', rb"""("a`""b") VALUES('\''');""")]
+)
+def test_text_stays_text_in_the_sql_format(datax, tmp_path, quote, rest):
+    out = into(tmp_path, fileFormat="sql", table="t", quoteChar=quote, header=['a`"b'])
+    datax(job(stream(("string", "\\'")), out))
+    assert written(tmp_path) == [b"INSERT INTO t" + rest + b"\n"]

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "connectors/text/sink.h"
+#include "connectors/text/text.h"
 
 #define DRAFT_ENDING ".headrace"
 
@@ -20,7 +21,7 @@ hr_status hr_text_make_folder(hr_arena *arena, const char *folder, hr_error *err
     return HR_OK;
 }
 
-static bool is_draft(const char *name)
+bool hr_text_is_draft(const char *name)
 {
     return *name == '.' && hr_text_equal(strrchr(name, '.'), DRAFT_ENDING);
 }
@@ -33,7 +34,7 @@ static hr_status list_files(hr_text_sink *sink, const char *prefix, bool drafts,
                    ? HR_OK
                    : hr_fail(err, HR_ERR_USAGE, "cannot write into %s: %s", sink->folder, hr_system_error(errno));
     for (const struct dirent *entry; (entry = readdir(folder));)
-        if (hr_text_starts(entry->d_name, prefix) && is_draft(entry->d_name) == drafts)
+        if (hr_text_starts(entry->d_name, prefix) && hr_text_is_draft(entry->d_name) == drafts)
             hr_texts_add(&sink->arena, paths, "%s/%s", sink->folder, entry->d_name);
     closedir(folder);
     return HR_OK;

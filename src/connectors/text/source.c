@@ -144,7 +144,7 @@ static hr_status pass_head(reader *self, hr_error *err)
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     const source *from = self->source;
     HR_TRY(hr_unpacker_open(&self->file, self->path, from->packing, hr_text_parameter(&from->url, "encoding", NULL),
-                            self->context, err));
+                            from->dialect.record_end, self->context, err));
     hr_input *input = self->file.input;
     HR_TRY(hr_input_fill(input, strlen(byte_order_mark), 0, err));
     hr_span start = hr_input_ready(input);

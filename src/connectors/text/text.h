@@ -27,3 +27,6 @@ bool hr_text_switch(const hr_url *url, const char *name);
 /* Each leaves its result alone where the parameter is missing. An empty character is 0. */
 hr_status hr_text_character(const hr_url *url, const char *name, uint8_t *character, hr_error *err) HR_MUST_CHECK;
 hr_status hr_text_count(const char *name, const char *value, size_t *count, hr_error *err) HR_MUST_CHECK;
+
+/* Whether this is the name of a file that a run of ours is writing, or was when it was killed. */
+bool hr_text_is_draft(const char *name);

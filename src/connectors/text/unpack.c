@@ -2,6 +2,7 @@
 
 #include <bzlib.h>
 #include <minizip/unzip.h>
+#include <strings.h>
 
 enum { PIECE_BYTES = 256 << 10 };
 
@@ -10,6 +11,8 @@ typedef struct hr_unpacking_layer {
     bz_stream bzip2;
     unzFile zip;
     bool is_inside; /* a stream of bzip2, or a member of the zip */
+    bool is_in_record, has_wide_characters;
+    uint8_t record_end;
 } layer;
 
 hr_status hr_packing_find(const char *name, hr_packing *packing, hr_error *err)
@@ -55,6 +58,18 @@ static hr_status fail_zip(hr_error *err)
     return hr_fail(err, HR_ERR_DATA, "it is not a zip, or is damaged, cut short or encrypted");
 }
 
+/* Else the last row of one member and the first of the next would become one. */
+static hr_status end_record(layer *self, hr_error *err)
+{
+    if (!self->is_in_record)
+        return HR_OK;
+    if (self->has_wide_characters)
+        return hr_fail(err, HR_ERR_DATA, "a zip of several files is not supported in this encoding; unpack it");
+    hr_buffer_put(&self->input.bytes, self->record_end ? self->record_end : '\n');
+    self->is_in_record = false;
+    return HR_OK;
+}
+
 static hr_status pull_zip(hr_input *input, hr_error *err)
 {
     layer *self = (layer *)input;
@@ -64,15 +79,26 @@ static hr_status pull_zip(hr_input *input, hr_error *err)
     self->is_inside = size > 0;
     if (size > 0) {
         input->bytes.size += (size_t)size;
+        uint8_t last = input->bytes.data[input->bytes.size - 1];
+        self->is_in_record = self->record_end ? last != self->record_end : last != '\n' && last != '\r';
         return HR_OK;
     }
     int next = size == 0 && unzCloseCurrentFile(self->zip) == UNZ_OK ? unzGoToNextFile(self->zip) : UNZ_BADZIPFILE;
     input->ended = next == UNZ_END_OF_LIST_OF_FILE;
-    return input->ended || next == UNZ_OK ? HR_OK : fail_zip(err);
+    return input->ended ? HR_OK : next == UNZ_OK ? end_record(self, err) : fail_zip(err);
+}
+
+static bool is_wide(const char *encoding)
+{
+    static const char *const starts[] = {"UTF-16", "UTF16", "UTF-32", "UTF32", "UCS", "UNICODE"};
+    for (size_t i = 0; encoding && i < HR_COUNT(starts); i++)
+        if (strncasecmp(encoding, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
 }
 
 hr_status hr_unpacker_open(hr_unpacker *unpacker, const char *path, hr_packing packing, const char *encoding,
-                           const hr_context *context, hr_error *err)
+                           uint8_t record_end, const hr_context *context, hr_error *err)
 {
     HR_TRY(hr_input_open(path, 0, UINT64_MAX, context, &unpacker->input, err));
     if (packing == HR_GZIP)
@@ -80,6 +106,8 @@ hr_status hr_unpacker_open(hr_unpacker *unpacker, const char *path, hr_packing p
     if (packing == HR_BZIP2 || packing == HR_ZIP) {
         layer *top = unpacker->layer = hr_alloc(sizeof *top);
         top->input = (hr_input){packing == HR_ZIP ? pull_zip : pull_bzip2, unpacker->input, context, .file = -1};
+        top->record_end = record_end;
+        top->has_wide_characters = is_wide(encoding);
         unpacker->input = &top->input;
         top->zip = packing == HR_ZIP ? unzOpen64(path) : NULL;
         if (packing == HR_ZIP && !top->zip)

@@ -14,7 +14,7 @@ typedef struct hr_unpacker {
     struct hr_unpacking_layer *layer; /* ours among the input's, or NULL */
 } hr_unpacker;
 
-/* `encoding` is NULL for UTF-8. */
+/* `encoding` is NULL for UTF-8. A member of a zip that lacks its last `record_end` gets one; 0 is any line end. */
 hr_status hr_unpacker_open(hr_unpacker *unpacker, const char *path, hr_packing packing, const char *encoding,
-                           const hr_context *context, hr_error *err) HR_MUST_CHECK;
+                           uint8_t record_end, const hr_context *context, hr_error *err) HR_MUST_CHECK;
 void hr_unpacker_cleanup(hr_unpacker *unpacker);

@@ -147,14 +147,6 @@ static hr_status add_tasks(hr_datax *self, const hr_texts *paths, address *sourc
     return HR_OK;
 }
 
-static const char *in_lower_case(hr_arena *arena, const char *text)
-{
-    char *lower = text ? hr_arena_copy(arena, text, strlen(text)) : NULL;
-    for (char *at = lower; at && *at; at++)
-        *at = *at >= 'A' && *at <= 'Z' ? (char)(*at - 'A' + 'a') : *at;
-    return lower;
-}
-
 hr_status hr_datax_read_files(hr_datax *self, const hr_datax_plugin *plugin, hr_error *err)
 {
     const char *delimiter = ",", *encoding = NULL, *compress = NULL, *null = NULL, *format = "csv";
@@ -181,7 +173,7 @@ hr_status hr_datax_read_files(hr_datax *self, const hr_datax_plugin *plugin, hr_
                           format);
     add(&source, "delimiter", delimiter);
     add(&source, "encoding", hr_datax_is_utf8(encoding) ? NULL : encoding);
-    add(&source, "compress", in_lower_case(self->arena, compress));
+    add(&source, "compress", hr_datax_lower_case(self->arena, compress));
     add(&source, "null", null);
     add(&source, "skip-header", when(skips_header));
     HR_TRY(read_csv_dialect(self, config, &source, err));
@@ -227,9 +219,16 @@ static hr_status add_layout(hr_datax *self, const hr_datax_plugin *plugin, const
     if (hr_text_equal(wish->format, "sql")) {
         if (!wish->table || !wish->name_quote || !wish->header.count)
             return hr_fail_at(err, line, "\"fileFormat\" sql needs \"table\", \"quoteChar\" and \"header\"");
-        const char *quote = wish->name_quote,
-                   *names = hr_join(arena, &wish->header, hr_format(arena, "%s,%s", quote, quote));
-        add(target, "statement", hr_format(arena, "INSERT INTO %s(%s%s%s) VALUES", wish->table, quote, names, quote));
+        char quote = *wish->name_quote;
+        if (strlen(wish->name_quote) > 1)
+            return hr_fail_at(err, line, "\"quoteChar\" must be one ASCII character, or none");
+        hr_texts names = {0};
+        HR_EACH (name, &wish->header)
+            *HR_PUSH(arena, &names) = quote ? hr_sql_name(arena, &(hr_dialect){quote}, *name) : *name;
+        add(target, "statement",
+            hr_format(arena, "INSERT INTO %s(%s) VALUES", wish->table, hr_join(arena, &names, ",")));
+        /* Where names have backticks, as in MySQL, a backslash could end a value's quotes. */
+        add(target, "backslashes", when(quote == '`'));
         add(target, "rows", hr_format(arena, "%lld", (long long)wish->rows_a_statement));
         return HR_OK;
     }
@@ -277,7 +276,7 @@ hr_status hr_datax_write_files(hr_datax *self, const hr_datax_plugin *plugin, hr
     add(&target, "folder", folder);
     add(&target, "prefix", prefix);
     add(&target, "encoding", hr_datax_is_utf8(encoding) ? NULL : encoding);
-    add(&target, "compress", in_lower_case(self->arena, compress));
+    add(&target, "compress", hr_datax_lower_case(self->arena, compress));
     add(&target, "null", null);
     add(&target, "base64", when(bytes));
     HR_EACH (usual, &self->patterns)

@@ -124,3 +124,11 @@ bool hr_datax_is_utf8(const char *encoding)
 {
     return !encoding || strcasecmp(encoding, "utf-8") == 0 || strcasecmp(encoding, "utf8") == 0;
 }
+
+const char *hr_datax_lower_case(hr_arena *arena, const char *text)
+{
+    char *lower = text ? hr_arena_copy(arena, text, strlen(text)) : NULL;
+    for (char *at = lower; at && *at; at++)
+        *at = *at >= 'A' && *at <= 'Z' ? (char)(*at - 'A' + 'a') : *at;
+    return lower;
+}

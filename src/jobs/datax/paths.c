@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fts.h>
 
+#include "connectors/text/text.h"
 #include "core/utf8.h"
 #include "jobs/datax/translation.h"
 
@@ -28,12 +29,6 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-/* What a run of ours is writing, or was when it was killed. */
-static bool is_draft(const char *name)
-{
-    return *name == '.' && hr_text_equal(strrchr(name, '.'), ".headrace");
-}
-
 hr_status hr_datax_find_files(hr_arena *arena, const char *path, hr_texts *files, hr_error *err)
 {
     const char *wildcard = strpbrk(path, "*?");
@@ -48,9 +43,13 @@ hr_status hr_datax_find_files(hr_arena *arena, const char *path, hr_texts *files
         if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
             status =
                 hr_fail(err, HR_ERR_USAGE, "cannot read %s: %s", entry->fts_path, hr_system_error(entry->fts_errno));
-        else if (entry->fts_info == FTS_F && !is_draft(entry->fts_name) &&
-                 (!wildcard || matches(pattern, entry->fts_path)))
+        else if (hr_text_is_draft(entry->fts_name) || (wildcard && !matches(pattern, entry->fts_path)))
+            continue;
+        else if (entry->fts_info == FTS_F)
             *HR_PUSH(arena, files) = hr_text_copy(arena, entry->fts_path);
+        else if (entry->fts_info == FTS_SLNONE || entry->fts_info == FTS_DEFAULT)
+            status = hr_fail(err, HR_ERR_USAGE, "cannot read %s: it is %s", entry->fts_path,
+                             entry->fts_info == FTS_SLNONE ? "a link to nothing" : "not a regular file");
     }
     fts_close(walk);
     return status;

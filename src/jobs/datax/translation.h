@@ -98,3 +98,6 @@ hr_status hr_datax_read_frame(hr_datax *self, const hr_node *map, const char *ow
 int hr_datax_line(const hr_node *map, const char *key);
 
 bool hr_datax_is_utf8(const char *encoding);
+
+/* Of its ASCII letters. NULL stays NULL. */
+const char *hr_datax_lower_case(hr_arena *arena, const char *text);
