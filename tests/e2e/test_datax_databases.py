@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from dataxes import PRINTER, Runner, jdbc, job, plugin, reader, stream, transformer, writer
+from dataxes import PRINTER, Runner, jdbc, job, login, plugin, reader, stream, transformer, writer
 
 
 @pytest.fixture
@@ -229,3 +229,48 @@ def test_the_properties_of_a_jdbc_url_reach_the_server(datax, pg, ch):
     assert datax.lines(job(reader(ch, connection=[connection]))) == ["7"]
     connection["jdbcUrl"] = [jdbc(ch, "?use_time_zone=UTC")]
     assert "use_time_zone" in datax.failure(job(reader(ch, connection=[connection])))
+
+
+def test_a_mutation_of_clickhouse_is_a_replace_only_if_it_deletes_all(datax, ch):
+    create(ch, "t", "n int")
+    for change, action in [
+        ("delete where 1=1", "replace"),
+        ("delete where n=1", "append"),
+        ("update n=1 where 1", "append"),
+    ]:
+        document = job(stream(("long", 1)), writer(ch, "t", preSql=[f"alter table @table {change}"]), dryRun=True)
+        assert json.loads(datax(document, "--json").stdout)["entries"][0]["tables"][0]["action"] == action
+
+
+def test_a_column_without_quotes_is_folded_as_the_database_would(datax, pg):
+    create(pg, "t", '"Id" int, id int')
+    datax(job(stream(("long", 1), ("long", 2)), writer(pg, "t", column=["Id", '"Id"'])))
+    assert values(pg, "t") == ["2 1"]
+
+
+def test_a_query_is_one_statement_with_any_comments(datax, pg):
+    assert datax.lines(job(reader(pg, query=["-- it's one\nselect ';'; -- done"]))) == [";"]
+    assert "has 2 statements" in datax.failure(job(reader(pg, query=["set work_mem = 999; select 1"])))
+
+
+def test_an_offset_tells_apart_the_hours_that_a_zone_repeats(datax, pg, tmp_path):
+    create(pg, "t", "instant timestamptz, clock timestamp, day date")
+    (tmp_path / "in").write_text("".join(f"2024-11-03 {at}\n" for at in ("01:30-04", "01:30-05", "23:30-05")))
+    reading = plugin(
+        "txtfilereader", path=tmp_path / "in", column=[{"index": 0, "type": "date", "format": "yyyy-MM-dd HH:mmX"}] * 3
+    )
+    datax(job(reading, writer(pg, "t")), "-p", "-Duser.timezone=America/New_York")
+    assert values(pg, "t") == [
+        "2024-11-03 05:30:00+00 2024-11-03 01:30:00 2024-11-03",
+        "2024-11-03 06:30:00+00 2024-11-03 01:30:00 2024-11-03",
+        "2024-11-04 04:30:00+00 2024-11-03 23:30:00 2024-11-03",
+    ]
+    epoch = job(reader(pg, query=["select to_timestamp(0)"]))
+    assert datax.lines(epoch, "-p", "-Duser.timezone=GMT+0800") == ["1970-01-01 08:00:00"]
+
+
+def test_the_login_in_a_jdbc_url_is_percent_decoded(datax, pg):
+    user = login(pg)["username"]
+    url = jdbc(pg).replace("//", f"//%{ord(user[0]):x}{user[1:]}:{login(pg)['password']}@")
+    reading = plugin("postgresqlreader", connection=[{"jdbcUrl": [url], "querySql": ["select current_user::text"]}])
+    assert datax.lines(job(reading)) == [user]

@@ -52,3 +52,22 @@ def test_a_truncate_waits_for_the_publish_and_empty_text_is_no_number(datax, ben
     assert (bend.sql("SELECT n FROM t"), bend.tables(), bend.files()) == ("0", ["t"], [])
     datax(job(*parts))
     assert bend.rows("SELECT n, a, to_string(at) FROM t") == [["1", "[1,2]", "2024-01-31 10:11:12.123456"]]
+
+
+def test_a_definition_takes_no_more_out_of_the_transaction_than_it_must(datax, bend):
+    bend.sql("CREATE TABLE t (n int)", "INSERT INTO t VALUES (0)")
+    before = ["create table if not exists log (n int)", "delete from @table where n < 5"]
+    out = writer(bend, "t", preSql=before, postSql=["select nowhere", "drop table log"])
+    assert "nowhere" in datax.failure(job(stream(("long", 1)), out))
+    assert bend.sql("SELECT n FROM t") == "0"
+    datax(job(stream(("long", 1)), writer(bend, "t", preSql=before, postSql=["update t set n = 2", "drop table log"])))
+    assert (bend.sql("SELECT n FROM t"), bend.tables()) == ("2", ["t"])
+
+
+def test_names_may_have_backticks(datax, bend):
+    bend.sql('CREATE TABLE "T" ("N" int)', 'INSERT INTO "T" VALUES (0)')
+    for table in ("`T`", f"`{bend.name}`.`T`"):
+        datax(
+            job(stream(("long", 1)), writer(bend, table, column=["`N`"], preSql=["delete from @table where `N` < 9"]))
+        )
+        assert bend.sql('SELECT * FROM "T"') == "1"

@@ -34,3 +34,14 @@ def test_expressions_are_read_in_parallel_or_in_one_session(datax, mssql):
 def test_each_query_keeps_its_own_with(datax, mssql):
     queries = [f"WITH w AS (SELECT {n} AS n) SELECT n FROM w" for n in (1, 2)]
     assert datax.lines(job(reader(mssql, query=queries))) == ["1", "2"]
+
+
+def test_a_block_in_pre_sql_stays_whole(datax, mssql):
+    mssql.sql("CREATE TABLE t (n int)", "INSERT INTO t VALUES (0), (1)")
+    before = [
+        "BEGIN DELETE FROM @table WHERE n = 0 END -- no semicolon",
+        " ",
+        "IF 1 = 0 BEGIN DELETE FROM @table WHERE n = 5; DELETE FROM @table; END;",
+    ]
+    datax(job(stream(("long", 2)), writer(mssql, "t", preSql=before)))
+    assert mssql.rows("SELECT n FROM t ORDER BY n") == [["1"], ["2"]]

@@ -44,11 +44,15 @@ static const char *argument_at(const hr_call *call, size_t place)
     return place < call->arguments.count && *call->arguments.items[place] ? call->arguments.items[place] : NULL;
 }
 
+static hr_texts statements_of(hr_arena *arena, const hr_connector *connector, const char *query)
+{
+    return connector->dialect && query ? hr_sql_split_script(arena, connector->dialect, query) : (hr_texts){0};
+}
+
 /* Where a subquery may have no WITH, a source moves it to the front of all its statements. */
 static bool needs_own_source(hr_arena *arena, const hr_connector *connector, const char *query)
 {
-    hr_texts statements =
-        connector->dialect && query ? hr_sql_split_script(arena, connector->dialect, query) : (hr_texts){0};
+    hr_texts statements = statements_of(arena, connector, query);
     return !connector->source->share && statements.count && hr_sql_starts_with(*statements.items, "WITH");
 }
 
@@ -94,6 +98,11 @@ static hr_status add_shard(shards *self, const hr_endpoint *endpoint, const hr_c
         (shard){call->subject, argument_at(call, HR_SHARD_SPLIT_BY), home, home->tables.count};
     if (!query)
         return home->connector->source->find(home->handle, NULL, &home->tables, err);
+    hr_texts statements = statements_of(self->arena, home->connector, query);
+    if (statements.count > 1)
+        return hr_fail(err, HR_ERR_USAGE, "the query of shard %zu has %zu statements, and can have only one",
+                       self->all.count, statements.count);
+    query = statements.count ? *statements.items : query;
     *HR_PUSH(self->arena, &home->tables) = (hr_table){.label = "the query",
                                                       .kind = "query",
                                                       .relation = hr_sql_subquery(self->arena, query),

@@ -21,6 +21,22 @@ typedef struct writing {
     HR_LIST(table) tables;
 } writing;
 
+/* Jobs for Databend also quote with backticks, which our sessions' dialect does not. */
+static hr_status read_name(const writing *self, table *target, hr_error *err)
+{
+    hr_arena *arena = self->datax->arena;
+    hr_dialect dialect = *target->dialect;
+    bool has_backticks = self->plugin->database == &hr_datax_databend && strchr(target->written, '`');
+    dialect.name_quote = has_backticks ? '`' : dialect.name_quote;
+    HR_TRY(hr_sql_parse_name(arena, &dialect, target->written, &target->name, err));
+    if (!has_backticks)
+        return HR_OK;
+    const char *schema = target->name.schema;
+    target->written = hr_format(arena, "%s%s%s", schema ? hr_sql_name(arena, target->dialect, schema) : "",
+                                schema ? "." : "", hr_sql_name(arena, target->dialect, target->name.name));
+    return HR_OK;
+}
+
 static hr_status add_tables(writing *self, const char *jdbc, const hr_texts *written, hr_error *err)
 {
     hr_arena *arena = self->datax->arena;
@@ -33,7 +49,7 @@ static hr_status add_tables(writing *self, const char *jdbc, const hr_texts *wri
     HR_EACH (name, &names) {
         table *added = HR_PUSH(arena, &self->tables);
         *added = (table){endpoint.url, *name, .dialect = connector->dialect};
-        HR_TRY(hr_sql_parse_name(arena, connector->dialect, *name, &added->name, err));
+        HR_TRY(read_name(self, added, err));
         if (added->name.has_wildcard)
             return hr_fail(err, HR_ERR_USAGE, "%s is not the name of a table", *name);
     }
@@ -65,7 +81,11 @@ static hr_texts statements_for(const writing *self, const hr_texts *templates, c
             hr_buffer_printf(&sql, "%.*s%s", (int)(found - at), at, target->written);
         hr_buffer_puts(&sql, at);
         hr_texts split = hr_sql_split_script(arena, target->dialect, hr_buffer_text(&sql));
-        hr_texts_extend(arena, &statements, &split);
+        /* In Transact-SQL, semicolons also stand inside BEGIN ... END, so the text stays whole. */
+        if (target->dialect->is_transact && sql.size)
+            hr_texts_add(arena, &statements, "%s\n", hr_buffer_text(&sql));
+        else
+            hr_texts_extend(arena, &statements, &split);
     }
     return statements;
 }
@@ -96,22 +116,31 @@ static bool names_table(hr_arena *arena, const char *text, const table *target)
 
 static bool empties(hr_arena *arena, const char *sql, const table *target)
 {
-    const char *name = past_word(past_word(sql, "DELETE"), "FROM");
+    const char *altered = past_word(past_word(sql, "ALTER"), "TABLE");
+    const char *name = altered ? altered : past_word(past_word(sql, "DELETE"), "FROM");
     if (past_word(sql, "TRUNCATE"))
         name = past_optional(past_optional(past_optional(past_word(sql, "TRUNCATE"), "TABLE"), "IF"), "EXISTS");
     if (!name)
         return false;
     size_t length = strcspn(name, " \t\r\n");
-    const char *rest = name + length + strspn(name + length, " \t\r\n"), *condition = past_word(rest, "WHERE");
-    bool takes_all = !*rest || (condition && (strcasecmp(condition, "true") == 0 ||
-                                              hr_texts_contain(&HR_ARGUMENTS("1", "1=1", "1 = 1"), condition)));
+    const char *rest = name + length + strspn(name + length, " \t\r\n");
+    const char *condition = past_word(altered ? past_word(rest, "DELETE") : rest, "WHERE");
+    bool takes_all =
+        (!*rest && !altered) || (condition && (strcasecmp(condition, "true") == 0 ||
+                                               hr_texts_contain(&HR_ARGUMENTS("1", "1=1", "1 = 1"), condition)));
     return takes_all && names_table(arena, hr_arena_copy(arena, name, length), target);
 }
 
 static hr_status check_statements(const writing *self, const char *key, const hr_texts *statements, hr_error *err)
 {
-    static const char *const outside[] = {"VACUUM", "CREATE INDEX CONCURRENTLY", "CREATE UNIQUE INDEX CONCURRENTLY",
-                                          "DROP INDEX CONCURRENTLY"};
+    static const char *const outside[] = {"VACUUM",
+                                          "CREATE INDEX CONCURRENTLY",
+                                          "CREATE UNIQUE INDEX CONCURRENTLY",
+                                          "DROP INDEX CONCURRENTLY",
+                                          "REINDEX INDEX CONCURRENTLY",
+                                          "REINDEX TABLE CONCURRENTLY",
+                                          "REINDEX SCHEMA",
+                                          "REINDEX DATABASE"};
     int line = hr_datax_line(self->plugin->parameters, key);
     HR_EACH (sql, statements) {
         if (strstr(*sql, "{stage}") || strstr(*sql, "{target}"))
@@ -126,16 +155,19 @@ static hr_status check_statements(const writing *self, const char *key, const hr
     return HR_OK;
 }
 
-static const char *column_list(hr_arena *arena, const hr_texts *names)
+static const char *column_list(const writing *self, const hr_texts *names)
 {
+    hr_arena *arena = self->datax->arena;
     hr_texts words = {0};
     HR_EACH (list, names) {
         hr_texts parts = hr_split(arena, *list, ',');
         HR_EACH (part, &parts) {
             size_t length = strlen(*part);
             bool has_brackets = **part == '[' && (*part)[length - 1] == ']';
+            bool folds = self->tables.items->dialect->folds_names && !strchr("\"`", **part);
             *HR_PUSH(arena, &words) =
                 has_brackets ? hr_sql_name(arena, &(hr_dialect){'"'}, hr_arena_copy(arena, *part + 1, length - 2))
+                : folds      ? hr_datax_lower_case(arena, *part)
                              : *part;
         }
     }
@@ -172,11 +204,11 @@ static hr_status set_publish(const writing *self, const script *sql, hr_entry *e
     HR_TRY(check_statements(self, "postSql", &sql->after, err));
     hr_datax_set(datax, settings, "mode", replaces ? "replace" : self->key.count ? "upsert" : "append", entry->line);
     hr_datax_set(datax, settings, "allow-empty", "true", entry->line);
-    hr_datax_set(datax, settings, "into-columns", column_list(datax->arena, &self->columns), entry->line);
+    hr_datax_set(datax, settings, "into-columns", column_list(self, &self->columns), entry->line);
     if (replaces && database == &hr_datax_clickhouse)
         hr_datax_set(datax, settings, "feed-views", "true", entry->line);
     if (self->key.count)
-        hr_datax_set(datax, settings, "key", column_list(datax->arena, &self->key), entry->line);
+        hr_datax_set(datax, settings, "key", column_list(self, &self->key), entry->line);
     if (self->empty_is_null)
         hr_datax_set(datax, settings, "empty-as-null", "true", entry->line);
     if (before->count)
