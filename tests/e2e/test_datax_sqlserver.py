@@ -1,7 +1,9 @@
 """sqlserverreader and sqlserverwriter."""
 
 import pytest
-from dataxes import Runner, job, reader, stream, writer
+from dataxes import Runner, jdbc, job, reader, stream, writer
+
+from testbed.tds import driver_path
 
 
 @pytest.fixture
@@ -45,3 +47,12 @@ def test_a_block_in_pre_sql_stays_whole(datax, mssql):
     ]
     datax(job(stream(("long", 2)), writer(mssql, "t", preSql=before)))
     assert mssql.rows("SELECT n FROM t ORDER BY n") == [["1"], ["2"]]
+
+
+def test_the_plan_has_a_block_as_it_is_written(datax, tds, tmp_path):
+    (tmp_path / "odbcinst.ini").write_text(f"[ODBC Driver 18 for SQL Server]\nDriver={driver_path()}\n")
+    tds.define("CREATE TABLE [dbo].[t] ([n] int NULL)")
+    block = "BEGIN DELETE FROM t WHERE n = 0; DELETE FROM t WHERE n = 1; END"
+    connection = [{"jdbcUrl": jdbc(tds, ";trustServerCertificate=true;encrypt=true"), "table": ["dbo.t"]}]
+    document = job(stream(("long", 2)), writer(tds, connection=connection, preSql=[block]), dryRun=True)
+    assert block in datax(document, env={"ODBCSYSINI": str(tmp_path)}).stdout
