@@ -76,17 +76,28 @@ static const char *past_token(const hr_dialect *dialect, const char *at)
     return at;
 }
 
-bool hr_sql_starts_with(const char *statement, const char *phrase)
+const char *hr_sql_past(const char *statement, const char *phrase)
 {
-    for (; *phrase; phrase += *phrase == ' ') {
+    for (; statement && *phrase; phrase += *phrase == ' ') {
         size_t length = strcspn(phrase, " ");
         if (strncasecmp(statement, phrase, length) != 0 ||
             (is_word_character(*phrase) && is_word_character(statement[length])))
-            return false;
+            return NULL;
         statement = past_blanks(statement + length);
         phrase += length;
     }
-    return true;
+    return statement;
+}
+
+const char *hr_sql_past_optional(const char *statement, const char *phrase)
+{
+    const char *rest = hr_sql_past(statement, phrase);
+    return rest ? rest : statement;
+}
+
+bool hr_sql_starts_with(const char *statement, const char *phrase)
+{
+    return hr_sql_past(statement, phrase) != NULL;
 }
 
 const char *hr_sql_find_phrase(const hr_dialect *dialect, const char *sql, const char *phrase)

@@ -12,6 +12,10 @@ hr_texts hr_sql_split_script(hr_arena *arena, const hr_dialect *dialect, const c
 /* Whether one of those starts with these words, in any case. */
 bool hr_sql_starts_with(const char *statement, const char *phrase);
 
+/* What follows them. Where they are not there, the first gives NULL and the second the statement, which may be NULL. */
+const char *hr_sql_past(const char *statement, const char *phrase);
+const char *hr_sql_past_optional(const char *statement, const char *phrase);
+
 /* The first place outside all brackets, quotes and comments where these words stand, or NULL. */
 const char *hr_sql_find_phrase(const hr_dialect *dialect, const char *sql, const char *phrase);
 

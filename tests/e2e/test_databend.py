@@ -110,7 +110,7 @@ def test_a_column_is_added_only_with_the_publish(shop, bend):
 
 
 def test_a_truncate_waits_for_the_publish_and_a_definition_cannot(shop, bend):
-    options = ["--table", "t", "--mode", "append", "--pre-sql", "truncate table t"]
+    options = ["--table", "t", "--mode", "append", "--pre-sql", "truncate /* all */ table t"]
     refusal(shop, bend, *options, "--post-sql", "DELETE FROM nowhere", status=2)
     assert content(bend) == OLD
     result = report("copy", shop, bend, *options, "--post-sql", "DROP TABLE nowhere", status=1)

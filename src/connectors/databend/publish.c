@@ -16,11 +16,6 @@ static bool is_transactional(const char *statement)
     return false;
 }
 
-static const char *past_word(const char *text, const char *word)
-{
-    return hr_sql_starts_with(text, word) ? text + strlen(word) + strspn(text + strlen(word), " \t\r\n") : text;
-}
-
 /* A transaction cannot hold a TRUNCATE, but it can the DELETE that does the same. */
 static void add_users(hr_arena *arena, const char *sql, const hr_writing *writing, hr_texts *statements)
 {
@@ -28,7 +23,8 @@ static void add_users(hr_arena *arena, const char *sql, const hr_writing *writin
     hr_sql_add_script(arena, &hr_bend_dialect, sql, writing, &written);
     HR_EACH (statement, &written)
         if (hr_sql_starts_with(*statement, "TRUNCATE"))
-            *statement = hr_format(arena, "DELETE FROM %s", past_word(past_word(*statement, "TRUNCATE"), "TABLE"));
+            *statement =
+                hr_format(arena, "DELETE FROM %s", hr_sql_past_optional(hr_sql_past(*statement, "TRUNCATE"), "TABLE"));
     hr_texts_extend(arena, statements, &written);
 }
 

@@ -90,19 +90,6 @@ static hr_texts statements_for(const writing *self, const hr_texts *templates, c
     return statements;
 }
 
-static const char *past_word(const char *sql, const char *word)
-{
-    if (!sql || !hr_sql_starts_with(sql, word))
-        return NULL;
-    sql += strlen(word);
-    return sql + strspn(sql, " \t\r\n");
-}
-
-static const char *past_optional(const char *sql, const char *word)
-{
-    return past_word(sql, word) ? past_word(sql, word) : sql;
-}
-
 static bool names_table(hr_arena *arena, const char *text, const table *target)
 {
     hr_table_name name;
@@ -116,15 +103,15 @@ static bool names_table(hr_arena *arena, const char *text, const table *target)
 
 static bool empties(hr_arena *arena, const char *sql, const table *target)
 {
-    const char *altered = past_word(past_word(sql, "ALTER"), "TABLE");
-    const char *name = altered ? altered : past_word(past_word(sql, "DELETE"), "FROM");
-    if (past_word(sql, "TRUNCATE"))
-        name = past_optional(past_optional(past_optional(past_word(sql, "TRUNCATE"), "TABLE"), "IF"), "EXISTS");
+    const char *altered = hr_sql_past(sql, "ALTER TABLE");
+    const char *name = altered ? altered : hr_sql_past(sql, "DELETE FROM");
+    if (hr_sql_past(sql, "TRUNCATE"))
+        name = hr_sql_past_optional(hr_sql_past_optional(hr_sql_past(sql, "TRUNCATE"), "TABLE"), "IF EXISTS");
     if (!name)
         return false;
     size_t length = strcspn(name, " \t\r\n");
     const char *rest = name + length + strspn(name + length, " \t\r\n");
-    const char *condition = past_word(altered ? past_word(rest, "DELETE") : rest, "WHERE");
+    const char *condition = hr_sql_past(altered ? hr_sql_past(rest, "DELETE") : rest, "WHERE");
     bool takes_all =
         (!*rest && !altered) || (condition && (strcasecmp(condition, "true") == 0 ||
                                                hr_texts_contain(&HR_ARGUMENTS("1", "1=1", "1 = 1"), condition)));
