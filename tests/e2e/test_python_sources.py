@@ -355,3 +355,27 @@ def test_parquet_as_source_and_target(pg, pg2, tmp_path):
     headrace.copy([{"id": 1}], tmp_path / "u.parquet")
     with pytest.raises(headrace.DataError, match=r"u\.parquet"):
         headrace.copy(tmp_path / "*.parquet", pg2.url, into="v")
+
+
+@pytest.mark.parametrize(
+    ("texts", "declared"),
+    [
+        (["-999.99", "0.001", None, "100"], "numeric(6,3)"),
+        (["0.00", "-0.05"], "numeric(2,2)"),
+        (["0"], "numeric(1,0)"),
+        (["1E+3", "1E-9"], "numeric(13,9)"),
+        (["9" * 38, "0.5"], "numeric(39,1)"),
+    ],
+)
+def test_decimals_of_pandas_get_a_type_that_holds_them_all(pg, texts, declared):
+    values = [text and Decimal(text) for text in texts]
+    frame = pd.DataFrame({"v": values})
+    headrace.copy(frame, pg.url, into="t")
+    assert frame["v"].dtype == object
+    assert [None if text == r"\N" else Decimal(text) for (text,) in pg.rows("TABLE t")] == values
+    assert (
+        pg.sql(
+            "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum = 1"
+        )
+        == declared
+    )

@@ -24,8 +24,9 @@
     X(SQLFreeHandle)                                                                                                   \
     X(SQLFreeStmt)                                                                                                     \
     X(SQLGetData)                                                                                                      \
-    X(SQLGetDiagRecW) X(SQLGetInfoW) X(SQLGetStmtAttrW) X(SQLMoreResults) X(SQLNumResultCols) X(SQLRowCount)           \
-        X(SQLSetConnectAttrW) X(SQLSetDescFieldW) X(SQLSetEnvAttr) X(SQLSetStmtAttrW)
+    X(SQLGetDiagRecW)                                                                                                  \
+    X(SQLGetInfoW) X(SQLGetStmtAttrW) X(SQLMoreResults) X(SQLNumResultCols) X(SQLRowCount) X(SQLSetConnectAttrW)       \
+        X(SQLSetDescFieldW) X(SQLSetEnvAttr) X(SQLSetStmtAttrW)
 
 typedef struct hr_odbc_calls {
 #define HR_DECLARE_CALL(name) __typeof__(name) *(name);
