@@ -18,18 +18,20 @@ hr_status hr_ms_find_database(hr_ms *ms, const char *schema, hr_ms_database *dat
     return HR_OK;
 }
 
-static hr_status list_tables(hr_ms *ms, const char *condition, hr_tables *tables, hr_error *err)
+static hr_status list_tables(hr_ms *ms, const char *condition, bool with_sizes, hr_tables *tables, hr_error *err)
 {
     enum { SCHEMA, NAME, TYPE, ROWS };
     /* Only those who may see the database's state can ask for a table's size. */
     enum { GUESSED_ROW_BYTES = 100 };
+    const char *size =
+        with_sizes ? "(SELECT sum(p.rows) FROM sys.partitions AS p WHERE p.object_id = o.object_id AND p.index_id < 2)"
+                   : "0";
     hr_rows rows;
     HR_TRY(hr_ms_query(ms,
                        hr_format(ms->arena,
-                                 "SELECT s.name, o.name, o.type, (SELECT sum(p.rows) FROM sys.partitions AS p WHERE "
-                                 "p.object_id = o.object_id AND p.index_id < 2) FROM sys.objects AS o JOIN sys.schemas "
-                                 "AS s ON s.schema_id = o.schema_id WHERE o.type IN ('U', 'V') AND %s ORDER BY 1, 2",
-                                 condition),
+                                 "SELECT schema_name(o.schema_id), o.name, o.type, %s FROM sys.objects AS o WHERE "
+                                 "o.type IN ('U', 'V') AND %s ORDER BY 1, 2",
+                                 size, condition),
                        &rows, err));
     HR_EACH_ROW (row, &rows) {
         uint64_t count = hr_cell_count(row[ROWS]);
@@ -50,24 +52,34 @@ static const char *like(const hr_ms *ms, const char *pattern)
     return hr_format(ms->arena, "LIKE %s ESCAPE '\\'", hr_ms_literal(ms, hr_buffer_text(&escaped)));
 }
 
-hr_status hr_ms_find_tables(hr_ms *ms, const hr_table_name *name, hr_tables *tables, hr_error *err)
+static const char *matching(const hr_ms *ms, const hr_table_name *name)
 {
     hr_arena *arena = ms->arena;
     const char *users_own = hr_format(arena, "o.is_ms_shipped = 0 AND o.name NOT %s", like(ms, "\\_headrace\\_%"));
     if (!name)
-        return list_tables(ms, users_own, tables, err);
+        return users_own;
     const char *schema = !name->schema               ? "= schema_name()"
                          : name->schema_has_wildcard ? like(ms, name->schema_pattern)
                                                      : hr_format(arena, "= %s", hr_ms_literal(ms, name->schema));
     const char *rest = name->has_wildcard
                            ? hr_format(arena, "%s AND o.type = 'U' AND %s", like(ms, name->name_pattern), users_own)
                            : hr_format(arena, "= %s", hr_ms_literal(ms, name->name));
-    return list_tables(ms, hr_format(arena, "s.name %s AND o.name %s", schema, rest), tables, err);
+    return hr_format(arena, "schema_name(o.schema_id) %s AND o.name %s", schema, rest);
+}
+
+hr_status hr_ms_find_tables(hr_ms *ms, const hr_table_name *name, hr_tables *tables, hr_error *err)
+{
+    return list_tables(ms, matching(ms, name), false, tables, err);
+}
+
+hr_status hr_ms_find_sized_tables(hr_ms *ms, const hr_table_name *name, hr_tables *tables, hr_error *err)
+{
+    return list_tables(ms, matching(ms, name), true, tables, err);
 }
 
 hr_status hr_ms_find_stages(hr_ms *ms, hr_tables *tables, hr_error *err)
 {
-    return list_tables(ms, hr_format(ms->arena, "o.name %s", like(ms, "\\_headrace\\_stage\\_%")), tables, err);
+    return list_tables(ms, hr_format(ms->arena, "o.name %s", like(ms, "\\_headrace\\_stage\\_%")), false, tables, err);
 }
 
 hr_status hr_ms_describe_result(hr_ms *ms, const char *select, hr_fields *fields, hr_error *err)
@@ -104,7 +116,8 @@ hr_status hr_ms_describe_table(hr_ms *ms, hr_table *table, hr_error *err)
             ms->arena,
             "SELECT c.name, c.is_nullable, c.is_identity, c.is_computed, c.generated_always_type, c.scale, "
             "c.collation_name, "
-            "CAST(collationproperty(c.collation_name, 'CodePage') AS int), object_definition(c.default_object_id), "
+            "CAST(collationproperty(c.collation_name, 'CodePage') AS int), "
+            "CASE WHEN c.default_object_id <> 0 THEN object_definition(c.default_object_id) END, "
             "(SELECT k.key_ordinal FROM sys.index_columns AS k JOIN sys.indexes AS i ON i.object_id = k.object_id "
             "AND i.index_id = k.index_id WHERE i.is_primary_key = 1 AND k.object_id = c.object_id AND "
             "k.column_id = c.column_id) AS key_place FROM sys.columns AS c WHERE c.object_id = %s ORDER BY key_place",

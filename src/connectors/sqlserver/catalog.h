@@ -17,6 +17,7 @@ hr_status hr_ms_find_database(hr_ms *ms, const char *schema, hr_ms_database *dat
 
 /* Each adds tables and views, without their fields. A pattern matches only the user's own tables, and NULL is all. */
 hr_status hr_ms_find_tables(hr_ms *ms, const hr_table_name *name, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
+hr_status hr_ms_find_sized_tables(hr_ms *ms, const hr_table_name *name, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
 hr_status hr_ms_find_stages(hr_ms *ms, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
 
 /* Fills in the fields of a statement's result. */

@@ -48,13 +48,13 @@ static hr_status source_find(void *handle, const char *text, hr_tables *tables, 
         return HR_OK;
     }
     if (!text)
-        return hr_ms_find_tables(ms, NULL, tables, err);
+        return hr_ms_find_sized_tables(ms, NULL, tables, err);
     hr_table_name name;
     size_t before = tables->count;
     HR_TRY(hr_sql_parse_name(ms->arena, &hr_ms_dialect, text, &name, err));
-    HR_TRY(hr_ms_find_tables(ms, &name, tables, err));
+    HR_TRY(hr_ms_find_sized_tables(ms, &name, tables, err));
     if (tables->count == before && !name.schema && !name.has_wildcard)
-        HR_TRY(hr_ms_find_tables(ms, &(hr_table_name){HR_MS_LAST_SCHEMA, .name = name.name}, tables, err));
+        HR_TRY(hr_ms_find_sized_tables(ms, &(hr_table_name){HR_MS_LAST_SCHEMA, .name = name.name}, tables, err));
     if (tables->count > before)
         return HR_OK;
     hr_tables all = {0};

@@ -22,7 +22,7 @@ def describe_database(scope: Scope) -> Effect:
     return answer(5, [[scope.database, COLLATION_NAME, 0, "dbo", "dbo"]])
 
 
-@query(rf"SELECT s.name, o.name, .* FROM sys.objects .* o.name (=|LIKE|NOT LIKE) ({LITERAL}).*")
+@query(rf"SELECT schema_name\(o.schema_id\), o.name, .* FROM sys.objects .* o.name (=|LIKE|NOT LIKE) ({LITERAL}).*")
 def list_tables(scope: Scope, operator: str, literal: str) -> Effect:
     wanted = unquoted(literal)
     stem = wanted.replace("\\", "").removesuffix("%")
