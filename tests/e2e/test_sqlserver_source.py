@@ -44,7 +44,7 @@ def test_an_error_after_many_rows_publishes_nothing(pg, mssql):
     digits = "(VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9))"
     tables = ", ".join(f"{digits} AS {name} (n)" for name in "abcd")
     query = f"SELECT 1 / (36 - a.n - b.n - c.n - d.n) AS n FROM {tables}"
-    assert "zero" in refusal(mssql, pg, "--query", query, "--into", "t")
+    assert "zero" in refusal(mssql, pg, "--query", query, "--into", "t", status=1)
     assert pg.tables() == []
 
 

@@ -64,6 +64,7 @@ hr_status hr_ms_connect(hr_ms *ms, hr_error *err)
     hr_ms_link *link = ms->link = hr_ms_link_new(ms->address.server);
     if (!link)
         return hr_fail(err, HR_ERR_SERVER, HR_NO_THREAD);
+    link->is_target = hr_text_equal(ms->endpoint.role, "target");
     if (ms->address.token) {
         hr_buffer_fill(&link->token, 0, sizeof(uint32_t));
         hr_utf16_append(&link->token, ms->address.token);

@@ -102,7 +102,7 @@ static hr_status fail(hr_ms_link *link, SQLSMALLINT kind, SQLHANDLE handle, hr_e
         is_transient |= link->is_broken || each.number == DEADLOCK;
         if (is_wrong_sql(&each))
             status = HR_ERR_USAGE;
-        else if (hr_text_starts(each.state, "22") || hr_text_starts(each.state, "23"))
+        else if (link->is_target && (hr_text_starts(each.state, "22") || hr_text_starts(each.state, "23")))
             status = HR_ERR_DATA;
         if (texts.count < MOST_REPORTS && !hr_texts_contain(&texts, each.text))
             *HR_PUSH(&arena, &texts) = each.text;

@@ -16,7 +16,7 @@ struct hr_ms_link {
     hr_buffer request, answer, token;
     void *attachment; /* a reader's or writer's memory, which `release` frees when the link ends */
     void (*release)(void *attachment);
-    bool is_broken;
+    bool is_broken, is_target;
     char server[256];
 
     pthread_mutex_t lock; /* over what follows */
