@@ -59,16 +59,10 @@ static const char *keys_match(hr_arena *arena, const hr_writing *writing)
     return hr_join(arena, &terms, " AND ");
 }
 
-/* What follows FROM, for the target's rows whose keys occur in `keys`. */
-static const char *rows_with_keys(hr_arena *arena, const hr_writing *writing, const char *keys)
-{
-    return hr_format(arena, "%s AS target WHERE EXISTS (SELECT 1 FROM %s AS staged WHERE %s)", writing->table.relation,
-                     keys, keys_match(arena, writing));
-}
-
 static void delete_keys(hr_arena *arena, const hr_writing *writing, const char *keys, hr_ms_script *out)
 {
-    hr_texts_add(arena, &out->removals, "DELETE target FROM %s", rows_with_keys(arena, writing, keys));
+    hr_texts_add(arena, &out->removals, "DELETE target FROM %s",
+                 hr_sql_rows_with_keys(arena, writing, keys, keys_match(arena, writing)));
 }
 
 static const char *staged_value(hr_arena *arena, const hr_writing *writing, const char *column)
@@ -112,7 +106,7 @@ static void script_upsert(hr_arena *arena, const hr_writing *writing, hr_ms_scri
     if (!has_each_key_once)
         delete_keys(arena, writing,
                     hr_format(arena, "(SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1)", key,
-                              rows_with_keys(arena, writing, writing->stage), key),
+                              hr_sql_rows_with_keys(arena, writing, writing->stage, match), key),
                     out);
     if (writing->deleted)
         delete_keys(arena, writing, hr_sql_deleted_rows(arena, &hr_ms_dialect, writing), out);
