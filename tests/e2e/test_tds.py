@@ -140,6 +140,22 @@ def test_a_failed_login_names_its_cause_and_no_secret(tds, credentials, keywords
     assert "secret" not in message
 
 
+@pytest.mark.parametrize("after", ["/shop", "&Database=shop", "&uid=sa", "&Driver=x", "&StagingDatabase=shop"])
+def test_a_password_after_a_semicolon_is_not_shown(tds, after):
+    url = tds.url if after in tds.url else tds.url + after
+    message = headrace("inspect", url.replace(after, f"{after};PWD=secret"), status=2).stderr
+    assert "semicolon" in message
+    assert "secret" not in message
+
+
+def test_a_synonym_is_a_source_and_no_target(tds, loaded, pg2):
+    tds.on(r"sys.objects .* = N't' AND o.type IN \(.*'SN'", lambda: answer(4, [["dbo", "t", "SN", 0]]), times=9)
+    assert "dbo.t is a synonym" in refusal(*loaded, status=2)
+    assert contents(tds) == {"t": [(1,)]}
+    copy(tds, pg2, "--table", "t")
+    assert pg2.sql("TABLE t") == "1"
+
+
 @pytest.mark.parametrize("step", ["insert bulk", BULK_ROWS, "count_big", "DELETE FROM", "INSERT INTO"])
 def test_an_error_at_any_step_leaves_the_old_rows_and_no_stage(tds, loaded, step):
     tds.on(step, raising(SqlError(1105, "Could not allocate space")))

@@ -45,6 +45,26 @@ static const char *server_of(hr_arena *arena, const hr_url *url)
                      url->port ? url->port : "");
 }
 
+/* Messages show these values, and what follows a semicolon in ODBC's or JDBC's manner may be a password. */
+static hr_status refuse_semicolons(const hr_endpoint *endpoint, const hr_url *url, hr_error *err)
+{
+    static const char *const keywords[] = {"Server", "DSN", "Driver", "Database", "StagingDatabase", "UID"};
+    hr_texts shown = {0};
+    hr_texts_extend(endpoint->arena, &shown, &(hr_texts){(const char *[]){url->host, url->path, url->user}, 3});
+    for (size_t i = 0; i < url->names.count; i++)
+        for (size_t k = 0; k < HR_COUNT(keywords); k++)
+            if (strcasecmp(url->names.items[i], keywords[k]) == 0)
+                *HR_PUSH(endpoint->arena, &shown) = url->values.items[i];
+    HR_EACH (value, &shown) {
+        const char *semicolon = *value ? strchr(*value, ';') : NULL;
+        if (semicolon && strchr(semicolon, '='))
+            return hr_fail(err, HR_ERR_USAGE,
+                           "the %s URL has a keyword after a semicolon; write ?Keyword=value&Keyword=value",
+                           endpoint->role);
+    }
+    return HR_OK;
+}
+
 static hr_status set_credentials(const hr_endpoint *endpoint, hr_url *url, hr_ms_address *address, hr_error *err)
 {
     const char *password = take(url, "PWD", take(url, "Password", url->password));
@@ -67,6 +87,7 @@ hr_status hr_ms_address_parse(const hr_endpoint *endpoint, hr_ms_address *addres
     hr_arena *arena = endpoint->arena;
     hr_url url;
     HR_TRY(hr_url_parse(arena, endpoint->url, endpoint->role, &url, err));
+    HR_TRY(refuse_semicolons(endpoint, &url, err));
     const char *source_name = take(&url, "DSN", NULL), *staging = take(&url, "StagingDatabase", "");
     const char *server = take(&url, "Server", source_name ? NULL : server_of(arena, &url));
     *address = (hr_ms_address){.server = server ? server : source_name,

@@ -30,14 +30,14 @@ static hr_status list_tables(hr_ms *ms, const char *condition, bool with_sizes, 
     HR_TRY(hr_ms_query(ms,
                        hr_format(ms->arena,
                                  "SELECT schema_name(o.schema_id), o.name, o.type, %s FROM sys.objects AS o WHERE "
-                                 "o.type IN ('U', 'V') AND %s ORDER BY 1, 2",
+                                 "%s ORDER BY 1, 2",
                                  size, condition),
                        &rows, err));
     HR_EACH_ROW (row, &rows) {
         uint64_t count = hr_cell_count(row[ROWS]);
+        const char *kind = *row[TYPE] == 'U' ? "table" : *row[TYPE] == 'V' ? "view" : "synonym";
         hr_table *table = HR_PUSH(ms->arena, tables);
-        *table =
-            (hr_table){.kind = *row[TYPE] == 'V' ? "view" : "table", .rows = count, .bytes = count * GUESSED_ROW_BYTES};
+        *table = (hr_table){.kind = kind, .rows = count, .bytes = count * GUESSED_ROW_BYTES};
         hr_sql_name_table(ms->arena, &hr_ms_dialect, row[SCHEMA], row[NAME], table);
     }
     return HR_OK;
@@ -57,13 +57,13 @@ static const char *matching(const hr_ms *ms, const hr_table_name *name)
     hr_arena *arena = ms->arena;
     const char *users_own = hr_format(arena, "o.is_ms_shipped = 0 AND o.name NOT %s", like(ms, "\\_headrace\\_%"));
     if (!name)
-        return users_own;
+        return hr_format(arena, "o.type IN ('U', 'V') AND %s", users_own);
     const char *schema = !name->schema               ? "= schema_name()"
                          : name->schema_has_wildcard ? like(ms, name->schema_pattern)
                                                      : hr_format(arena, "= %s", hr_ms_literal(ms, name->schema));
     const char *rest = name->has_wildcard
                            ? hr_format(arena, "%s AND o.type = 'U' AND %s", like(ms, name->name_pattern), users_own)
-                           : hr_format(arena, "= %s", hr_ms_literal(ms, name->name));
+                           : hr_format(arena, "= %s AND o.type IN ('U', 'V', 'SN')", hr_ms_literal(ms, name->name));
     return hr_format(arena, "schema_name(o.schema_id) %s AND o.name %s", schema, rest);
 }
 
@@ -79,7 +79,8 @@ hr_status hr_ms_find_sized_tables(hr_ms *ms, const hr_table_name *name, hr_table
 
 hr_status hr_ms_find_stages(hr_ms *ms, hr_tables *tables, hr_error *err)
 {
-    return list_tables(ms, hr_format(ms->arena, "o.name %s", like(ms, "\\_headrace\\_stage\\_%")), false, tables, err);
+    return list_tables(ms, hr_format(ms->arena, "o.type = 'U' AND o.name %s", like(ms, "\\_headrace\\_stage\\_%")),
+                       false, tables, err);
 }
 
 hr_status hr_ms_describe_result(hr_ms *ms, const char *select, hr_fields *fields, hr_error *err)

@@ -15,7 +15,8 @@ typedef struct hr_ms_database {
 /* `schema` may be NULL. */
 hr_status hr_ms_find_database(hr_ms *ms, const char *schema, hr_ms_database *database, hr_error *err) HR_MUST_CHECK;
 
-/* Each adds tables and views, without their fields. A pattern matches only the user's own tables, and NULL is all. */
+/* Each adds tables, views and synonyms, without their fields. A pattern matches only the user's own tables, and NULL
+ * their views too. */
 hr_status hr_ms_find_tables(hr_ms *ms, const hr_table_name *name, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
 hr_status hr_ms_find_sized_tables(hr_ms *ms, const hr_table_name *name, hr_tables *tables, hr_error *err) HR_MUST_CHECK;
 hr_status hr_ms_find_stages(hr_ms *ms, hr_tables *tables, hr_error *err) HR_MUST_CHECK;

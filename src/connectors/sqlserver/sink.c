@@ -71,8 +71,8 @@ static hr_status sink_describe(void *handle, const char *into, const char *sourc
     HR_TRY(locate(handle, into, source_name, writing, err));
     if (!writing->exists)
         return HR_OK;
-    if (hr_text_equal(table->kind, "view"))
-        return hr_fail(err, HR_ERR_USAGE, "the target %s is a view; name a table with --into", table->label);
+    if (!hr_text_equal(table->kind, "table"))
+        return hr_fail(err, HR_ERR_USAGE, "the target %s is a %s; name a table with --into", table->label, table->kind);
     HR_TRY(hr_ms_describe_table(ms, table, err));
     HR_TRY(hr_ms_query(ms, hr_format(ms->arena, "SELECT TOP (1) 1 FROM %s", table->relation), &first, err));
     writing->is_empty = !first.count;
