@@ -216,8 +216,10 @@ def test_narrower_column_of_the_table_is_checked(job):
     job.held = [*ID, {"name": "note", "type": "VARCHAR"}, {"name": "Price", "type": "DECIMAL", "scale": 1}]
     asset_schema = [*ID, *NOTE, {"name": "price", "type": "DECIMAL", "scale": 2}]
     BCPCore(**SERVER, **NO_META).load_bcp(pa.table({"id": [1], "note": ["a"], "price": [1]}), "s", "t", asset_schema)
-    assert [check.partition(" FROM {stage} ")[2] for check in job.options["check_sql"]] == [
-        'WHERE CAST(CAST("note" AS VARCHAR(MAX)) AS NVARCHAR(MAX)) <> "note"',
+    assert job.options["check_sql"] == [
+        "SELECT N'note' AS name, \"note\" AS staged, N'does not fit VARCHAR(MAX)' AS fault FROM {stage} "
+        'WHERE CAST(CAST("note" AS VARCHAR(MAX)) AS NVARCHAR(MAX)) COLLATE Latin1_General_BIN2 <> "note"',
+        "SELECT N'Price' AS name, \"price\" AS staged, N'does not fit DECIMAL(18, 1)' AS fault FROM {stage} "
         'WHERE ROUND("price", 1) <> "price"',
     ]
 

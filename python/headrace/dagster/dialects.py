@@ -98,6 +98,7 @@ class SqlServer(Dialect):
     instants = r"datetimeoffset.*"
     wall_clocks = r"(small)?datetime.*"
     schema_word = None
+    exact_collation = "Latin1_General_BIN2"
 
     def text(self, text: str) -> str:
         # In one piece, a backslash would swallow a line break, and {stage} or {target} would be filled in.
@@ -106,7 +107,7 @@ class SqlServer(Dialect):
 
     def key(self, key: str) -> str:
         # Most databases ignore case, and "a" would then replace the rows of "A".
-        return f"({self.text(key)}) COLLATE Latin1_General_BIN2"
+        return f"({self.text(key)}) COLLATE {self.exact_collation}"
 
     def wall_clock(self, moment: datetime) -> str:
         # Without the T, the login's language could swap day and month. With an N, Babelfish compares wrongly.

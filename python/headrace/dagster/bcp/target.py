@@ -116,8 +116,13 @@ class Target:
                 # Babelfish keeps all digits through a cast between decimals.
                 if kind_of(held) in DECIMALS and kind_of(column) in NUMBERS:
                     back = f"ROUND({name}, {held['scale']})"
+                # Most collations see no change where a code page puts a look-alike for a character that it lacks.
+                if kind_of(held) in ("CHAR", "VARCHAR", "TEXT") and kind_of(column) == "NVARCHAR":
+                    back += f" COLLATE {SQL_SERVER.exact_collation}"
                 column_name, fault = map(SQL_SERVER.text, (held["name"], f"does not fit {_declared(held)}"))
-                checks.append(f"SELECT {column_name}, {name}, {fault} FROM {{stage}} WHERE {back} <> {name}")
+                # A check is a subquery, whose columns SQL Server wants named.
+                shown = f"{column_name} AS name, {name} AS staged, {fault} AS fault"
+                checks.append(f"SELECT {shown} FROM {{stage}} WHERE {back} <> {name}")
         return checks
 
     def job(self, asset_schema: AssetSchema, hash_column: str | None, replaced: str | None) -> dict[str, Any]:
