@@ -173,9 +173,28 @@ def test_pandas_objects_may_be_mixed_and_the_index_stays_out(job):
     assert job.rows == {"id": [str(2**60 + 1), "2000", None, "1", None], "note": [1, None, 0, None, None]}
 
 
+def test_pandas_bytes_may_not_be_mixed_with_hex_text(job):
+    with pytest.raises(headrace.DataError, match='column "data" has both bytes and text'):
+        PandasBCP(**SERVER).load_bcp(
+            pd.DataFrame({"data": [b"A", "42"]}), "s", "t", [{"name": "data", "type": "VARBINARY"}]
+        )
+
+
+def test_nan_is_null_in_each_kind_of_pandas_float(job):
+    floats = pa.array([0.1, float("nan")])
+    frame = pd.DataFrame({"a": floats.to_numpy(), "b": pd.arrays.ArrowExtensionArray(floats)})
+    PandasBCP(**SERVER, **NO_META).load_bcp(frame, "s", "t", [{"name": name, "type": "FLOAT"} for name in frame])
+    assert job.rows == {"a": [0.1, None], "b": [0.1, None]}
+
+
 @pytest.mark.parametrize(
     ("loader", "frame", "offsets"),
     [
+        (
+            BCPCore,
+            pa.table({"at": ["2024-03-09 01:00:00+02:00 ", "2024-03-09T01:00:00,5+0530", "2024-03-09 01:00-01:30:00"]}),
+            [120, 330, -90],
+        ),
         (
             BCPCore,
             pa.table({"at": ["2024-03-09T01:00:00.5-03:30", "2024-03-09 01:00+02", "2024-03-09", None]}),

@@ -83,9 +83,6 @@ class AssetSchema:
     def get_columns(self, include_identity: bool = False) -> list[str]:
         return list(map(name_of, self.schema if include_identity else self.loaded))
 
-    def get_source_columns(self) -> list[str]:
-        return [column["name"] for column in self.schema]
-
     def get_rename_dict(self) -> dict[str, str]:
         return {column["name"]: name_of(column) for column in self.schema}
 
@@ -95,17 +92,11 @@ class AssetSchema:
     def get_identity_columns(self) -> list[str]:
         return [name_of(column) for column in self.schema if column.get("identity")]
 
-    def get_text_columns(self) -> list[str]:
-        return self.names_of_kinds(TEXTS)
-
     def get_numeric_columns(self) -> list[str]:
         return self.names_of_kinds(NUMBERS)
 
     def get_datetime_columns(self) -> list[str]:
         return self.names_of_kinds(TIMES)
-
-    def get_datetime_columns_as_source(self) -> list[str]:
-        return [column["name"] for column in self.loaded if kind_of(column) in TIMES]
 
     def get_sql_columns_as_dict(self, staging: bool | None = None) -> list[dict[str, str]]:
         return [

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow
 
+from headrace import DataError
 from headrace._rows import spell
 from headrace._sources import as_arrow
 from headrace.dagster.bcp import values
@@ -18,6 +19,8 @@ def _of_one_kind(series: Any) -> Any:
         return series
     kinds = set(map(type, series.dropna()))
     is_mixed = len(kinds) > 1 and any(issubclass(kind, str) for kind in kinds)
+    if is_mixed and any(issubclass(kind, bytes | bytearray | memoryview) for kind in kinds):
+        raise DataError(f'column "{series.name}" has both bytes and text; make all its values one or the other')
     return (
         series.map(lambda value: spell(int(value) if isinstance(value, bool) else value), "ignore")
         if is_mixed
@@ -62,10 +65,13 @@ class PandasBCP(BCPCore):
 
     def _replace_values(self, data: Any, asset_schema: AssetSchema) -> Any:
         data = data.copy(deep=False)
-        # Numbers and times need nothing: to Arrow, their NaN and NaT are NULL.
-        for name in [name for name, kind in data.dtypes.items() if kind.kind in "OUb"]:
+        for name, kind in data.dtypes.items():
+            # numpy's numbers and times need nothing: to Arrow, their NaN and NaT are NULL.
+            keeps_nan = kind.kind == "f" and hasattr(kind, "na_value")
+            if kind.kind not in "OUb" and not keeps_nan:
+                continue
             array = self._as_table(data[[name]]).column(0)
-            if pyarrow.types.is_boolean(array.type) or values.as_text(array) is not None:
+            if keeps_nan or pyarrow.types.is_boolean(array.type) or values.as_text(array) is not None:
                 data[name] = self._replacer(name, asset_schema)(array).to_pandas(integer_object_nulls=True).array
         return data
 

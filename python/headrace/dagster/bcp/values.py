@@ -47,8 +47,8 @@ def offsets(times: Any) -> Any:
         times = compute.strftime(times, "%T%z")
     elif pyarrow.types.is_temporal(times.type) or pyarrow.types.is_null(times.type):
         return pyarrow.repeat(0, len(times))
-    ending = r":\d\d(?:\.\d+)? ?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d*)$"
-    parts = compute.extract_regex(times.cast(pyarrow.string()), ending)
+    pattern = r":\d\d(?:[.,]\d+)? ?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d{0,2})"
+    parts = compute.extract_regex(times.cast(pyarrow.string()), pattern)
     sign, hours, minutes = (compute.struct_field(parts, place) for place in range(3))
     size = compute.add(compute.multiply(hours.cast("int64"), 60), compute.utf8_rpad(minutes, 2, "0").cast("int64"))
     return compute.if_else(compute.equal(sign, "-"), compute.negate(size), size).fill_null(0)
