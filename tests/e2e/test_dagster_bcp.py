@@ -231,6 +231,12 @@ def test_meta_columns_stay_filled_in_a_table_that_has_them(job):
     assert (list(job.rows), metadata["Columns in SQL that are not in Schema"]) == (["id"], ["row_hash"])
 
 
+def test_time_of_the_load_may_be_rounded(job):
+    job.held = [*ID, {"name": "load_datetime", "type": "DATETIME"}]
+    BCPCore(**SERVER, add_row_hash=False, add_load_uuid=False).load_bcp(pa.table({"id": [1]}), "s", "t", ID)
+    assert (list(job.rows), job.options["check_sql"]) == (["id", "load_datetime"], [])
+
+
 def test_narrower_column_of_the_table_is_checked(job):
     job.held = [*ID, {"name": "note", "type": "VARCHAR"}, {"name": "Price", "type": "DECIMAL", "scale": 1}]
     asset_schema = [*ID, *NOTE, {"name": "price", "type": "DECIMAL", "scale": 2}]
@@ -387,6 +393,12 @@ def connect(job, **fields):
 )
 def test_fields_become_the_url(job, fields, expected):
     assert connect(job, **fields) == expected
+
+
+@pytest.mark.parametrize(("port", "server"), [("1444", r"127.0.0.1\one,1444"), ("", r"127.0.0.1\one")])
+def test_host_may_name_an_instance(job, port, server):
+    BCPCore(r"127.0.0.1\one", "shop", port).load_bcp(pa.table({"id": [1]}), "s", "t", ID)
+    assert (urlsplit(job.url).hostname, job.keywords["Server"]) == ("127.0.0.1", server)
 
 
 def test_token_may_be_in_a_file(job, tmp_path):

@@ -52,6 +52,9 @@ def url_of(fields: Fields) -> str:
 
     given: list[tuple[str, Any]] = [("Driver", fields.driver), *(SWITCHES[flag] for flag in flags if flag in SWITCHES)]
     given += [("ApplicationIntent", flags.get("-K")), ("AccessToken", flags.get("-G") or None)]
+    host, _, instance = fields.host.removeprefix("tcp:").partition("\\")
+    # A URL's host cannot name an instance.
+    given += [("Server", f"{host}\\{instance},{fields.port}".rstrip(",") if instance else None)]
     given += [("StagingDatabase", None if fields.staging_database == fields.database else fields.staging_database)]
     given += [("AccessToken" if name.lower() == "token" else name, value) for name, value in fields.query_props.items()]
     keywords = {name.lower(): (name, value) for name, value in given if value is not None}
@@ -70,7 +73,6 @@ def url_of(fields: Fields) -> str:
         keywords = {key: pair for key, pair in keywords.items() if key not in ("authentication", "trusted_connection")}
 
     login = f"{quote(user, safe='')}{':' + quote(password, safe='') if password else ''}@" if user else ""
-    host = fields.host.removeprefix("tcp:")
     host = f"[{host.strip('[]')}]" if host.count(":") > 1 else quote(host, safe="")
     query = urlencode([(name, _spelled(value)) for name, value in keywords.values()], quote_via=quote)
     return f"sqlserver://{login}{host}:{quote(str(fields.port), safe='')}/{quote(fields.database, safe='')}?{query}"

@@ -25,7 +25,7 @@ from headrace.dagster.bcp.target import Target, offset_columns
 META_TYPES: dict[str, dict[str, Any]] = {
     "row_hash": {"type": "NVARCHAR", "length": 200},
     "load_uuid": {"type": "NVARCHAR", "length": 200},
-    "load_datetime": {"type": "DATETIME2"},
+    "load_datetime": {"type": "DATETIME2", "may_round": True},
 }
 
 

@@ -111,7 +111,9 @@ class Target:
         checks = []
         for column in asset_schema.loaded:
             held, name, staged = self.column(name_of(column)), SQL_SERVER.name(name_of(column)), type_of(column)
-            if held and _declared(held) != staged and not {kind_of(column), kind_of(held)} & {*STAGED_AS_BYTES}:
+            if not held or column.get("may_round"):
+                continue
+            if _declared(held) != staged and not {kind_of(column), kind_of(held)} & {*STAGED_AS_BYTES}:
                 back = f"CAST(CAST({name} AS {_declared(held)}) AS {staged})"
                 # Babelfish keeps all digits through a cast between decimals.
                 if kind_of(held) in DECIMALS and kind_of(column) in NUMBERS:
