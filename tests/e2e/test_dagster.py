@@ -154,6 +154,13 @@ def test_keys_and_names_stay_text(db):
     assert loaded_ids(manager(db), giving(None, **definition), **options) == [14]
 
 
+def test_keys_may_differ_by_a_trailing_space(db):
+    definition = {"partitions_def": dg.StaticPartitionsDefinition(["a", "a "]), "partition_expr": "code"}
+    for number, key in enumerate(("a", "a ")):
+        store(manager(db), pa.table({"id": [number], "code": [key]}), key, **definition)
+    assert ids(db) == [0, 1]
+
+
 def test_static_keys_match_a_column_of_numbers(db):
     definition = {"partitions_def": dg.StaticPartitionsDefinition(["1", "2"]), "partition_expr": "shard"}
     for number, shard in enumerate((1, 2, 1)):

@@ -1,6 +1,7 @@
 """How each database spells the names, texts and times of a partition's condition."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, timezone
 from pathlib import PurePath
 
@@ -33,8 +34,8 @@ class Dialect:
     def text(self, text: str) -> str:
         return "'" + text.replace("'", "''") + "'"
 
-    def key(self, key: str) -> str:
-        return self.text(key)
+    def has_key(self, column: str, declared: str, keys: Sequence[str]) -> str:
+        return f"{self.name(column)} IN ({', '.join(map(self.text, keys))})"
 
     def comparable_time(self, column: str) -> str:
         return self.name(column)
@@ -105,9 +106,14 @@ class SqlServer(Dialect):
         pieces = re.split(r"(?<=\\)(?=[\r\n])|(?<=\{)(?=stage\}|target\})", text)
         return " + ".join("N" + Dialect.text(self, piece) for piece in pieces)
 
-    def key(self, key: str) -> str:
-        # Most databases ignore case, and "a" would then replace the rows of "A".
-        return f"({self.text(key)}) COLLATE {self.exact_collation}"
+    def has_key(self, column: str, declared: str, keys: Sequence[str]) -> str:
+        def is_among(value: str, ending: str) -> str:
+            texts = (f"({self.text(key + ending)}) COLLATE {self.exact_collation}" for key in keys)
+            return f"{value} IN ({', '.join(texts)})"
+
+        # Most collations ignore case, and all ignore trailing spaces, so "a" would replace the rows of "A" and "a ".
+        name = self.name(column)
+        return is_among(f"{name} + N'.'", ".") if "varchar" in declared.lower() else is_among(name, "")
 
     def wall_clock(self, moment: datetime) -> str:
         # Without the T, the login's language could swap day and month. With an N, Babelfish compares wrongly.

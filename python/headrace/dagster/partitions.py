@@ -88,6 +88,6 @@ def by_type(dialect: Dialect, zone: tzinfo = timezone.utc) -> Test:
             return dimension.within(keys, moment, dialect.instant)
         if re.fullmatch(dialect.wall_clocks, kind):
             return dimension.within(keys, moment, lambda bound: dialect.wall_clock(bound.astimezone(zone)))
-        return f"{name} IN ({', '.join(map(dialect.key, keys))})"
+        return dialect.has_key(dimension.column, dimension.type, keys)
 
     return test
