@@ -56,7 +56,8 @@ def describe_for_bulk_copy(scope: Scope, literal: str) -> Effect:
         kind, info = column.type, column.type.info()
         size = -1 if kind.size == MAX else kind.size or max(kind.lengths())
         collation = struct.unpack("<IB", COLLATION) if "char" in kind.name else (None, None)
-        known = {1: number, 2: column.name, 3: column.nullable, 5: kind.name, 6: size, 7: kind.precision, 8: kind.scale}
+        known: dict[int, int | str | None] = {1: number, 2: column.name, 3: column.nullable}
+        known |= {5: kind.name, 6: size, 7: kind.precision, 8: kind.scale}
         known |= {29: True, 35: info[0], 36: size, 37: collation[0], 38: collation[1]}
         return [known.get(place, 0 if name == "bit" else None) for place, name in enumerate(DESCRIPTION)]
 
