@@ -173,9 +173,28 @@ def test_pandas_objects_may_be_mixed_and_the_index_stays_out(job):
     assert job.rows == {"id": [str(2**60 + 1), "2000", None, "1", None], "note": [1, None, 0, None, None]}
 
 
+def test_pandas_bytes_may_not_be_mixed_with_hex_text(job):
+    with pytest.raises(headrace.DataError, match='column "data" has both bytes and text'):
+        PandasBCP(**SERVER).load_bcp(
+            pd.DataFrame({"data": [b"A", "42"]}), "s", "t", [{"name": "data", "type": "VARBINARY"}]
+        )
+
+
+def test_nan_is_null_in_each_kind_of_pandas_float(job):
+    floats = pa.array([0.1, float("nan")])
+    frame = pd.DataFrame({"a": floats.to_numpy(), "b": pd.arrays.ArrowExtensionArray(floats)})
+    PandasBCP(**SERVER, **NO_META).load_bcp(frame, "s", "t", [{"name": name, "type": "FLOAT"} for name in frame])
+    assert job.rows == {"a": [0.1, None], "b": [0.1, None]}
+
+
 @pytest.mark.parametrize(
     ("loader", "frame", "offsets"),
     [
+        (
+            BCPCore,
+            pa.table({"at": ["2024-03-09 01:00:00+02:00 ", "2024-03-09T01:00:00,5+0530", "2024-03-09 01:00-01:30:00"]}),
+            [120, 330, -90],
+        ),
         (
             BCPCore,
             pa.table({"at": ["2024-03-09T01:00:00.5-03:30", "2024-03-09 01:00+02", "2024-03-09", None]}),
@@ -212,12 +231,20 @@ def test_meta_columns_stay_filled_in_a_table_that_has_them(job):
     assert (list(job.rows), metadata["Columns in SQL that are not in Schema"]) == (["id"], ["row_hash"])
 
 
+def test_time_of_the_load_may_be_rounded(job):
+    job.held = [*ID, {"name": "load_datetime", "type": "DATETIME"}]
+    BCPCore(**SERVER, add_row_hash=False, add_load_uuid=False).load_bcp(pa.table({"id": [1]}), "s", "t", ID)
+    assert (list(job.rows), job.options["check_sql"]) == (["id", "load_datetime"], [])
+
+
 def test_narrower_column_of_the_table_is_checked(job):
     job.held = [*ID, {"name": "note", "type": "VARCHAR"}, {"name": "Price", "type": "DECIMAL", "scale": 1}]
     asset_schema = [*ID, *NOTE, {"name": "price", "type": "DECIMAL", "scale": 2}]
     BCPCore(**SERVER, **NO_META).load_bcp(pa.table({"id": [1], "note": ["a"], "price": [1]}), "s", "t", asset_schema)
-    assert [check.partition(" FROM {stage} ")[2] for check in job.options["check_sql"]] == [
-        'WHERE CAST(CAST("note" AS VARCHAR(MAX)) AS NVARCHAR(MAX)) <> "note"',
+    assert job.options["check_sql"] == [
+        "SELECT N'note' AS name, \"note\" AS staged, N'does not fit VARCHAR(MAX)' AS fault FROM {stage} "
+        'WHERE CAST(CAST("note" AS VARCHAR(MAX)) AS NVARCHAR(MAX)) COLLATE Latin1_General_BIN2 <> "note"',
+        "SELECT N'Price' AS name, \"price\" AS staged, N'does not fit DECIMAL(18, 1)' AS fault FROM {stage} "
         'WHERE ROUND("price", 1) <> "price"',
     ]
 
@@ -366,6 +393,12 @@ def connect(job, **fields):
 )
 def test_fields_become_the_url(job, fields, expected):
     assert connect(job, **fields) == expected
+
+
+@pytest.mark.parametrize(("port", "server"), [("1444", r"127.0.0.1\one,1444"), ("", r"127.0.0.1\one")])
+def test_host_may_name_an_instance(job, port, server):
+    BCPCore(r"127.0.0.1\one", "shop", port).load_bcp(pa.table({"id": [1]}), "s", "t", ID)
+    assert (urlsplit(job.url).hostname, job.keywords["Server"]) == ("127.0.0.1", server)
 
 
 def test_token_may_be_in_a_file(job, tmp_path):
