@@ -12,21 +12,13 @@
     "\" (the package msodbcsql18; see https://aka.ms/downloadmsodbcsql), "                                             \
     "or give the path of its libmsodbcsql with ?Driver=PATH"
 
-#define HR_ODBC_CALLS(X)                                                                                               \
-    X(SQLAllocHandle)                                                                                                  \
-    X(SQLBindCol)                                                                                                      \
-    X(SQLCancel)                                                                                                       \
-    X(SQLColAttributeW)                                                                                                \
-    X(SQLDisconnect)                                                                                                   \
-    X(SQLDriverConnectW)                                                                                               \
-    X(SQLExecDirectW)                                                                                                  \
-    X(SQLFetch)                                                                                                        \
-    X(SQLFreeHandle)                                                                                                   \
-    X(SQLFreeStmt)                                                                                                     \
-    X(SQLGetData)                                                                                                      \
-    X(SQLGetDiagRecW)                                                                                                  \
-    X(SQLGetInfoW) X(SQLGetStmtAttrW) X(SQLMoreResults) X(SQLNumResultCols) X(SQLRowCount) X(SQLSetConnectAttrW)       \
-        X(SQLSetDescFieldW) X(SQLSetEnvAttr) X(SQLSetStmtAttrW)
+// clang-format off
+#define HR_ODBC_CALLS(X) \
+    X(SQLAllocHandle) X(SQLBindCol) X(SQLCancel) X(SQLColAttributeW) X(SQLDisconnect) X(SQLDriverConnectW) \
+    X(SQLExecDirectW) X(SQLFetch) X(SQLFreeHandle) X(SQLFreeStmt) X(SQLGetData) X(SQLGetDiagRecW) X(SQLGetInfoW) \
+    X(SQLGetStmtAttrW) X(SQLMoreResults) X(SQLNumResultCols) X(SQLRowCount) X(SQLSetConnectAttrW) \
+    X(SQLSetDescFieldW) X(SQLSetEnvAttr) X(SQLSetStmtAttrW)
+// clang-format on
 
 typedef struct hr_odbc_calls {
 #define HR_DECLARE_CALL(name) __typeof__(name) *(name);
