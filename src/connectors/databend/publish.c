@@ -148,9 +148,9 @@ static void undo(hr_bend_client *client, const hr_texts *undoing, size_t count)
     hr_error err;
     hr_context usual = client->session.context;
     client->session.context = hr_context_for_cleanup(&usual);
-    while (count--)
-        if (hr_bend_query(client, undoing->items[count], NULL, &err) != HR_OK)
-            hr_log(&usual, HR_LEVEL_WARNING, "cannot run %s: %s", undoing->items[count], err.message);
+    for (size_t i = HR_MIN(count, undoing->count); i > 0; i--)
+        if (hr_bend_query(client, undoing->items[i - 1], NULL, &err) != HR_OK)
+            hr_log(&usual, HR_LEVEL_WARNING, "cannot run %s: %s", undoing->items[i - 1], err.message);
     client->session.context = usual;
 }
 
