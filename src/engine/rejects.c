@@ -86,13 +86,14 @@ hr_status hr_rejects_sync(hr_rejects *rejects, hr_error *err)
     return failed ? fail_to_write(rejects->path, err) : HR_OK;
 }
 
-hr_status hr_rejects_check_share(const hr_rejects *rejects, const hr_run *run, hr_error *err)
+hr_status hr_rejects_check_share(hr_rejects *rejects, const hr_run *run, hr_error *err)
 {
     double share = hr_amount_or(run->request->max_reject_share, 1);
-    if (!rejects->count || (double)rejects->count / (double)run->totals.rows_read <= share)
+    rejects->rows_read += run->totals.rows_read;
+    if (!rejects->count || (double)rejects->count / (double)rejects->rows_read <= share)
         return HR_OK;
     return hr_fail(err, HR_ERR_DATA, "%llu of %llu rows were rejected, more than --max-reject-share %g allows; see %s",
-                   (unsigned long long)rejects->count, (unsigned long long)run->totals.rows_read, share, rejects->path);
+                   (unsigned long long)rejects->count, (unsigned long long)rejects->rows_read, share, rejects->path);
 }
 
 void hr_rejects_cleanup(hr_rejects *rejects)

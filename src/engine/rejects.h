@@ -12,6 +12,7 @@ typedef struct hr_rejects {
     pthread_mutex_t lock;
     double limit;
     atomic_uint_fast64_t count; /* with those of slices that are still under way */
+    uint64_t rows_read;         /* by all copies that have shared it */
 
     /* Where the file is the log. */
     const hr_context *context;
@@ -27,7 +28,9 @@ hr_status hr_rejects_take_over(hr_rejects *rejects, hr_span lines, uint64_t coun
 
 /* The rows are then on disk, as they must be before a publish leaves them out. */
 hr_status hr_rejects_sync(hr_rejects *rejects, hr_error *err) HR_MUST_CHECK;
-hr_status hr_rejects_check_share(const hr_rejects *rejects, const hr_run *run, hr_error *err) HR_MUST_CHECK;
+
+/* Once for each copy, after its load. */
+hr_status hr_rejects_check_share(hr_rejects *rejects, const hr_run *run, hr_error *err) HR_MUST_CHECK;
 void hr_rejects_cleanup(hr_rejects *rejects);
 
 /* A slice's rejects wait here until it is staged, since a retry would find them again. Starts zeroed. */

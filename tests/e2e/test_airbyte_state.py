@@ -194,7 +194,7 @@ def test_a_checkpoint_survives_a_kill(scripted, request, name):
 def test_totals_and_rejects_add_up_over_checkpoints(scripted, pg, tmp_path):
     scripted.has(stream("a"), stream("b"))
     steps = [rows("a", (n, n), (n, "bad")) + rows("b", (n, n)) + state("a", {"at": n}) for n in range(4)]
-    rejects = ("--rejects", tmp_path / "rejects.jsonl")
+    rejects = ("--rejects", tmp_path / "rejects.jsonl", "--max-reject-share", 0.5)
     result = copy(scripted.sends(state("b", {}), *steps), pg, *APPEND, *EAGER, *rejects, "--check", "not_null")
     assert (result["rows_read"], result["rows_written"], result["rows_rejected"]) == (12, 8, 4)
     assert [(table["rows_written"], table["rows_rejected"]) for table in result["tables"]] == [(4, 4), (4, 0)]
