@@ -118,11 +118,11 @@ static hr_status find_null_keys(hr_pg *pg, const hr_writing *writing, hr_error *
 static hr_status finish(hr_pg_sink *sink, void *argument, hr_error *err)
 {
     /* Sorting a key in memory is much the faster. An administrator's larger setting stands. */
-    static const char index_memory[] = "SELECT set_config(name, '256MB', true) FROM pg_settings "
-                                       "WHERE name = 'maintenance_work_mem' AND setting::bigint < 262144";
+    static const char index_memory[] = "SELECT set_config('maintenance_work_mem', '256MB', true) "
+                                       "WHERE pg_size_bytes(current_setting('maintenance_work_mem')) < 256 << 20";
     hr_pg *pg = &sink->catalog.pg;
     const hr_writing *writing = argument;
-    if (!pg->is_greenplum)
+    if (!pg->is_greenplum && pg->version >= HR_PG_9_6)
         HR_TRY(hr_pg_query(pg, index_memory, NULL, err));
     HR_TRY(hr_pg_run_all(pg, &((const hr_pg_load *)writing->detail)->build, err));
     return find_null_keys(pg, writing, err);

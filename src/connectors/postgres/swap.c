@@ -57,9 +57,9 @@ static hr_status name_new_key(hr_pg *pg, const hr_writing *writing, hr_texts *st
     HR_TRY(hr_pg_query_row(
         pg,
         hr_format(pg->arena,
-                  "SELECT (SELECT name FROM (SELECT i, %s || '_pkey' || coalesce(nullif(i, 0)::text, '') AS name "
-                  "FROM generate_series(0, 99) AS i) AS names WHERE name NOT IN (SELECT relname::text FROM pg_class c "
-                  "JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = %s) ORDER BY i LIMIT 1)",
+                  "SELECT (SELECT name FROM (SELECT (%s || '_pkey' || coalesce(nullif(i, 0)::text, ''))::name AS name "
+                  "FROM generate_series(0, 99) AS i) AS names WHERE (SELECT true FROM pg_class WHERE relname = name "
+                  "AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = %s)) IS NULL LIMIT 1)",
                   hr_pg_literal(pg, stem), hr_pg_literal(pg, table->schema)),
         &name, err));
     if (name[0])

@@ -26,10 +26,9 @@ static const struct {
     {0, "privileges that others have granted", "EXISTS (SELECT 1 FROM aclexplode(relacl) WHERE grantor <> relowner)"},
     {0, "its security labels", "EXISTS (SELECT 1 FROM pg_seclabel WHERE classoid = c.tableoid AND objoid = c.oid)"},
     {0, "its indexes' settings or comments",
-     "EXISTS (SELECT 1 FROM pg_index x JOIN pg_class i ON i.oid = indexrelid LEFT JOIN pg_constraint k ON conindid = "
-     "i.oid "
-     "WHERE indrelid = c.oid AND (NOT indisvalid OR indisclustered OR i.reltablespace <> 0 OR k.oid IS NOT NULL AND "
-     "i.reloptions IS NOT NULL "
+     "EXISTS (SELECT 1 FROM pg_index x JOIN pg_class i ON i.oid = indexrelid "
+     "LEFT JOIN pg_constraint k ON conrelid = c.oid AND conindid = i.oid WHERE indrelid = c.oid AND (NOT indisvalid "
+     "OR indisclustered OR i.reltablespace <> 0 OR k.oid IS NOT NULL AND i.reloptions IS NOT NULL "
      "OR EXISTS (SELECT 1 FROM pg_attribute WHERE attrelid = i.oid AND attstattarget >= 0) "
      "OR obj_description(i.oid, 'pg_class') IS NOT NULL OR obj_description(k.oid, 'pg_constraint') IS NOT NULL))"},
     {HR_PG_9_5, "its row security", "relrowsecurity OR relforcerowsecurity"},
@@ -38,10 +37,10 @@ static const struct {
      "AND tablename = relname) "
      "OR EXISTS (SELECT 1 FROM pg_subscription_rel WHERE srrelid = c.oid)"},
     {HR_PG_10, "what hangs on its identity's sequence",
-     "EXISTS (SELECT 1 FROM pg_depend d JOIN pg_class s ON s.oid = d.objid AND s.relkind = 'S' WHERE d.refobjid = "
-     "c.oid AND d.deptype = 'i' "
+     "EXISTS (SELECT 1 FROM pg_depend d JOIN pg_class s ON s.oid = d.objid AND s.relkind = 'S' "
+     "WHERE d.refclassid = c.tableoid AND d.refobjid = c.oid AND d.deptype = 'i' "
      "AND (s.relacl IS NOT NULL OR obj_description(s.oid, 'pg_class') IS NOT NULL OR EXISTS (SELECT 1 FROM pg_depend u "
-     "WHERE u.refobjid = s.oid AND u.deptype = 'n')))"},
+     "WHERE u.refclassid = s.tableoid AND u.refobjid = s.oid AND u.deptype = 'n')))"},
     {HR_PG_10, "the privileges of its identity's sequence",
      "EXISTS (SELECT 1 FROM pg_attribute WHERE attrelid = c.oid AND attidentity <> '') "
      "AND EXISTS (SELECT 1 FROM pg_default_acl WHERE defaclobjtype = 'S' AND defaclnamespace IN (0, relnamespace))"},
@@ -87,8 +86,8 @@ static hr_status read_indexes(hr_pg *pg, const char *oid, hr_pg_target *target, 
                               "CASE WHEN indisunique THEN 'UNIQUE ' END, i.relname))) AS rest "
                               "FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_class c ON c.oid = indrelid "
                               "JOIN pg_namespace n ON n.oid = c.relnamespace "
-                              "LEFT JOIN pg_constraint k ON conindid = i.oid AND contype IN ('p', 'u', 'x') WHERE "
-                              "c.oid = %s) AS x ORDER BY name",
+                              "LEFT JOIN pg_constraint k ON conrelid = c.oid AND conindid = i.oid "
+                              "AND contype IN ('p', 'u', 'x') WHERE c.oid = %s) AS x ORDER BY name",
                               oid),
                     &rows, err));
     HR_EACH_ROW (row, &rows) {

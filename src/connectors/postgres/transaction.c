@@ -30,8 +30,9 @@ const char *hr_pg_begin_writing(hr_pg *pg)
 
 const char *hr_pg_entry_statement(hr_pg *pg, const char *ledger, const hr_writing *writing, int64_t part, uint64_t rows)
 {
-    return hr_format(pg->arena, "INSERT INTO %s SELECT %zu, %" PRId64 ", %" PRIu64 " FROM %s WHERE part = %d", ledger,
-                     writing->number, part, rows, ledger, FIRST_ENTRY);
+    return hr_format(pg->arena,
+                     "INSERT INTO %s SELECT %zu, %" PRId64 ", %" PRIu64 " FROM %s WHERE writing = 0 AND part = %d",
+                     ledger, writing->number, part, rows, ledger, FIRST_ENTRY);
 }
 
 static hr_status commit(transaction *self, hr_error *err)
