@@ -24,6 +24,7 @@ from testbed.process import run
 from testbed.tds import TdsServer
 
 ROUTE = "pg-sqlserver"
+REAL_SERVER = os.environ.get("HEADRACE_TEST_SQLSERVER")
 TABLE = "headrace_bench"
 TYPES = ["--type=created_at=datetime2(6)", "--type=status=nvarchar(8)"]
 BARE_LOOP = "a bare bcp_sendrow loop"
@@ -39,8 +40,8 @@ def install() -> None:
 
 @contextlib.contextmanager
 def server_url(rig: Rig) -> Iterator[str]:
-    if url := os.environ.get("HEADRACE_TEST_SQLSERVER"):
-        yield url
+    if REAL_SERVER:
+        yield REAL_SERVER
     else:
         with TdsServer(rig.scratch) as server:
             yield server.url
@@ -116,7 +117,8 @@ def race(rig: Rig, program: Path, rows: int, rounds: int) -> None:
                     run(ours("diff", "--jobs=1"))
         empty()
         by_headrace(f"--where=id <= {rows // 10}")
-        empty("--post-sql=DROP TABLE IF EXISTS {target}")
+        if REAL_SERVER:
+            empty("--post-sql=DROP TABLE IF EXISTS {target}")
 
     whole, tenth = peaks.values()
     report.print_table(
