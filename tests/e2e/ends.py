@@ -77,7 +77,7 @@ class SqlServerEnd(SqlEnd):
     def read(self, columns):
         def text(value):
             if isinstance(value, datetime):
-                return value.isoformat(" ", "microseconds")
+                return value.isoformat(" ", "microseconds").removesuffix("+00:00")
             return None if value is None else value.hex() if isinstance(value, bytes) else str(value)
 
         shown = ", ".join(self.spellings[name].shown.replace("@", name) for name in columns)
