@@ -121,7 +121,7 @@ def commands(page):
     return [command for command in COMMAND.findall(page.read_text()) if not re.search(r"\S  +[a-z]|\+docker:", command)]
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_succeed(request, page, tmp_path):
     stage = Stage(request, page, tmp_path)
     for command in commands(page):
