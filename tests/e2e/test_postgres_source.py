@@ -55,6 +55,17 @@ def test_slices_are_ctid_ranges(pg, ch):
     assert ["ctid" in sql for sql in planned] == [True] * 4
 
 
+@pytest.mark.postgres_only
+def test_large_values_on_one_page_are_shared_out(pg, ch):
+    filler = "(SELECT string_agg(md5((i * part)::text), '') FROM generate_series(1, 1000) part)"
+    pg.sql(f"CREATE TABLE t AS SELECT i AS id, {filler} AS filler FROM generate_series(1, 40) i; ANALYZE t")
+    planned = report("plan", pg, ch, "--table", "t", "--jobs", "4")["tables"][0]["slices"]
+    assert [pg.sql(f"SELECT count(*) FROM ({sql}) AS slice") for sql in planned] == ["10"] * 4
+    pg.sql("UPDATE t SET id = id WHERE id % 3 = 0")
+    assert slices(pg, ch, "--table", "t") == 4
+    assert_each_row_once(ch, 40)
+
+
 @pytest.mark.parametrize("rows", [0, 1])
 def test_fewer_rows_than_workers(pg, ch, rows):
     pg.sql(f"CREATE TABLE t AS SELECT i AS id FROM generate_series(1, {rows}) i")

@@ -4,7 +4,7 @@
 #include "connectors/postgres/source.h"
 
 /* Small leaves share a slice, up to a number that still plans quickly. */
-enum { MOST_LEAVES_A_SLICE = 100 };
+enum { MOST_LEAVES_A_SLICE = 100, LEAST_BYTES_A_RANGE = 8192 };
 
 typedef struct slicer {
     hr_pg *pg;
@@ -34,17 +34,25 @@ static hr_status one_slice(const slicer *self)
     return add_slices(self, self->reading->table->relation, (hr_texts){(const char *[]){NULL}, 1});
 }
 
+/* Rows of large values, which lie elsewhere, share a few pages. So a cut may fall within a page. */
+static const char *cut(hr_arena *arena, const hr_pg_leaf *leaf, uint64_t number, uint64_t count)
+{
+    uint64_t place = leaf->pages * number, rows_a_page = leaf->rows / leaf->pages;
+    return hr_format(arena, "'(%" PRIu64 ",%" PRIu64 ")'", place / count, 1 + rows_a_page * (place % count) / count);
+}
+
 /* The last range is open, so a size that is out of date costs balance and no rows. */
-static hr_texts page_ranges(hr_arena *arena, uint64_t pages, uint64_t count)
+static hr_texts page_ranges(hr_arena *arena, const hr_pg_leaf *leaf, uint64_t count)
 {
     hr_texts conditions = {0};
-    count = HR_MAX(HR_MIN(count, pages), 1);
+    uint64_t most = HR_MAX(leaf->pages, HR_MIN(leaf->rows, leaf->bytes / LEAST_BYTES_A_RANGE));
+    count = leaf->pages ? HR_MIN(count, most) : 1;
     for (uint64_t i = 0; i < count; i++) {
         hr_texts bounds = {0};
         if (i)
-            hr_texts_add(arena, &bounds, "ctid >= '(%" PRIu64 ",0)'", pages * i / count);
+            hr_texts_add(arena, &bounds, "ctid >= %s", cut(arena, leaf, i, count));
         if (i + 1 < count)
-            hr_texts_add(arena, &bounds, "ctid < '(%" PRIu64 ",0)'", pages * (i + 1) / count);
+            hr_texts_add(arena, &bounds, "ctid < %s", cut(arena, leaf, i + 1, count));
         *HR_PUSH(arena, &conditions) = bounds.count ? hr_join(arena, &bounds, " AND ") : NULL;
     }
     return conditions;
@@ -54,25 +62,25 @@ static hr_texts page_ranges(hr_arena *arena, uint64_t pages, uint64_t count)
 static hr_status by_leaves(const slicer *self, const hr_pg_storage *storage)
 {
     hr_arena *arena = self->pg->arena;
-    uint64_t total = 0, gathered_pages = 0;
+    uint64_t total = 0, gathered_bytes = 0;
     HR_EACH (leaf, &storage->leaves)
-        total += leaf->pages;
-    uint64_t share = HR_MAX((total + self->wanted - 1) / HR_MAX(self->wanted, 1), 1);
+        total += leaf->bytes;
+    uint64_t share = HR_MAX((total + self->wanted - 1) / HR_MAX(self->wanted, 1), LEAST_BYTES_A_RANGE);
     hr_texts gathered = {0};
     HR_EACH (leaf, &storage->leaves) {
-        uint64_t ranges = (leaf->pages + share / 2) / share;
+        uint64_t ranges = (leaf->bytes + share / 2) / share;
         /* Before 14, a range of ctids scans the whole table. */
         if (ranges > 1 && leaf->has_pages && self->pg->version >= HR_PG_14) {
-            add_slices(self, leaf->relation, page_ranges(arena, leaf->pages, ranges));
+            add_slices(self, leaf->relation, page_ranges(arena, leaf, ranges));
         } else {
             const char *whole = select_from(self, leaf->relation, NULL);
             *HR_PUSH(arena, &gathered) = whole;
-            gathered_pages += leaf->pages;
+            gathered_bytes += leaf->bytes;
         }
         bool is_last = leaf == &storage->leaves.items[storage->leaves.count - 1];
-        if (gathered.count && (is_last || 4 * gathered_pages >= 3 * share || gathered.count == MOST_LEAVES_A_SLICE)) {
+        if (gathered.count && (is_last || 4 * gathered_bytes >= 3 * share || gathered.count == MOST_LEAVES_A_SLICE)) {
             hr_texts_add(arena, &self->reading->slices, "%s", hr_join(arena, &gathered, " UNION ALL "));
-            gathered.count = gathered_pages = 0;
+            gathered.count = gathered_bytes = 0;
         }
     }
     return HR_OK;
@@ -157,7 +165,7 @@ static hr_status choose_slices(const slicer *self, hr_error *err)
         return by_leaves(self, storage);
     /* Through the parent, a range takes those pages of every leaf. */
     if (all_have_pages)
-        return add_slices(self, table->relation, page_ranges(pg->arena, storage->leaves.items[0].pages, self->wanted));
+        return add_slices(self, table->relation, page_ranges(pg->arena, storage->leaves.items, self->wanted));
     const hr_field *key = table->key.count ? hr_fields_find(&table->fields, table->key.items[0]) : NULL;
     return key && key->type->kind == HR_INTEGER ? by_key(self, key, err) : one_slice(self);
 }

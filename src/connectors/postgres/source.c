@@ -184,12 +184,13 @@ static hr_status measure_storage(hr_pg *pg, hr_table *table, hr_error *err)
     *storage = (hr_pg_storage){.leaves_are_readable = true, .all_are_local = true};
     table->rows = table->bytes = 0;
     HR_EACH_ROW (row, &rows) {
-        *HR_PUSH(pg->arena, &storage->leaves) =
-            (hr_pg_leaf){row[RELATION], hr_cell_count(row[PAGES]), hr_cell_true(row[IS_HEAP])};
+        hr_pg_leaf *leaf = HR_PUSH(pg->arena, &storage->leaves);
+        *leaf = (hr_pg_leaf){row[RELATION], hr_cell_count(row[PAGES]), hr_cell_count(row[ROWS]),
+                             hr_cell_count(row[BYTES]), hr_cell_true(row[IS_HEAP])};
         storage->leaves_are_readable &= hr_cell_true(row[IS_READABLE]);
         storage->all_are_local &= hr_cell_true(row[IS_LOCAL]);
-        table->rows += hr_cell_count(row[ROWS]);
-        table->bytes += hr_cell_count(row[BYTES]);
+        table->rows += leaf->rows;
+        table->bytes += leaf->bytes;
     }
     table->detail = storage;
     return HR_OK;

@@ -15,7 +15,8 @@ typedef struct hr_pg_source {
 /* A table that holds rows of the one being read: itself, a partition, or one that inherits from it. */
 typedef struct hr_pg_leaf {
     const char *relation;
-    uint64_t pages;
+    uint64_t pages, rows;
+    uint64_t bytes; /* with the large values, which lie outside its pages */
     bool has_pages; /* a heap, whose rows a range of ctids finds */
 } hr_pg_leaf;
 
