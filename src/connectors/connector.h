@@ -118,7 +118,8 @@ typedef struct hr_column_wish {
 } hr_column_wish;
 
 typedef struct hr_sink_ops {
-    size_t longest_name; /* of a column, in bytes; 0 for any */
+    size_t longest_name;      /* of a column, in bytes; 0 for any */
+    size_t most_open_columns; /* over all writers, unless --jobs asks for more; 0 for any */
 
     hr_status (*open)(const hr_endpoint *endpoint, void **sink, hr_error *err);
     /* Waits until no other run has these targets, holds them until close, and clears up after runs that died. The names

@@ -252,7 +252,7 @@ static hr_status read_both_sides(pass *self, hr_error *err)
     for (self->side = HR_SOURCE_SIDE; self->side <= HR_TARGET_SIDE; self->side++) {
         hr_readings readings = {(hr_reading *[]){&comparison->readings[self->side]}, 1};
         if (!comparison->readings[self->side].slices.count)
-            HR_TRY(hr_slice_readings(self->run, comparison->sources[self->side], &readings, false,
+            HR_TRY(hr_slice_readings(self->run, comparison->sources[self->side], &readings, (hr_writer_limits){0},
                                      &self->workers[self->side], err));
         hr_scan scan = {
             comparison->sources[self->side], &readings, self->workers[self->side], &consumer, self, "comparing"};

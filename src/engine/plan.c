@@ -434,12 +434,16 @@ hr_status hr_plan_copy(hr_run *run, const hr_source *source, hr_tables *tables, 
     if (plan->transfers.count > 1 && !(sink->connector->capabilities & HR_CAN_PUBLISH_ALL))
         hr_texts_add(arena, &plan->remarks.warnings,
                      "all tables are loaded first, but this target then publishes them one after another");
-    bool has_one_writer = false;
+    hr_writer_limits writers = {0};
+    size_t widest = 1;
     HR_EACH (transfer, &plan->transfers) {
         *HR_PUSH(arena, &plan->readings) = &transfer->reading;
-        has_one_writer |= transfer->writing.has_one_writer;
+        writers.only_one |= transfer->writing.has_one_writer;
+        widest = HR_MAX(widest, transfer->writing.fields.count);
     }
-    return hr_slice_readings(run, source, &plan->readings, has_one_writer, &plan->workers, err);
+    if (sink->connector->sink->most_open_columns)
+        writers.most_by_default = HR_MAX(sink->connector->sink->most_open_columns / widest, 1);
+    return hr_slice_readings(run, source, &plan->readings, writers, &plan->workers, err);
 }
 
 hr_status hr_plan_again(hr_run *run, const hr_source *source, hr_table *table, const hr_sink *sink, size_t table_count,

@@ -277,13 +277,16 @@ static size_t usable_processors(void)
     return count;
 }
 
-hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, bool has_one_writer,
+hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, hr_writer_limits writers,
                             size_t *workers, hr_error *err)
 {
     /* A worker mostly waits for one server or the other, so there are more of them than processors. */
-    size_t jobs = run->request->jobs ? run->request->jobs : HR_MIN(usable_processors() + 1, MOST_DEFAULT_WORKERS);
+    size_t usual = HR_MIN(usable_processors() + 1, MOST_DEFAULT_WORKERS);
+    if (writers.most_by_default)
+        usual = HR_MIN(usual, writers.most_by_default);
+    size_t jobs = run->request->jobs ? run->request->jobs : usual;
     const hr_source_ops *ops = source->connector->source;
-    if (has_one_writer || source->has_session || source->connector->capabilities & HR_HAS_ONE_READER ||
+    if (writers.only_one || source->has_session || source->connector->capabilities & HR_HAS_ONE_READER ||
         (ops->has_one_reader && ops->has_one_reader(source->handle)))
         jobs = 1;
     uint64_t total = 0;

@@ -27,6 +27,12 @@ void hr_agree_on_form(hr_arena *arena, hr_field *from, hr_field *to, bool may_be
 
 typedef HR_LIST(hr_reading *) hr_readings;
 
+/* What the sink allows. Zeroed for any number. */
+typedef struct hr_writer_limits {
+    bool only_one;
+    size_t most_by_default;
+} hr_writer_limits;
+
 /* Slices the readings, each by its share of the bytes, and says how many workers they keep busy. */
-hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, bool has_one_writer,
+hr_status hr_slice_readings(hr_run *run, const hr_source *source, const hr_readings *readings, hr_writer_limits writers,
                             size_t *workers, hr_error *err) HR_MUST_CHECK;

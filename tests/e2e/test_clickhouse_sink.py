@@ -205,3 +205,10 @@ def test_source_silent_for_longer_than_the_server_waits(pg):
         log = headrace("copy", pg, ch, "--query", query, "--into", "t", "--verbose").stderr
         assert ch.sql("SELECT count(), uniqExact(id) FROM t") == "100000\t100000"
     assert log.count("FORMAT Native") > 1
+
+
+@pytest.mark.parametrize(("options", "workers"), [([], 1), (["--jobs", "3"], 3)])
+def test_a_very_wide_table_gets_fewer_writers_by_default(pg, ch, options, workers):
+    columns = ", ".join(f"i AS n{number}" for number in range(1100))
+    pg.sql(f"CREATE TABLE t AS SELECT {columns} FROM generate_series(1, 4000) i")
+    assert report("plan", pg, ch, "--table", "t", *options)["jobs"] == workers

@@ -229,6 +229,8 @@ static const char *sink_share(void *handle)
 }
 
 const hr_sink_ops hr_clickhouse_sink = {
+    /* The server holds up to eight files open for each column of an INSERT. */
+    .most_open_columns = 2048,
     .open = sink_open,
     .claim = sink_claim,
     .describe = sink_describe,
