@@ -50,8 +50,7 @@ test-threads:
 	@test -f build/threads/build.ninja || cmake -S . -B build/threads -G Ninja --log-level=WARNING \
 		-DCMAKE_BUILD_TYPE=Debug -DHEADRACE_SANITIZE=ON -DHEADRACE_SANITIZERS=thread
 	@cmake --build build/threads --target headrace
-	HEADRACE=$(CURDIR)/build/threads/headrace TSAN_OPTIONS=suppressions=$(CURDIR)/tests/e2e/driver_races.txt \
-		$(MAKE) test PYTEST_ARGS="-k '$(PARALLEL_TESTS)' $(PYTEST_ARGS)"
+	HEADRACE=$(CURDIR)/build/threads/headrace $(MAKE) test PYTEST_ARGS="-k '$(PARALLEL_TESTS)' $(PYTEST_ARGS)"
 
 # The sanitized build is the one with -Werror, and it has every C file.
 lint: sanitized

@@ -4,7 +4,7 @@
 #include "cli/references.h"
 #include "connectors/connector.h"
 
-enum { NAME_WIDTH = 10 };
+enum { NAME_WIDTH = 18 };
 
 typedef struct ability {
     const char *heading;

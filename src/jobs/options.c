@@ -40,8 +40,8 @@ static const hr_option_spec options[] = {
            "read in parallel by ranges of this column; a view or a query is otherwise one stream"),
     OPTION("final", NULL, READS, hr_read_switch, final, "read ClickHouse's collapsing engines with FINAL"),
     CHOICE("isolation", "LEVEL", READS, isolations, isolation,
-           "of a PostgreSQL source: repeatable-read (the default), serializable, or read-committed, which reads each "
-           "table as one stream"),
+           "of a source with transactions: repeatable-read (the default), serializable, or read-committed, which reads "
+           "each PostgreSQL table as one stream"),
     REPEATABLE("generate", "COLUMN=MAKER(...)", ALL, hr_read_call, generation.columns,
                "a column of the source generate:, as constant(TYPE, VALUE) or random(TYPE, LOW, HIGH)"),
     OPTION("rows", "N", ALL, hr_read_count, generation.rows, "how many rows generate: makes"),

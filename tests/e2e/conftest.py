@@ -97,7 +97,8 @@ def bend2(databend_url):
 
 
 @pytest.fixture
-def tds(tmp_path):
+def tds(request, tmp_path, monkeypatch):
+    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions={request.path.with_name('driver_races.txt')}")
     with TdsServer(tmp_path) as server:
         yield server
 

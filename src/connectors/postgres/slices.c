@@ -37,7 +37,7 @@ static hr_status one_slice(const slicer *self)
 /* Rows of large values, which lie elsewhere, share a few pages. So a cut may fall within a page. */
 static const char *cut(hr_arena *arena, const hr_pg_leaf *leaf, uint64_t number, uint64_t count)
 {
-    uint64_t place = leaf->pages * number, rows_a_page = leaf->rows / leaf->pages;
+    uint64_t place = leaf->pages * number, rows_a_page = HR_MIN(leaf->rows / leaf->pages, UINT16_MAX);
     return hr_format(arena, "'(%" PRIu64 ",%" PRIu64 ")'", place / count, 1 + rows_a_page * (place % count) / count);
 }
 
