@@ -62,9 +62,7 @@ static hr_texts page_ranges(hr_arena *arena, const hr_pg_leaf *leaf, uint64_t co
 static hr_status by_leaves(const slicer *self, const hr_pg_storage *storage)
 {
     hr_arena *arena = self->pg->arena;
-    uint64_t total = 0, gathered_bytes = 0;
-    HR_EACH (leaf, &storage->leaves)
-        total += leaf->bytes;
+    uint64_t total = self->reading->table->bytes, gathered_bytes = 0;
     uint64_t share = HR_MAX((total + self->wanted - 1) / HR_MAX(self->wanted, 1), LEAST_BYTES_A_RANGE);
     hr_texts gathered = {0};
     HR_EACH (leaf, &storage->leaves) {
