@@ -10,12 +10,13 @@ from campaign.background import repeating
 from campaign.bank import RIGHT_TOTALS, TOTALS, Bank
 from campaign.databases import Database, DeltaFolder, PostgresDatabase
 from campaign.faults import HANG_SECONDS, Runs
-from campaign.scenario import Kind, Scenario, Violation
+from campaign.promises import Promise, Violation
+from campaign.scenario import Kind, Scenario
 from testbed import ServerError
 
 CHOICES = {
     "source": ("postgres", "mysql", "mariadb"),
-    "target": ("postgres", "clickhouse", "mysql", "sqlite", "delta"),
+    "target": ("postgres", "clickhouse", "clickhouse-25.8", "mysql", "sqlite", "delta"),
     "command": ("copy", "mirror"),
     "pace": ("runs", "follow"),
 }
@@ -33,7 +34,7 @@ def eventually(find_fault: Callable[[], str | None]) -> None:
     deadline = time.monotonic() + HANG_SECONDS
     while fault := find_fault():
         if time.monotonic() > deadline:
-            raise Violation(fault)
+            raise Violation(Promise.NO_ROW_LEFT, fault)
         time.sleep(0.2)
 
 
@@ -57,12 +58,12 @@ class Capture:
                 seen, right = sorted({row[:1] for row in self.target.content("checking")}), self.accounts
         except ServerError as error:
             if self.has_been_read and re.search("not exist|doesn't exist|no such table|UNKNOWN_TABLE", str(error)):
-                raise Violation(f"a reader has missed a table: {error}") from None
+                raise Violation(Promise.ALL_OR_NOTHING, f"a reader has missed a table: {error}") from None
             return
         self.has_been_read = True
         if seen != right:
             self.scenario.note(f"a reader sees {seen}")
-            raise Violation(f"a reader has seen {seen} in place of {right}")
+            raise Violation(Promise.ALL_OR_NOTHING, f"a reader has seen {seen} in place of {right}")
 
     def find_difference(self, tables: Iterable[str]) -> str | None:
         for table in sorted(tables):
@@ -85,16 +86,18 @@ class Capture:
     def check_messages(self) -> None:
         for line in self.runs.said:
             if "all tables are read in full" in line:
-                raise Violation(f"a run has lost the log: {line}")
+                raise Violation(Promise.RECOVERY, f"a run has lost the log: {line}")
             if self.follows and "the next run goes on after" in line and "interrupted" not in line:
-                raise Violation(f"a follower that was under way has given up: {line}")
+                raise Violation(Promise.RECOVERY, f"a follower that was under way has given up: {line}")
             if found := re.search(r"reading all of (?:\S+\.)?(\w+), since (.*)", line):
                 table, reason = found.groups()
                 is_half_a_round = not self.target.has_transactions and reason in AFTER_HALF_A_ROUND
                 # From MySQL, a column can be added just as the run describes its table.
                 raced_ddl = table == "items" and reason == "it has had other columns meanwhile"
                 if table not in self.bank.comparable and not is_half_a_round and not raced_ddl:
-                    raise Violation(f"nothing has happened to {table} that the log does not tell: {line}")
+                    raise Violation(
+                        Promise.RECOVERY, f"nothing has happened to {table} that the log does not tell: {line}"
+                    )
         self.runs.said.clear()
         self.bank.forget_changes()
 
@@ -110,9 +113,9 @@ class Capture:
     def check_at_rest(self) -> None:
         tables = self.source.tables()
         if difference := self.find_difference(tables):
-            raise Violation(difference)
+            raise Violation(Promise.NO_ROW_LEFT, difference)
         if left := self.target.tables() - tables:
-            raise Violation(f"the target is left with {sorted(left)}")
+            raise Violation(Promise.RECOVERY, f"the target is left with {sorted(left)}")
         if isinstance(self.target, DeltaFolder):
             self.bank.comparable.add("tags")  # without SQL, it cannot find a deleted row that has no key
         if self.is_whole_mirror and self.bank.has_redefined():
@@ -140,7 +143,7 @@ class Capture:
         for phase in range(PHASES):
             self.play_phase(phase)
         if not self.has_been_read:
-            raise Violation("the reader could never read the target")
+            raise Violation(Promise.ALL_OR_NOTHING, "the reader could never read the target")
 
 
 def play(scenario: Scenario) -> None:

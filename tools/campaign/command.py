@@ -6,13 +6,14 @@ import random
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from campaign import capture
 from campaign.databases import Servers
 from campaign.faults import FAULTS, ROOT
-from campaign.scenario import Scenario, Violation
+from campaign.promises import Violation
+from campaign.scenario import Scenario
 
 KINDS = {"capture": capture.KIND}
 
@@ -23,6 +24,10 @@ def all_choices() -> dict[str, list[str]]:
         for name, values in kind.choices.items():
             choices[name] = list(dict.fromkeys([*choices.get(name, []), *values]))
     return choices
+
+
+def kinds_for(filters: Mapping[str, Sequence[str]]) -> list[str]:
+    return [name for name in filters.get("kind", KINDS) if KINDS[name].passes(filters)]
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -54,7 +59,7 @@ def repeating(scenario: Scenario) -> str:
 def play(scenario: Scenario, diaries: Path) -> bool:
     """Says how it went, and returns whether all promises were kept."""
     try:
-        KINDS[scenario.choose("kind", list(KINDS))].play(scenario)
+        KINDS[scenario.choose("kind", kinds_for(scenario.filters))].play(scenario)
     except Violation as violation:
         diaries.mkdir(parents=True, exist_ok=True)
         diary = diaries / f"{scenario.seed}.txt"
@@ -68,10 +73,16 @@ def play(scenario: Scenario, diaries: Path) -> bool:
     return True
 
 
+def tally(names: Iterable[str]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in sorted(Counter(names).items()))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(arguments)
     filters = {name: values for name in all_choices() if (values := getattr(options, name))}
-    faults: Counter[str] = Counter()
+    if not kinds_for(filters):
+        raise SystemExit("No kind of scenario passes all of these filters.")
+    faults: Counter[tuple[str, str]] = Counter()
     began, failures = time.monotonic(), 0
     with Servers() as servers:
         for played in itertools.count(1):
@@ -83,6 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 options, played, time.monotonic() - began, faults.total()
             ):
                 break
-    kinds = ", ".join(f"{count} {name}" for name, count in sorted(faults.items()))
-    print(f"{played} scenarios, {failures} failed, with {faults.total()} faults: {kinds}")
+    print(f"{played} scenarios, {failures} failed, with {faults.total()} faults")
+    print(f"  by kind: {tally(fault for fault, _ in faults.elements())}")
+    print(f"  by connector: {tally(system for _, system in faults.elements())}")
     return 1 if failures else 0

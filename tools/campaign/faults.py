@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from campaign.databases import Database
-from campaign.scenario import Scenario, Violation
+from campaign.promises import Promise, Violation
+from campaign.scenario import Scenario
 from testbed.relay import Cut, Relay, Traffic
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -90,7 +91,7 @@ class Runs(contextlib.ExitStack):
         action, _, side = trap.fault.partition("-")
         self.suffered.add(trap.fault)
         if self.process and self.is_running():
-            self.scenario.faults[trap.fault] += 1
+            self.scenario.faults[trap.fault, self.sides[side or "target"].system] += 1
             if action in SIGNALS:
                 self.process.send_signal(SIGNALS[action])
         if action == "crash" and (server := self.sides[side].server):
@@ -145,14 +146,17 @@ class Runs(contextlib.ExitStack):
         try:
             status = self.process.wait(HANG_SECONDS)
         except subprocess.TimeoutExpired:
-            raise Violation(f"a run hangs, after {sorted(self.suffered) or 'no fault'}") from None
+            raise Violation(Promise.RECOVERY, f"a run hangs, after {sorted(self.suffered) or 'no fault'}") from None
         self.listener.join()
         self.process = None
         self.scenario.note(f"  status {status}")
         excused = {"kill": [-signal.SIGKILL], "terminate": [-signal.SIGTERM, 128 + signal.SIGTERM]}
         if status and not any(status in excused.get(fault, [1]) for fault in self.suffered):
             last = self.said[-1] if self.said else ""
-            raise Violation(f"a run ended with status {status}, after {sorted(self.suffered) or 'no fault'}: {last}")
+            raise Violation(
+                Promise.RECOVERY,
+                f"a run ended with status {status}, after {sorted(self.suffered) or 'no fault'}: {last}",
+            )
 
     def terminate(self) -> None:
         if self.process:
@@ -177,7 +181,7 @@ class Runs(contextlib.ExitStack):
                 if time.monotonic() > began + MILESTONE_SECONDS:
                     trap.word = b""
                 if time.monotonic() > began + HANG_SECONDS:
-                    raise Violation(f"a run has stopped talking to the {trap.side}")
+                    raise Violation(Promise.RECOVERY, f"a run has stopped talking to the {trap.side}")
         finally:
             with self.lock:
                 self.trap = None

@@ -10,10 +10,6 @@ from pathlib import Path
 from campaign.databases import Servers
 
 
-class Violation(Exception):
-    """headrace has broken a promise."""
-
-
 @dataclass
 class Scenario:
     """The seed fixes every choice. The timing of the processes is left to the machine."""
@@ -23,7 +19,7 @@ class Scenario:
     servers: Servers
     folder: Path
     chosen: dict[str, str] = field(default_factory=dict)
-    faults: Counter[str] = field(default_factory=Counter)
+    faults: Counter[tuple[str, str]] = field(default_factory=Counter)  # those that struck, by kind and system
     diary: list[str] = field(default_factory=list)
     began: float = field(default_factory=time.monotonic)
 
@@ -47,3 +43,8 @@ class Scenario:
 class Kind:
     play: Callable[[Scenario], None]  # raises a Violation
     choices: Mapping[str, Sequence[str]]  # each is a filter of the command
+
+    def passes(self, filters: Mapping[str, Sequence[str]]) -> bool:
+        """Whether it has one of the values of each filter."""
+        own = {name: values for name, values in filters.items() if name not in ("kind", "fault")}
+        return all(set(values) & set(self.choices.get(name, ())) for name, values in own.items())
