@@ -62,6 +62,7 @@ class Runs(contextlib.ExitStack):
         self.process: subprocess.Popen[str] | None = None
         self.suffered: set[str] = set()  # by this process
         self.said: list[str] = []  # by all
+        self.status = 0  # of the last one that has ended
         self.trap: Trap | None = None
         self.lock = threading.Lock()
         self.callback(self.abandon)
@@ -111,15 +112,18 @@ class Runs(contextlib.ExitStack):
         delay = chance.uniform(0, chance.choice([0.005, 0.05, 0.2])) if is_delayed else 0
         return Trap(fault, side, word, skip, chance.random() < 0.5, delay, chance.choice([0, chance.random(), 1]))
 
-    def start(self, words: Sequence[str]) -> None:
+    def arguments(self, words: Sequence[str]) -> list[str]:
         """The first word is the command, which the addresses follow."""
+        return [words[0], *self.urls.values(), *words[1:]]
+
+    def start(self, words: Sequence[str]) -> None:
         program = os.environ.get("HEADRACE", ROOT / "build/headrace")
         folder = str(self.scenario.folder)
         environment: Mapping[str, str] = {**os.environ, "XDG_STATE_HOME": folder, "TMPDIR": folder}
         self.scenario.note(f"headrace {' '.join(words)}")
         self.suffered = set()
         self.process = subprocess.Popen(
-            [program, words[0], *self.urls.values(), *words[1:]],
+            [program, *self.arguments(words)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -139,6 +143,10 @@ class Runs(contextlib.ExitStack):
     def is_running(self) -> bool:
         return self.process is not None and self.process.poll() is None
 
+    def is_excused(self, status: int) -> bool:
+        excused = {"kill": [-signal.SIGKILL], "terminate": [-signal.SIGTERM, 128 + signal.SIGTERM]}
+        return any(status in excused.get(fault, [1]) for fault in self.suffered)
+
     def finish(self) -> None:
         """Waits for the run, if there is one, and judges how it ended."""
         if not self.process:
@@ -150,8 +158,8 @@ class Runs(contextlib.ExitStack):
         self.listener.join()
         self.process = None
         self.scenario.note(f"  status {status}")
-        excused = {"kill": [-signal.SIGKILL], "terminate": [-signal.SIGTERM, 128 + signal.SIGTERM]}
-        if status and not any(status in excused.get(fault, [1]) for fault in self.suffered):
+        self.status = status
+        if status and not self.is_excused(status):
             last = self.said[-1] if self.said else ""
             raise Violation(
                 Promise.RECOVERY,
