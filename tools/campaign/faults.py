@@ -11,6 +11,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 from campaign.databases import Database
 from campaign.promises import Promise, Violation
@@ -18,6 +19,7 @@ from campaign.scenario import Scenario
 from testbed.relay import Cut, Relay, Traffic
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = os.environ.get("HEADRACE", str(ROOT / "build/headrace"))
 FAULTS = ("kill", "terminate", "cut-source", "cut-target", "crash-source", "crash-target")
 WEIGHTS = dict(zip(FAULTS, (8, 3, 3, 5, 1, 1), strict=True))  # a restart takes seconds
 SIGNALS = {"kill": signal.SIGKILL, "terminate": signal.SIGTERM}
@@ -27,7 +29,9 @@ HANG_SECONDS = 30
 
 @dataclass
 class Trap:
-    """Springs at a request that has the word, once `skip` others have passed; or at the reply to that request."""
+    """Springs at a request that has the word, once `skip` others have passed; or at the reply to that request.
+
+    A trap with no side needs no traffic: its delay begins with the run."""
 
     fault: str
     side: str
@@ -51,6 +55,11 @@ class Trap:
         self.awaited = traffic
         return not self.at_reply
 
+    def share_of(self, piece: bytes) -> bytes:
+        """Never half the head of an HTTP request: ClickHouse 26.7 aborts when it cannot send its complaint about that."""
+        share = piece[: int(len(piece) * self.share)]
+        return b"" if piece.startswith((b"POST ", b"GET ")) and b"\r\n\r\n" not in share else share
+
 
 class Runs(contextlib.ExitStack):
     """One run of headrace at a time. It is a Violation if one fails with no fault, or for another cause than a server."""
@@ -58,6 +67,7 @@ class Runs(contextlib.ExitStack):
     def __init__(self, scenario: Scenario, source: Database, target: Database) -> None:
         super().__init__()
         self.scenario, self.sides = scenario, {"source": source, "target": target}
+        self.variables = {"XDG_STATE_HOME": str(scenario.folder), "TMPDIR": str(scenario.folder)}
         self.urls = {side: self.relay(side) if end.server else end.url for side, end in self.sides.items()}
         self.process: subprocess.Popen[str] | None = None
         self.suffered: set[str] = set()  # by this process
@@ -69,7 +79,10 @@ class Runs(contextlib.ExitStack):
 
     def relay(self, side: str) -> str:
         filters = (functools.partial(self.watch, side, is_reply) for is_reply in (False, True))
-        return self.enter_context(Relay(self.sides[side], *filters)).url
+        relay = self.enter_context(Relay(SimpleNamespace(url=self.sides[side].endpoint), *filters))
+        url, variables = self.sides[side].reached_at(relay.url)
+        self.variables |= variables
+        return url
 
     def watch(self, side: str, is_reply: bool, traffic: Traffic, piece: bytes) -> bytes:
         with self.lock:
@@ -85,7 +98,7 @@ class Runs(contextlib.ExitStack):
         else:
             self.strike(trap)
         if trap.fault.startswith("cut"):
-            raise Cut(piece[: int(len(piece) * trap.share)])
+            raise Cut(trap.share_of(piece))
         return piece
 
     def strike(self, trap: Trap) -> None:
@@ -99,11 +112,24 @@ class Runs(contextlib.ExitStack):
             server.crash()
         trap.has_struck.set()
 
-    def choose_trap(self, chance: random.Random) -> Trap:
+    def strike_by_the_clock(self, trap: Trap) -> None:
+        """Unless the run ends first."""
+        assert self.process
+        try:
+            self.process.wait(trap.delay)
+        except subprocess.TimeoutExpired:
+            self.scenario.note(f"{trap.fault} after {trap.delay:.3f} s")
+            trap.is_taken = True
+            self.strike(trap)
+
+    def choose_trap(self, chance: random.Random, weights: Mapping[str, int] = WEIGHTS) -> Trap:
         served = [side for side, database in self.sides.items() if database.server]
         faults = [fault for fault in self.scenario.allowed("fault", FAULTS) if fault.partition("-")[2] in ("", *served)]
-        faults = faults or ["kill"]
-        fault = chance.choices(faults, [WEIGHTS[fault] for fault in faults])[0]
+        lasting = [f"crash-{side}" for side in served if self.sides[side].survives_crash]
+        faults = [fault for fault in faults if not fault.startswith("crash") or fault in lasting] or ["kill"]
+        fault = chance.choices(faults, [weights[fault] for fault in faults])[0]
+        if not served:
+            return Trap(fault, "", b"", 0, False, chance.uniform(0.001, chance.choice([0.03, 0.1, 0.3])), 0)
         is_cut = fault.startswith("cut")
         side = fault.partition("-")[2] if is_cut else chance.choice([*served, served[-1]])
         word = chance.choice(self.sides[side].milestones) if chance.random() < 0.5 else b""
@@ -117,17 +143,14 @@ class Runs(contextlib.ExitStack):
         return [words[0], *self.urls.values(), *words[1:]]
 
     def start(self, words: Sequence[str]) -> None:
-        program = os.environ.get("HEADRACE", ROOT / "build/headrace")
-        folder = str(self.scenario.folder)
-        environment: Mapping[str, str] = {**os.environ, "XDG_STATE_HOME": folder, "TMPDIR": folder}
         self.scenario.note(f"headrace {' '.join(words)}")
         self.suffered = set()
         self.process = subprocess.Popen(
-            [program, *self.arguments(words)],
+            [PROGRAM, *self.arguments(words)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=environment,
+            env=os.environ | self.variables,
             errors="replace",
         )
         self.listener = threading.Thread(target=self.listen, args=[self.process])
@@ -186,6 +209,9 @@ class Runs(contextlib.ExitStack):
                 if not self.is_running() and not trap.is_taken:
                     self.finish()
                     self.start(words)
+                if not trap.side and not trap.is_taken:
+                    self.strike_by_the_clock(trap)
+                    trap.delay *= 0.7  # so that it falls within a run in the end
                 if time.monotonic() > began + MILESTONE_SECONDS:
                     trap.word = b""
                 if time.monotonic() > began + HANG_SECONDS:

@@ -30,10 +30,14 @@ def old_programs(version: str) -> Path:
     return home / "bin"
 
 
-def psql(url: str, sql: str) -> str:
-    """Runs statements; returns the rows, a line each, with tabs between the fields and \\N for NULL."""
+def psql_command(url: str) -> list[str | Path]:
+    """It prints the rows, a line each, with tabs between the fields and \\N for NULL."""
     options = ["-XqAt", "--field-separator=\t", "--pset=null=\\N", "--set=ON_ERROR_STOP=1"]
-    return run(["env", "PGCLIENTENCODING=UTF8", installed_programs() / "psql", *options, url], stdin=sql)
+    return ["env", "PGCLIENTENCODING=UTF8", installed_programs() / "psql", *options, url]
+
+
+def psql(url: str, sql: str) -> str:
+    return run(psql_command(url), stdin=sql)
 
 
 class Postgres(Server):

@@ -2,7 +2,9 @@
 
 from campaign.databases.base import NULL, Database, Rows
 from campaign.databases.clickhouse import ClickHouseDatabase
+from campaign.databases.databend import DatabendDatabase
 from campaign.databases.delta import DeltaFolder
+from campaign.databases.folders import Bucket, Folder
 from campaign.databases.mysql import MySqlDatabase
 from campaign.databases.postgres import PostgresDatabase
 from campaign.databases.servers import Servers
@@ -10,9 +12,12 @@ from campaign.databases.sqlite import SqliteDatabase
 
 __all__ = [
     "NULL",
+    "Bucket",
     "ClickHouseDatabase",
     "Database",
+    "DatabendDatabase",
     "DeltaFolder",
+    "Folder",
     "MySqlDatabase",
     "PostgresDatabase",
     "Rows",

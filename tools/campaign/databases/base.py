@@ -1,8 +1,10 @@
 """What every database of a scenario can do."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
+from campaign.databases.sessions import Sessions
 from testbed.process import Server
 
 Rows = list[tuple[str, ...]]
@@ -14,9 +16,19 @@ class Database:
     url: str
     server: Server | None = None
     has_transactions = True
+    survives_crash = True
     # Words in the requests around which a fault is most likely to do harm.
     milestones: Sequence[bytes] = ()
     list_tables: str
+
+    @property
+    def endpoint(self) -> str:
+        """The URL of its server, for which a relay can stand in."""
+        return self.url
+
+    def reached_at(self, endpoint: str) -> tuple[str, dict[str, str]]:
+        """The address and the variables that lead headrace to it by this endpoint."""
+        return endpoint, {}
 
     def sql(self, sql: str) -> str:
         raise NotImplementedError
@@ -58,3 +70,21 @@ class ServedDatabase(Database):
 
     def sql(self, sql: str) -> str:
         return self.client.sql(sql, self.name)
+
+
+class SessionDatabase(ServedDatabase):
+    """Its client is a program."""
+
+    def __init__(self, server: SqlServer, name: str) -> None:
+        super().__init__(server, name)
+        self.sessions = Sessions(self.client_command())
+
+    def client_command(self) -> Sequence[str | Path]:
+        raise NotImplementedError
+
+    def sql(self, sql: str) -> str:
+        return self.sessions.sql(sql)
+
+    def recover(self) -> None:
+        super().recover()
+        self.sessions.close()

@@ -13,10 +13,11 @@ class ClickHouseDatabase(ServedDatabase):
     list_tables = "SHOW TABLES"
 
     def recover(self) -> None:
-        """At its start, the server drops an emptied part before the older ones that it hides. If it crashed again before
+        """At its start, 25.8 drops an emptied part before the older ones that it hides. If it crashed again before
         it had removed those too, deleted rows would come back."""
         super().recover()
-        time.sleep(3)
+        if self.server.version == "25.8":
+            time.sleep(3)
 
     def drop(self) -> None:
         self.server.sql(f"DROP DATABASE {self.name} SYNC")

@@ -1,6 +1,9 @@
 """MySQL and MariaDB, through MariaDB's client."""
 
-from campaign.databases.base import ServedDatabase
+import re
+from collections.abc import Sequence
+
+from campaign.databases.base import NULL, SessionDatabase
 from testbed.mysql import MySqlServer
 
 # A crash here ends the server and not the machine. So a commit must have reached the kernel, but need not be on disk.
@@ -18,11 +21,18 @@ MYSQL_SETTINGS = SETTINGS | {"innodb-redo-log-capacity": "32M"}
 MARIADB_SETTINGS = SETTINGS | {"log-bin": "log", "binlog-format": "ROW", "innodb-log-file-size": "32M"}
 
 
-class MySqlDatabase(ServedDatabase):
+class MySqlDatabase(SessionDatabase):
     server: MySqlServer
     milestones = (b"COMMIT", b"COMMIT", b"LOAD DATA", b"_headrace_state", b"RENAME", b"LOCK TABLES")
     list_tables = "SHOW TABLES"
     url_options = "?ssl-mode=disabled"
 
+    def client_command(self) -> Sequence[str]:
+        return [*self.server.client(self.name), "--binary-mode", "--binary-as-hex"]
+
+    def sql(self, sql: str) -> str:
+        return re.sub(r"(?<![^\t\n])NULL(?![^\t\n])", lambda _: NULL, super().sql(sql))
+
     def drop(self) -> None:
+        self.sessions.close()
         self.server.sql(f"DROP DATABASE {self.name}")

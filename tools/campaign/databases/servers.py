@@ -9,9 +9,11 @@ from typing import Any
 from campaign.databases import mysql, postgres
 from campaign.databases.base import Database
 from campaign.databases.clickhouse import ClickHouseDatabase
+from campaign.databases.databend import DatabendDatabase
 from campaign.databases.delta import DeltaFolder
+from campaign.databases.folders import Bucket, Folder
 from campaign.databases.sqlite import SqliteDatabase
-from testbed import ClickHouse, MariaDB, MySQL, Postgres
+from testbed import ClickHouse, Databend, MariaDB, MinIO, MySQL, Postgres
 from testbed.process import Server
 
 # How the server of each system starts, and how it gets a database with a given name.
@@ -21,8 +23,10 @@ SERVED: dict[str, tuple[Callable[[], Server], Callable[[Any, str], Database]]] =
     "mariadb": (lambda: MariaDB(mysql.MARIADB_SETTINGS), mysql.MySqlDatabase),
     "clickhouse": (ClickHouse, ClickHouseDatabase),
     "clickhouse-25.8": (lambda: ClickHouse(version="25.8"), ClickHouseDatabase),
+    "databend": (Databend, DatabendDatabase),
+    "minio": (MinIO, Bucket),
 }
-LOCAL: dict[str, Callable[[Path], Database]] = {"sqlite": SqliteDatabase, "delta": DeltaFolder}
+LOCAL: dict[str, Callable[[Path], Database]] = {"sqlite": SqliteDatabase, "delta": DeltaFolder, "folder": Folder}
 
 
 class Servers(contextlib.ExitStack):
