@@ -24,6 +24,12 @@ static hr_mode choose_change_mode(const hr_table_changes *changes, const hr_tabl
     return changes->key.count ? HR_MODE_UPSERT : HR_MODE_APPEND;
 }
 
+/* Only a log that goes on shows that the source is still the same. Otherwise an empty table may be another server's. */
+static bool may_be_empty(const hr_capture_survey *survey, const hr_captured_table *table)
+{
+    return !table->target_has_rows || (survey->start && (table->is_ours || survey->run->request->mirror));
+}
+
 hr_table hr_capture_make_due(hr_arena *arena, const hr_due_round *round, const hr_captured_table *captured)
 {
     const hr_table_changes *changes = &round->spool->tables[captured - round->survey->tables.items];
@@ -31,8 +37,7 @@ hr_table hr_capture_make_due(hr_arena *arena, const hr_due_round *round, const h
     hr_table_options *options = hr_arena_copy(arena, table.options, sizeof *options);
     table.options = options;
     table.is_described = options->applies_changes = true;
-    /* Once the log is lost, nothing shows that an empty table is of the source that we have followed. */
-    options->allow_empty |= (captured->is_ours && round->survey->start) || !captured->target_has_rows;
+    options->allow_empty |= may_be_empty(round->survey, captured);
     options->add_columns |= captured->is_ours && !options->by_position && !options->into_columns;
     options->mode = captured->needs_load ? hr_capture_load_mode(captured) : choose_change_mode(changes, options);
     bool goes_by_key = captured->key.count && options->mode != HR_MODE_REPLACE && options->mode != HR_MODE_APPEND;

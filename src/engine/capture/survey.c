@@ -232,8 +232,23 @@ static bool may_overwrite(const hr_captured_table *table)
     return !table->target_has_rows || table->logged->table.options->mode != HR_MODE_UNSET;
 }
 
-static hr_status give_up_log(hr_capture_survey *self, const char *lost, hr_error *err)
+/* A mirror drops the tables that have left its source. */
+static bool may_drop_tables(const hr_capture_survey *self, const char *members)
 {
+    const hr_request *request = self->run->request;
+    uint64_t known = 0;
+    HR_EACH (table, &self->tables)
+        known += table->is_ours;
+    return request->mirror && known < self->job.job_tables && !hr_text_equal(members, self->job.members);
+}
+
+static hr_status give_up_log(hr_capture_survey *self, const char *lost, const char *members, hr_error *err)
+{
+    if (may_drop_tables(self, members) && !self->run->request->first_table.allow_empty)
+        return hr_fail(err, HR_ERR_CHECK,
+                       "the log cannot be followed from where the last run ended (%s), and the source lacks some of "
+                       "the mirror's tables; if it is the right source, run this once with --allow-empty to drop them",
+                       lost);
     HR_EACH (table, &self->tables)
         if (!may_overwrite(table))
             return hr_fail(err, HR_ERR_USAGE,
@@ -258,7 +273,7 @@ static hr_status resume_or_begin(const lookup *self, hr_error *err)
     if (survey->start)
         HR_TRY(survey->ops->resume(survey->log, survey->start, &lost, err));
     if (lost)
-        HR_TRY(give_up_log(survey, lost, err));
+        HR_TRY(give_up_log(survey, lost, members, err));
     survey->begins_epoch |= !survey->start || !hr_text_equal(members, survey->job.members);
     survey->job.members = members;
     return HR_OK;

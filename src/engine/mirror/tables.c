@@ -41,7 +41,8 @@ static hr_status apply_defaults(hr_run *run, const hr_source *source, const hr_s
             request->last_table = options->next = hr_arena_copy(&run->arena, options->next, sizeof *options);
         if (options->mode == HR_MODE_UNSET && !options->cursor)
             options->mode = HR_MODE_REPLACE;
-        options->allow_empty = true;
+        /* --cdc lets an empty table through only from a source that it knows to be the same. */
+        options->allow_empty |= !request->cdc;
         if (!options->tables.count && !options->query)
             HR_TRY(find_pattern_for_all(run, source, sink, HR_PUSH(&run->arena, &options->tables), err));
     }

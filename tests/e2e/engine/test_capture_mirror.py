@@ -82,8 +82,27 @@ def test_a_new_definition_refreshes_it(shop, pg):
         assert mirror(shop, pg, "--cdc"), statements
     shop.sql(CHANGES)
     assert not mirror(shop, pg, "--cdc")
-    shop.sql(f"SELECT pg_drop_replication_slot(slot_name) FROM {OWN_SLOTS}; DELETE FROM orders")
+    shop.sql(f"SELECT pg_drop_replication_slot(slot_name) FROM {OWN_SLOTS}; DELETE FROM orders WHERE day = 50")
     assert mirror(shop, pg, "--cdc")
+
+
+@pytest.mark.parametrize("target", ["pg", "lite"])
+@pytest.mark.parametrize("statement", ["TRUNCATE t", "DROP TABLE t"])
+def test_a_source_that_may_be_another_empties_no_table(request, logged, target, statement):
+    target = request.getfixturevalue(target)
+    logged.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO t VALUES (1)")
+    headrace("mirror", logged, target, "--cdc")
+    logged.sql(f"SELECT pg_drop_replication_slot(slot_name) FROM {OWN_SLOTS}; {statement}; INSERT INTO u VALUES (2)")
+    for _ in range(2):
+        assert "--allow-empty" in headrace("mirror", logged, target, "--cdc", status=4).stderr
+        assert target.rows("SELECT * FROM t UNION ALL SELECT * FROM u") == [["1"]]
+    headrace("mirror", logged, target, "--cdc", "--allow-empty")
+    assert target.rows("SELECT * FROM u") == [["2"]]
+
+    # While the log goes on, the source is the same, also where a table is read in full.
+    logged.sql("TRUNCATE u; ALTER TABLE u ADD note text DEFAULT 'a'")
+    headrace("mirror", logged, target, "--cdc")
+    assert target.rows("SELECT note FROM u") == []
 
 
 def test_it_goes_on_from_a_plain_mirror_and_applies_nothing_twice(shop, pg):
