@@ -4,7 +4,6 @@
 #include "engine/capture/mirror.h"
 #include "engine/capture/round.h"
 #include "engine/capture/status.h"
-#include "engine/changes/sum.h"
 #include "engine/copy.h"
 #include "engine/lookup/tables.h"
 #include "engine/mirror/tables.h"
@@ -81,18 +80,14 @@ static hr_status describe_tables(capture *self, const char **pin, hr_error *err)
 {
     hr_capture_survey *survey = &self->survey;
     const hr_source *source = &survey->source;
-    hr_tables tables = {0};
+    hr_tables tables = hr_logged_tables_list(&survey->run->arena, &survey->logged);
     bool loads = hr_capture_needs_load(survey);
-    HR_EACH (logged, &survey->logged)
-        *HR_PUSH(&survey->run->arena, &tables) = logged->table;
     if ((loads || survey->begins_epoch) && survey->ops->subscribe)
         HR_TRY(survey->ops->subscribe(survey->log, &survey->logged, err));
     HR_TRY(loads ? survey->ops->pin(survey->log, source->handle, &tables, pin, err)
                  : source->connector->source->describe(source->handle, &tables, err));
-    for (size_t i = 0; i < tables.count; i++)
-        survey->logged.items[i].table = tables.items[i];
     HR_TRY(hr_masks_check_matched(survey->run, &tables, err));
-    HR_TRY(hr_capture_examine(survey, err));
+    HR_TRY(hr_capture_examine(survey, &tables, err));
     hr_capture_review_mirror(survey);
     return HR_OK;
 }
@@ -181,11 +176,11 @@ static hr_status survey_and_follow(capture *self, hr_error *err)
         HR_TRY(run_round(self, pin, &is_outdated, &is_at_present, err));
         if (is_outdated || !is_at_present)
             continue;
-        if (!self->run->request->follow)
+        if (!self->run->request->follow) {
             HR_TRY(hr_capture_follow_sequences(&self->survey, err));
-        self->has_ended = !self->run->request->follow;
-        if (self->has_ended)
+            self->has_ended = true;
             return HR_OK;
+        }
         HR_TRY(hr_context_sleep(&self->run->context, HR_MAX(began + SECONDS_A_ROUND - hr_now(), 0), err));
         if (hr_now() < looked_at + NEW_TABLE_SECONDS)
             continue;
@@ -264,6 +259,6 @@ hr_status hr_capture(hr_run *run, hr_error *err)
     if (run->was_stopped)
         hr_error_set(err, status, "stopped following the log");
     hr_capture_status_report(&self.status, status == HR_OK ? NULL : err);
-    hr_report_copy(run, &self.rounds.sum, status == HR_OK || run->was_stopped);
+    hr_report_copy(run, &self.rounds.sum.plan, status == HR_OK || run->was_stopped);
     return status;
 }

@@ -1,6 +1,6 @@
 #include "engine/capture/collapse.h"
 
-#include "engine/capture/history.h"
+#include "engine/capture/stamped.h"
 
 static hr_status add(hr_change_spool *self, hr_span identity, hr_span row, bool is_delete, hr_error *err)
 {
@@ -20,7 +20,7 @@ hr_status hr_collapse_take(void *spool, const hr_row_change *change, hr_error *e
     table->counts.updates += change->kind == HR_LOG_UPDATE;
     table->counts.deletes += change->kind == HR_LOG_DELETE;
     if (hr_has_stamps(table))
-        return hr_history_take(self, change, err);
+        return hr_stamped_take(self, change, err);
 
     self->changes++;
     hr_span key = change->kind == HR_LOG_DELETE
@@ -38,8 +38,8 @@ hr_status hr_collapse_take(void *spool, const hr_row_change *change, hr_error *e
 typedef struct sealing {
     hr_key_history history;
     hr_buffer spare;
-    size_t row_start; /* of the last row in the chunk */
-    bool has_gaps;    /* that row has unchanged cells, which an older row of its key may have */
+    size_t row_start;   /* of the last row in the chunk */
+    bool has_unchanged; /* that row has unchanged cells, which an older row of its key may have */
 } sealing;
 
 static void sealing_cleanup(sealing *self)
@@ -52,12 +52,12 @@ static void put_row(hr_change_spool *self, sealing *out, hr_span cells, bool is_
 {
     out->row_start = self->chunk.size;
     hr_chunk_put_row(&self->chunk, cells, 0, is_delete);
-    out->has_gaps = false;
+    out->has_unchanged = false;
     for (const uint8_t *cell = cells.data; cell < cells.data + cells.size; cell = hr_log_cell_end(cell))
-        out->has_gaps |= hr_log_cell_size(cell) == HR_LOG_UNCHANGED;
+        out->has_unchanged |= hr_log_cell_size(cell) == HR_LOG_UNCHANGED;
 }
 
-static void fill_gaps(hr_change_spool *self, sealing *out, const uint8_t *older)
+static void fill_unchanged(hr_change_spool *self, sealing *out, const uint8_t *older)
 {
     const uint8_t *newer = self->chunk.data + out->row_start + HR_CHUNK_ROW_HEADER;
     out->spare.size = 0;
@@ -74,9 +74,9 @@ static void fill_gaps(hr_change_spool *self, sealing *out, const uint8_t *older)
 static hr_status take_newest(hr_change_spool *self, sealing *out, hr_table_changes *table, const hr_sorter_row *row,
                              hr_error *err)
 {
-    HR_TRY(hr_history_end_key(self, &out->history, err));
+    HR_TRY(hr_stamped_end_key(self, &out->history, err));
     HR_TRY(hr_change_spool_make_room(self, table, err));
-    out->has_gaps = false;
+    out->has_unchanged = false;
     self->identity.size = 0;
     hr_buffer_append(&self->identity, row->identity.data, row->identity.size);
     /* A truncated table is replaced, and so has nothing to delete. */
@@ -100,15 +100,15 @@ hr_status hr_collapse_seal(hr_change_spool *self, hr_error *err)
         if (row.arrival < table->truncated_at)
             continue;
         if (hr_has_stamps(table))
-            HR_TRY(hr_history_seal_row(self, &out.history, table, &row, err));
+            HR_TRY(hr_stamped_seal_row(self, &out.history, table, &row, err));
         else if (hr_span_compare(row.identity, hr_buffer_span(&self->identity)) != 0)
             HR_TRY(take_newest(self, &out, table, &row, err));
-        else if (out.has_gaps && !row.is_delete)
-            fill_gaps(self, &out, row.values.data);
+        else if (out.has_unchanged && !row.is_delete)
+            fill_unchanged(self, &out, row.values.data);
         else
-            out.has_gaps = false; /* what came before a delete was another row */
+            out.has_unchanged = false; /* what came before a delete was another row */
     }
     hr_sorter_cleanup(&self->sorter);
-    HR_TRY(hr_history_end_key(self, &out.history, err));
+    HR_TRY(hr_stamped_end_key(self, &out.history, err));
     return hr_change_spool_end_chunk(self, err);
 }

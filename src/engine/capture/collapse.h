@@ -1,4 +1,4 @@
-/* Fills the spool with the last change of each key, or for some tables as history.h does. */
+/* Fills the spool with the last change of each key, or for some tables as stamped.h does. */
 #pragma once
 
 #include "engine/capture/spool.h"

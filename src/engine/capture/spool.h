@@ -1,5 +1,4 @@
-/* The changes of one round. They wait in temporary files, so
- * that a transaction of any size takes the same memory. */
+/* The changes of one round. They wait in temporary files, so that a transaction of any size takes the same memory. */
 #pragma once
 
 #include "connector/log.h"
@@ -18,11 +17,12 @@ typedef struct hr_change_counts {
     uint64_t inserts, updates, deletes;
 } hr_change_counts;
 
-/* One table's. Starts zeroed but for the first three members. */
+/* One table's. Starts zeroed but for the first four members. */
 typedef struct hr_table_changes {
     size_t columns;
     HR_LIST(size_t) key;
     hr_change_style style;
+    const bool *is_unread; /* for each column, whether the target does without it; or NULL */
 
     hr_change_counts counts;     /* since `truncated_at` */
     uint64_t truncated_at;       /* the number of the last TRUNCATE that is applied, or 0 */

@@ -52,7 +52,7 @@ void hr_capture_status_show(hr_capture_status *self, const hr_capture_survey *su
     if (!self->name.size)
         return;
     if (run->request->follow && (self->recorded_at == 0 || hr_now() > self->recorded_at + RECORD_SECONDS)) {
-        hr_history_update(run, &self->rounds->sum);
+        hr_history_update(run, &self->rounds->sum.plan);
         self->recorded_at = hr_now();
     }
     if (!run->on_progress)

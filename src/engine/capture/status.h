@@ -1,7 +1,7 @@
 /* How a run with --cdc tells where it stands: to the handler of progress, in its history, and when it ends. */
 #pragma once
 
-#include "engine/capture/round.h"
+#include "engine/capture/round_state.h"
 
 /* Starts zeroed but for the first three members. */
 typedef struct hr_capture_status {

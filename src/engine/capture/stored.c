@@ -9,6 +9,12 @@ static const char *place_of(const hr_run *run, const hr_writing *target)
     return schema && !run->request->state_file ? schema : "";
 }
 
+/* Tells a row of the state from those of other schemas. */
+static const char *qualify(hr_run *run, const hr_writing *place, const char *name)
+{
+    return hr_format(&run->arena, "%s\n%s", place_of(run, place), name ? name : "");
+}
+
 /* A position that is set aside has the log's name and a slash before that of its table. */
 static const char *table_of(const hr_stored_position_row *row)
 {
@@ -17,15 +23,27 @@ static const char *table_of(const hr_stored_position_row *row)
     return is_set_aside ? row->target + size + 1 : row->target;
 }
 
+void hr_stored_job_add(hr_arena *arena, hr_stored_job *job, const hr_stored_position_row *row)
+{
+    *HR_PUSH(arena, &job->rows) = *row;
+    if (row->position.round > job->latest.round)
+        job->latest = row->position;
+}
+
+const char *hr_stored_job_start(const hr_stored_job *job)
+{
+    uint64_t in_last_round = 0;
+    HR_EACH (row, &job->rows)
+        in_last_round += row->position.round == job->latest.round;
+    return in_last_round < job->latest.tables ? job->latest.from : job->latest.at;
+}
+
 static void add_row(hr_arena *arena, hr_stored_jobs *jobs, const hr_stored_position_row *row)
 {
     hr_stored_job *job = NULL;
     HR_EACH (known, jobs)
         job = hr_text_equal(known->latest.log, row->position.log) ? known : job;
-    job = job ? job : HR_PUSH(arena, jobs);
-    *HR_PUSH(arena, &job->rows) = *row;
-    if (row->position.round > job->latest.round)
-        job->latest = row->position;
+    hr_stored_job_add(arena, job ? job : HR_PUSH(arena, jobs), row);
 }
 
 /* What is damaged is passed over, so that it can still be reset. */
@@ -36,7 +54,7 @@ static void add_state(hr_arena *arena, hr_stored_jobs *jobs, hr_writing *place, 
     if (hr_state_parse(arena, cells, &state, &ignored) != HR_OK)
         return;
     HR_EACH (bookmark, &state.bookmarks) {
-        hr_stored_position_row row = {place, cells[HR_STATE_TARGET], bookmark->name};
+        hr_stored_position_row row = {place, cells[HR_STATE_TARGET], bookmark->name, .is_pending = !bookmark->value};
         const char *value = bookmark->value ? bookmark->value : bookmark->pending;
         if (hr_log_position_parse(arena, value, &row.position, &ignored) == HR_OK && row.position.log)
             add_row(arena, jobs, &row);
@@ -46,16 +64,13 @@ static void add_state(hr_arena *arena, hr_stored_jobs *jobs, hr_writing *place, 
 static void sum_up(hr_run *run, hr_stored_job *job)
 {
     hr_text_map members = {0};
-    uint64_t in_last_round = 0;
     HR_EACH (row, &job->rows) {
-        in_last_round += row->position.round == job->latest.round;
         if (row->position.epoch != job->latest.epoch)
             continue;
         job->followers += table_of(row) == row->target;
-        hr_text_map_add(&run->arena, &members,
-                        hr_format(&run->arena, "%s\n%s", place_of(run, row->place), table_of(row)), row);
+        hr_text_map_add(&run->arena, &members, qualify(run, row->place, table_of(row)), row);
     }
-    job->start = in_last_round < job->latest.tables ? job->latest.from : job->latest.at;
+    job->start = hr_stored_job_start(job);
     job->is_whole = members.count >= job->latest.job_tables;
 }
 
@@ -74,6 +89,25 @@ hr_status hr_stored_jobs_read(hr_run *run, const hr_sink *sink, const hr_writing
     }
     HR_EACH (job, jobs)
         sum_up(run, job);
+    return HR_OK;
+}
+
+hr_status hr_stored_job_add_neighbours(hr_run *run, const hr_sink *sink, const hr_writings *targets, hr_stored_job *job,
+                                       hr_error *err)
+{
+    hr_text_map own = {0};
+    hr_stored_jobs jobs;
+    const char *log = job->rows.items->position.log;
+    HR_TRY(hr_stored_jobs_read(run, sink, targets, &jobs, err));
+    HR_EACH (target, targets) {
+        const char *name = hr_state_address_of(run, sink, &(*target)->target.table).name;
+        hr_text_map_add(&run->arena, &own, qualify(run, *target, name), *target);
+    }
+    HR_EACH (found, &jobs)
+        HR_EACH (row, &found->rows)
+            if (hr_text_equal(row->position.log, log) && !row->is_pending &&
+                !hr_text_map_get(&own, qualify(run, row->place, row->target)))
+                hr_stored_job_add(&run->arena, job, row);
     return HR_OK;
 }
 

@@ -53,6 +53,25 @@ hr_status hr_style_check(hr_arena *arena, const hr_captured_table *table, hr_err
     return HR_OK;
 }
 
+const bool *hr_style_find_unread(hr_arena *arena, const hr_table *table)
+{
+    if (!table->options->columns)
+        return NULL;
+    bool *is_unread = HR_NEW(arena, bool, table->fields.count);
+    for (size_t i = 0; i < table->fields.count; i++)
+        is_unread[i] = true;
+    hr_texts choices = hr_split(arena, table->options->columns, ',');
+    HR_EACH (choice, &choices) {
+        hr_texts parts = hr_split(arena, *choice, ':');
+        const hr_field *field = parts.count ? hr_fields_match(&table->fields, hr_unquote(arena, *parts.items)) : NULL;
+        /* "*" names no field, and a generated column may be made from any other. */
+        if (!field || field->computed)
+            return NULL;
+        is_unread[field - table->fields.items] = false;
+    }
+    return is_unread;
+}
+
 void hr_style_loosen_table(hr_arena *arena, hr_table *table)
 {
     hr_fields fields = {0};

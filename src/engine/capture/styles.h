@@ -15,6 +15,9 @@ hr_change_style hr_style_of_target(const hr_writing *target);
 /* Refuses a style that would lose some of what the target has kept, or that the table cannot have. */
 hr_status hr_style_check(hr_arena *arena, const hr_captured_table *table, hr_error *err) HR_MUST_CHECK;
 
+/* For each field, whether --columns has no need of it, so that its large values may be lost. NULL if all are needed. */
+const bool *hr_style_find_unread(hr_arena *arena, const hr_table *table);
+
 /* An archive has many rows of a key, and rows with few of their values. */
 void hr_style_loosen_table(hr_arena *arena, hr_table *table);
 

@@ -130,6 +130,7 @@ static hr_status reader_read(void *handle, hr_batch *batch, hr_read_result *resu
     const uint8_t *const *rows = (const uint8_t *const *)self->rows.data + self->next_row;
     size_t columns = batch->column_count;
     batch->column_count = self->logged.fields.count;
+    batch->source_bytes = 0;
     hr_status status = decode(self, rows, batch, err);
     batch->column_count = columns;
     HR_TRY(status);
@@ -139,7 +140,9 @@ static hr_status reader_read(void *handle, hr_batch *batch, hr_read_result *resu
     else if (hr_has_stamps(self->supply->changes))
         batch->stamps = list_stamps(self, rows, batch->rows);
     self->next_row += batch->rows;
-    batch->source_bytes = (size_t)((rows_left(self) ? rows[batch->rows] : self->chunk.data + self->chunk.size) - *rows);
+    /* The decoder has counted more if it has fetched large values. */
+    const uint8_t *end = rows_left(self) ? rows[batch->rows] : self->chunk.data + self->chunk.size;
+    batch->source_bytes = HR_MAX(batch->source_bytes, (size_t)(end - *rows));
     return HR_OK;
 }
 

@@ -1,12 +1,10 @@
 #include "engine/capture/survey.h"
 
+#include "engine/capture/stored.h"
 #include "engine/capture/styles.h"
 #include "engine/lookup/target.h"
 #include "engine/plan/masks.h"
 #include "engine/plan/selection.h"
-#include "sql/state_table.h"
-
-typedef HR_LIST(hr_log_position) positions;
 
 /* The look at the targets. */
 typedef struct lookup {
@@ -14,8 +12,8 @@ typedef struct lookup {
     hr_run *run; /* the sink's */
     const hr_sink *sink;
     hr_writings targets;
-    positions stored;   /* of the job's tables, and of others beside them */
-    positions replaced; /* that the targets have from other tables of a source */
+    hr_stored_job stored;   /* the positions of the job's tables, and of those that have left it */
+    hr_stored_job replaced; /* those that the targets have from other tables of a source */
 } lookup;
 
 static const char *hash_names(hr_arena *arena, const hr_capture_survey *self)
@@ -71,7 +69,7 @@ static void note_replaced(lookup *self, const hr_state *state)
         hr_log_position position;
         hr_error ignored;
         if (hr_log_position_parse(arena, bookmark->value, &position, &ignored) == HR_OK && position.is_kept)
-            *HR_PUSH(arena, &self->replaced) = position;
+            hr_stored_job_add(arena, &self->replaced, &(hr_stored_position_row){.position = position});
     }
 }
 
@@ -89,7 +87,7 @@ static hr_status read_table(lookup *self, hr_captured_table *table, const hr_wri
     /* Even a position that no longer holds for its table says how far the log was read. */
     HR_TRY(hr_log_position_parse(arena, found ? found->value : NULL, &stored, err));
     if (stored.log)
-        *HR_PUSH(arena, &self->stored) = stored;
+        hr_stored_job_add(arena, &self->stored, &(hr_stored_position_row){.position = stored});
     else
         note_replaced(self, &state);
     if (!usable.log) {
@@ -103,43 +101,9 @@ static hr_status read_table(lookup *self, hr_captured_table *table, const hr_wri
     return HR_OK;
 }
 
-static bool is_in_job(const lookup *self, const char *schema, const char *name)
-{
-    HR_EACH (target, &self->targets) {
-        const hr_table *table = &(*target)->target.table;
-        if (hr_text_equal(table->schema, schema) &&
-            hr_text_equal(hr_state_address_of(self->run, self->sink, table).name, name))
-            return true;
-    }
-    return false;
-}
-
-/* The last round may have changed only tables that have left the job since. */
-static hr_status read_neighbours(lookup *self, const hr_table *target, hr_error *err)
-{
-    hr_arena *arena = &self->survey->run->arena;
-    hr_rows rows;
-    HR_TRY(hr_state_fetch(self->run, self->sink, target, true, &rows, err));
-    HR_EACH_ROW (row, &rows) {
-        hr_state state = {0};
-        hr_error ignored; /* another job's damaged state must not stop this one */
-        if (is_in_job(self, target->schema, row[HR_STATE_TARGET]) ||
-            hr_state_parse(arena, row, &state, &ignored) != HR_OK)
-            continue;
-        HR_EACH (bookmark, &state.bookmarks) {
-            hr_log_position position;
-            if (hr_log_position_parse(arena, bookmark->value, &position, &ignored) == HR_OK &&
-                hr_text_equal(position.log, self->stored.items->log))
-                *HR_PUSH(arena, &self->stored) = position;
-        }
-    }
-    return HR_OK;
-}
-
 static hr_status read_positions(lookup *self, hr_error *err)
 {
     hr_capture_survey *survey = self->survey;
-    hr_texts schemas = {0};
     HR_EACH (table, &survey->logged) {
         hr_writing *target = *HR_PUSH(&self->run->arena, &self->targets) = HR_NEW(&self->run->arena, hr_writing, 1);
         *target = hr_writing_for(&table->table);
@@ -148,28 +112,15 @@ static hr_status read_positions(lookup *self, hr_error *err)
     HR_TRY(hr_describe_targets(self->sink, &self->targets, err));
     for (size_t i = 0; i < self->targets.count; i++)
         HR_TRY(read_table(self, &survey->tables.items[i], self->targets.items[i], err));
-    if (!self->stored.count)
+    if (!self->stored.rows.count)
         return HR_OK;
-    HR_EACH (target, &self->targets) {
-        const hr_table *table = &(*target)->target.table;
-        const char *schema = table->schema && !self->run->request->state_file ? table->schema : "";
-        if (!hr_texts_contain(&schemas, schema))
-            HR_TRY(read_neighbours(self, table, err));
-        hr_texts_add_once(&self->run->arena, &schemas, schema);
-    }
-    return HR_OK;
+    /* The last round may have changed only tables that have left the job since. */
+    return hr_stored_job_add_neighbours(survey->run, self->sink, &self->targets, &self->stored, err);
 }
 
-static hr_status find_latest(const lookup *self, hr_error *err)
+/* The latest position holds only for the tables of its log and its epoch. */
+static hr_status check_members(hr_capture_survey *survey, hr_error *err)
 {
-    hr_capture_survey *survey = self->survey;
-    uint64_t tables = 0;
-    HR_EACH (position, &self->stored)
-        if (position->round > survey->job.round)
-            survey->job = *position;
-    HR_EACH (position, &self->stored)
-        tables += position->round == survey->job.round;
-    survey->start = tables < survey->job.tables ? survey->job.from : survey->job.at;
     HR_EACH (table, &survey->tables) {
         const hr_log_position *own = &table->position;
         if (own->log && !hr_text_equal(own->log, survey->job.log))
@@ -207,15 +158,12 @@ static void find_restored_tables(hr_capture_survey *self)
  * Otherwise the source would keep that log for ever. */
 static void succeed_replaced_job(const lookup *self)
 {
-    hr_log_position latest = {0};
+    const hr_log_position *latest = &self->replaced.latest;
     uint64_t members = 0;
-    HR_EACH (position, &self->replaced)
-        if (position->round > latest.round)
-            latest = *position;
-    HR_EACH (position, &self->replaced)
-        members += hr_text_equal(position->log, latest.log) && position->epoch == latest.epoch;
-    if (members && members == latest.job_tables)
-        self->survey->job = latest;
+    HR_EACH (row, &self->replaced.rows)
+        members += hr_text_equal(row->position.log, latest->log) && row->position.epoch == latest->epoch;
+    if (members && members == latest->job_tables)
+        self->survey->job = *latest;
 }
 
 /* The same job gets the same name, so that it finds what a killed first run has left. */
@@ -305,7 +253,9 @@ hr_status hr_capture_survey_tables(hr_capture_survey *self, hr_run *sink_run, co
     self->ops = self->source.connector->log;
     HR_TRY(list_tables(self, tables, err));
     HR_TRY(read_positions(&look, err));
-    HR_TRY(find_latest(&look, err));
+    self->job = look.stored.latest;
+    self->start = hr_stored_job_start(&look.stored);
+    HR_TRY(check_members(self, err));
     if (self->job.log)
         find_restored_tables(self);
     else
@@ -384,12 +334,15 @@ static hr_status choose_key(hr_run *run, hr_captured_table *table, hr_error *err
     return HR_OK;
 }
 
-hr_status hr_capture_examine(hr_capture_survey *self, hr_error *err)
+hr_status hr_capture_examine(hr_capture_survey *self, const hr_tables *described, hr_error *err)
 {
+    for (size_t i = 0; i < described->count; i++)
+        self->logged.items[i].table = described->items[i];
     HR_TRY(self->ops->examine(self->log, &self->logged, err));
     HR_EACH (table, &self->tables) {
         HR_TRY(choose_key(self->run, table, err));
         HR_TRY(hr_style_check(&self->run->arena, table, err));
+        table->is_unread = hr_style_find_unread(&self->run->arena, &table->logged->table);
         table->options_hash = hash_options(self->run, &table->logged->table);
         if (!table->needs_load && table->logged->stale)
             need_load(table, table->logged->stale);

@@ -29,8 +29,9 @@ typedef struct hr_capture_survey {
 hr_status hr_capture_survey_tables(hr_capture_survey *self, hr_run *sink_run, const hr_sink *sink,
                                    const hr_tables *tables, const hr_stale_tables *stale, hr_error *err) HR_MUST_CHECK;
 
-/* Once the tables are described: finds their keys, and marks those that have changed too much as needing a load. */
-hr_status hr_capture_examine(hr_capture_survey *self, hr_error *err) HR_MUST_CHECK;
+/* Takes the tables as the source has described them, in the survey's order. Finds their keys, and marks those that have
+ * changed too much as needing a load. */
+hr_status hr_capture_examine(hr_capture_survey *self, const hr_tables *described, hr_error *err) HR_MUST_CHECK;
 
 bool hr_capture_needs_load(const hr_capture_survey *self);
 

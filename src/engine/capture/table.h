@@ -3,6 +3,14 @@
 
 #include "engine/capture/position.h"
 
+static inline hr_tables hr_logged_tables_list(hr_arena *arena, const hr_logged_tables *logged)
+{
+    hr_tables tables = {0};
+    HR_EACH (each, logged)
+        *HR_PUSH(arena, &tables) = each->table;
+    return tables;
+}
+
 typedef struct hr_captured_table {
     hr_logged_table *logged;
     const char *bookmark, *target; /* the name of the one, and the label of the other */
@@ -15,6 +23,13 @@ typedef struct hr_captured_table {
 
     const char *options_hash;
     hr_texts key;
+    const bool *is_unread; /* for each field, whether no loaded value depends on it; NULL if all are needed */
     bool needs_load;
     const char *reason; /* for that, where it is not the table's first */
 } hr_captured_table;
+
+/* Whether its target's definition may have to change. */
+static inline bool hr_is_redefined(const hr_captured_table *table)
+{
+    return table->needs_load || !hr_text_equal(table->logged->definition, table->position.definition);
+}

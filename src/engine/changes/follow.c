@@ -200,8 +200,8 @@ static hr_status run_rounds(follower *self, hr_error *err)
     hr_run *run = self->rounds.run;
     hr_other_positions others = {0};
     HR_TRY(hr_source_open(run, HR_SOURCE_SIDE, &self->source, err));
-    HR_TRY(hr_changes_attach(run, &self->source, &self->tables, &others, &self->rounds.sum, err));
-    if (!self->rounds.sum.transfers.count)
+    HR_TRY(hr_changes_attach(run, &self->source, &self->tables, &others, &self->rounds.sum.plan, err));
+    if (!self->rounds.sum.plan.transfers.count)
         return HR_OK;
     self->positions = HR_NEW(&run->arena, hr_buffer, self->tables.count);
     HR_EACH (followed, &self->tables)
@@ -218,6 +218,6 @@ hr_status hr_follow_changes(hr_run *run, hr_error *err)
 {
     HR_AUTO(follower) self = {{run}};
     hr_status status = run_rounds(&self, err);
-    hr_report_copy(run, &self.rounds.sum, status == HR_OK);
+    hr_report_copy(run, &self.rounds.sum.plan, status == HR_OK);
     return status;
 }

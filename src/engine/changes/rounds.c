@@ -1,7 +1,6 @@
 #include "engine/changes/rounds.h"
 
 #include "core/base/random.h"
-#include "engine/changes/sum.h"
 
 /* An open sink may refer to anything in its arena, so that can be freed only with the sink. Once the rounds have put
  * this much into it, both are renewed. */
@@ -49,8 +48,7 @@ static void add_round(hr_rounds *self)
     hr_sum_add(&self->run->arena, &self->sum, &self->plan);
 }
 
-/* Makes the sink ready for another round, if it can take one. The user's SQL may leave anything behind in its session.
- */
+/* Makes the sink ready for another round, if it can take one. The user's SQL may leave anything in its session. */
 static bool reset_sink(hr_rounds *self)
 {
     const hr_sink_ops *ops = self->sink.connector->sink;

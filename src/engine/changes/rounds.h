@@ -2,14 +2,14 @@
  * next, and a table's plan is kept while it and its target stay the same. */
 #pragma once
 
-#include "core/base/text_map.h"
+#include "engine/changes/sum.h"
 #include "engine/load/rejects.h"
 
 /* Starts zeroed but for the run. */
 typedef struct hr_rounds {
     hr_run *run;
     hr_rejects rejects;
-    hr_copy_plan sum; /* in the run's arena, with the counts of all rounds */
+    hr_sum sum; /* in the run's arena, with the counts of all rounds */
     hr_output state_lock;
     bool has_state_lock;
 

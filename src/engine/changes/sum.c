@@ -13,19 +13,22 @@ static void keep_texts(hr_arena *arena, hr_texts *kept, const hr_texts *texts)
             *HR_PUSH(arena, kept) = hr_text_copy(arena, *text);
 }
 
-static hr_transfer *find_transfer(const hr_copy_plan *sum, const char *target)
+/* The map has indexes, since the list moves as it grows. */
+static hr_transfer *find_transfer(hr_arena *arena, hr_sum *sum, const char *target)
 {
-    HR_EACH (transfer, &sum->transfers)
-        if (hr_text_equal(transfer->writing.target.table.label, target))
-            return transfer;
-    return NULL;
+    hr_transfer *transfers = sum->plan.transfers.items;
+    for (; sum->indexed < sum->plan.transfers.count; sum->indexed++)
+        hr_text_map_add(arena, &sum->by_target, transfers[sum->indexed].writing.target.table.label,
+                        hr_arena_copy(arena, &sum->indexed, sizeof sum->indexed));
+    const size_t *index = hr_text_map_get(&sum->by_target, target);
+    return index ? &transfers[*index] : NULL;
 }
 
-void hr_sum_list(hr_arena *arena, hr_copy_plan *sum, const char *source, const char *target, hr_mode mode)
+void hr_sum_list(hr_arena *arena, hr_sum *sum, const char *source, const char *target, hr_mode mode)
 {
-    if (find_transfer(sum, target))
+    if (find_transfer(arena, sum, target))
         return;
-    *HR_PUSH(arena, &sum->transfers) = (hr_transfer){
+    *HR_PUSH(arena, &sum->plan.transfers) = (hr_transfer){
         .options.source_keeps_position = true,
         .reading.table = hr_arena_copy(arena, &(hr_table){.label = hr_text_copy(arena, source)}, sizeof(hr_table)),
         .writing = {.target = {.table.label = hr_text_copy(arena, target), .exists = true}, .spec.mode = mode},
@@ -86,10 +89,8 @@ static void take_action(hr_transfer *sum, const hr_transfer *part)
     writing->target.is_empty = part->writing.target.is_empty;
     writing->target.is_overwritten = part->writing.target.is_overwritten;
     writing->target.is_rebuilt = part->writing.target.is_rebuilt;
-    /* The report only counts these two. */
-    sum->options.transforms = (hr_calls){.count = part->options.transforms.count};
-    sum->options.checks = (hr_check_specs){.count = part->options.checks.count};
-    sum->options.verify = part->options.verify;
+    sum->has_transforms = part->has_transforms;
+    sum->has_asked_checks = part->has_asked_checks;
 }
 
 static void add_counts(hr_transfer *sum, const hr_transfer *part)
@@ -121,7 +122,7 @@ static void add_transfer(hr_arena *arena, hr_transfer *sum, const hr_transfer *p
     keep_texts(arena, &sum->reading.remarks.notes, &part->reading.remarks.notes);
     keep_texts(arena, &strategy->remarks.notes, &part->writing.strategy.remarks.notes);
     while (sum->reading.slices.count < part->reading.slices.count)
-        *HR_PUSH(arena, &sum->reading.slices) = "";
+        *HR_PUSH(arena, &sum->reading.slices) = "a slice of a round";
     HR_EACH (mapping, &part->mappings) {
         size_t index = find_or_add_mapping(arena, sum, mapping);
         hr_losses_add(&sum->mappings.items[index].losses, &mapping->losses);
@@ -140,11 +141,13 @@ static void add_transfer(hr_arena *arena, hr_transfer *sum, const hr_transfer *p
     }
 }
 
-void hr_sum_add(hr_arena *arena, hr_copy_plan *sum, const hr_copy_plan *round)
+void hr_sum_add(hr_arena *arena, hr_sum *self, const hr_copy_plan *round)
 {
+    hr_copy_plan *sum = &self->plan;
     sum->workers = HR_MAX(sum->workers, round->workers);
     HR_EACH (part, &round->transfers) {
-        hr_transfer *transfer = part->reading.table ? find_transfer(sum, part->writing.target.table.label) : NULL;
+        const char *target = part->writing.target.table.label;
+        hr_transfer *transfer = part->reading.table && target ? find_transfer(arena, self, target) : NULL;
         if (transfer)
             add_transfer(arena, transfer, part);
     }

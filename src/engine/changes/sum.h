@@ -2,9 +2,17 @@
  * with their number. */
 #pragma once
 
+#include "core/base/text_map.h"
 #include "engine/plan/plan.h"
 
-/* Adds a table that no round may ever load, unless the sum has it. */
-void hr_sum_list(hr_arena *arena, hr_copy_plan *sum, const char *source, const char *target, hr_mode mode);
+/* Starts zeroed, or with a plan that has not run. */
+typedef struct hr_sum {
+    hr_copy_plan plan;
+    hr_text_map by_target; /* of the first `indexed` transfers */
+    size_t indexed;
+} hr_sum;
 
-void hr_sum_add(hr_arena *arena, hr_copy_plan *sum, const hr_copy_plan *round);
+/* Adds a table that no round may ever load, unless the sum has it. */
+void hr_sum_list(hr_arena *arena, hr_sum *sum, const char *source, const char *target, hr_mode mode);
+
+void hr_sum_add(hr_arena *arena, hr_sum *self, const hr_copy_plan *round);

@@ -72,6 +72,8 @@ static hr_status find_published(const lookup *self, const hr_tables *tables, hr_
     HR_EACH (transfer, &plan->transfers) {
         hr_table *table = &tables->items[transfer->writing.number];
         transfer->options = *table->options;
+        transfer->has_transforms = table->options->transforms.count > 0;
+        transfer->has_asked_checks = table->options->checks.count || table->options->verify;
         transfer->reading.table = table;
         if (hr_record_plan(self->run, self->source, self->sink, transfer, err) != HR_OK)
             return tables->count > 1 ? hr_error_prepend(err, "%s: ", table->label) : err->status;

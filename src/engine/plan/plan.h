@@ -115,6 +115,7 @@ typedef struct hr_transfer {
     uint64_t rejected;
     hr_transformed transformed;
     hr_sync sync;
+    bool has_transforms, has_asked_checks; /* for the report, since a sum of rounds keeps no options */
 
     hr_column_record last_columns, next_columns;
 

@@ -34,12 +34,9 @@ hr_status hr_plan_reading(hr_planner *self, hr_table *table, const hr_design *de
 /* A transform may map two values to one, so a key that it changes may no longer be unique. */
 static void forget_changed_key(hr_table *table, const hr_transfer *transfer)
 {
-    const hr_fields *read = &transfer->reading.fields;
-    HR_EACH (field, read)
-        HR_EACH (step, &transfer->steps)
-            if (field == read->items + step->column && !step->only_filters && !step->keeps_distinct &&
-                hr_texts_contain(&table->key, field->name))
-                table->key_is_unique = false;
+    HR_EACH (step, &transfer->steps)
+        if (!step->keeps_distinct && hr_texts_contain(&table->key, transfer->mappings.items[step->column].source.name))
+            table->key_is_unique = false;
 }
 
 hr_status hr_plan_writing(hr_planner *self, hr_table *table, hr_source_columns *incoming, hr_transfer *transfer,

@@ -77,7 +77,7 @@ static void write_checks(hr_run *run, const hr_transfer *transfer, hr_verdict ve
     HR_EACH (check, &transfer->checks)
         if (check->verdict == verdict)
             *HR_PUSH(&run->arena, &names) = hr_check_names[check->spec->kind];
-    if (names.count && (transfer->options.checks.count || transfer->options.verify))
+    if (names.count && transfer->has_asked_checks)
         hr_write_line(&run->text, title, hr_join(&run->arena, &names, ", "));
 }
 
@@ -102,7 +102,7 @@ static void report_table(hr_run *run, const hr_transfer *transfer)
     hr_json_count(&run->json, "rows_superseded", writing->result.repeated_rows);
     hr_json_count(&run->json, "rows_deleting", writing->result.deleted_rows);
     hr_json_text(&run->json, "kept_stage", hr_kept_stage(writing));
-    if (transfer->options.transforms.count) {
+    if (transfer->has_transforms) {
         hr_json_open(&run->json, "transformed", '{');
         hr_json_count(&run->json, "passed", transfer->transformed.passed);
         hr_json_count(&run->json, "failed", transfer->transformed.failed);

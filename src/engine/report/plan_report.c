@@ -1,6 +1,7 @@
 /* The plan command. */
 #include "core/base/json_writer.h"
 #include "engine/capture/mirror.h"
+#include "engine/capture/publish.h"
 #include "engine/capture/round.h"
 #include "engine/capture/styles.h"
 #include "engine/increment/increment.h"
@@ -222,17 +223,6 @@ static void report_plan(hr_run *run, const hr_sink *sink, const hr_copy_plan *pl
                      hr_format_counted(&run->arena, plan->workers, "worker"));
 }
 
-static hr_status examine(hr_capture_survey *survey, hr_error *err)
-{
-    hr_tables tables = {0};
-    HR_EACH (logged, &survey->logged)
-        *HR_PUSH(&survey->run->arena, &tables) = logged->table;
-    HR_TRY(survey->source.connector->source->describe(survey->source.handle, &tables, err));
-    for (size_t i = 0; i < tables.count; i++)
-        survey->logged.items[i].table = tables.items[i];
-    return hr_capture_examine(survey, err);
-}
-
 /* It takes no claim and no lock, so it also works beside a run that follows the log. */
 static hr_status plan_capture(hr_run *run, hr_error *err)
 {
@@ -245,9 +235,10 @@ static hr_status plan_capture(hr_run *run, hr_error *err)
     HR_TRY(hr_choose_tables(run, &survey.source, &rounds.sink, &tables, err));
     HR_TRY(hr_capture_survey_tables(&survey, &rounds.round, &rounds.sink, &tables, &(hr_stale_tables){0}, err));
     if (!survey.problems.count) {
-        HR_TRY(examine(&survey, err));
+        HR_TRY(survey.source.connector->source->describe(survey.source.handle, &tables, err));
+        HR_TRY(hr_capture_examine(&survey, &tables, err));
         hr_capture_review_mirror(&survey);
-        HR_TRY(hr_capture_round_plan(&round, err));
+        HR_TRY(hr_capture_plan(&round, err));
         HR_EACH (table, &survey.tables) {
             const char *warning = hr_style_warning(&run->arena, table);
             if (warning)

@@ -148,7 +148,7 @@ hr_status hr_make_drop_if(hr_arena *arena, const hr_texts *arguments, hr_step *s
     step->apply = apply;
     step->to = step->from;
     step->detail = self;
-    step->only_filters = step->sees_nulls = true;
+    step->only_filters = step->sees_nulls = step->keeps_distinct = true;
     self->value = hr_span_of(value);
     bool asks_for_null = strchr("=!", *test) && strcasecmp(value, "null") == 0;
     self->drops_null = self->dropped & UNORDERED ? !asks_for_null : asks_for_null;

@@ -31,7 +31,7 @@ struct hr_step {
     const char *declared; /* `to`, for people; NULL where the column keeps its type */
     bool only_filters, sees_nulls;
     bool is_mask;
-    bool keeps_distinct;   /* different values stay different */
+    bool keeps_distinct;   /* different values stay different, so a key stays one */
     bool is_conversion;    /* of the type alone, so its failures are not those of a transform */
     bool may_need_another; /* another conversion step may have to follow */
     hr_texts patterns;     /* for hr_value_format_by_pattern */

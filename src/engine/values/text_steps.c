@@ -145,6 +145,8 @@ hr_status hr_make_digest(hr_arena *arena, const hr_texts *arguments, hr_step *st
 {
     plan *self = begin(arena, step, digest);
     bool is_md5;
+    /* NULL gets the digest of empty text, and a pattern may leave out a part of a time. */
+    step->keeps_distinct = !step->from->nullable && !(hr_type_is_temporal(step->from) && step->patterns.count);
     HR_TRY(read_either(arguments->items[0], "md5", "sha1", &is_md5, err));
     self->digest = is_md5 ? EVP_md5() : EVP_sha1();
     return read_either(arguments->items[1], "upper", "lower", &self->is_upper, err);

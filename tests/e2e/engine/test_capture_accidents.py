@@ -94,7 +94,8 @@ def test_a_table_is_not_its_own_target(logged):
 
 def test_a_transform_may_not_make_one_key_of_two(logged, pg):
     logged.sql("CREATE TABLE t (id text PRIMARY KEY); INSERT INTO t VALUES ('a1'), ('b1')")
-    assert "another row" in capture(logged, pg, "--transform", "id=substr(0, 1)", status=2)
+    for transform in "substr(0, 1)", "parse(integer)":
+        assert "another row" in capture(logged, pg, "--transform", f"id={transform}", status=2)
     capture(logged, pg, "--transform", "id=digest(md5, lower)")
     logged.sql("DELETE FROM t WHERE id = 'a1'")
     capture(logged, pg, "--transform", "id=digest(md5, lower)")

@@ -208,6 +208,29 @@ def test_a_large_value_that_is_gone_stops_the_run(logged, pg, style, statement):
     assert lines(pg, "SELECT count(*) FROM t WHERE length(body) > 5000") == ["2"]
 
 
+@pytest.mark.parametrize("style", [APPEND, MARK])
+def test_a_large_value_that_is_not_loaded_may_be_gone(logged, pg, style):
+    logged.sql(LARGE)
+    capture(logged, pg, *style, "--columns", "id, note:remark")
+    logged.sql("UPDATE t SET note = 'b'; DELETE FROM t")
+    assert capture(logged, pg, *style, "--columns", "id, note:remark") == ""
+    assert lines(pg, "SELECT id FROM t WHERE remark = 'b' ORDER BY 1") == ["1", "2"]
+
+
+def test_a_generated_column_needs_the_large_value(logged, pg):
+    logged.sql(f"{LARGE}; ALTER TABLE t ADD size int GENERATED ALWAYS AS (length(body)) STORED")
+    capture(logged, pg, *APPEND, "--columns", "id, size")
+    logged.sql("UPDATE t SET note = 'b'; UPDATE t SET body = 'short'")
+    assert "REPLICA IDENTITY FULL" in capture(logged, pg, *APPEND, "--columns", "id, size", status=3)
+
+
+def test_the_bytes_count_the_large_values_that_are_fetched(logged, pg):
+    logged.sql(LARGE)
+    capture(logged, pg)
+    logged.sql("UPDATE t SET note = 'b'")
+    assert 10_000 < report("copy", logged, pg, "--table", "t", "--cdc")["bytes_read"] < 11_000
+
+
 def test_a_plan_and_the_first_run_warn_of_large_values(logged, pg):
     def warnings(command, *options):
         return "".join(report(command, logged, pg, "--table", "t", "--cdc", *options)["warnings"])

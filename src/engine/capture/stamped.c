@@ -1,4 +1,4 @@
-#include "engine/capture/history.h"
+#include "engine/capture/stamped.h"
 
 /* The sorter gives the highest version first, so a version starts with the complement of the change's number. */
 enum { TIME_OFFSET = 8, KIND_OFFSET = 16, VERSION_BYTES };
@@ -21,7 +21,7 @@ static hr_status add_event(hr_change_spool *spool, size_t table, hr_stamp_kind k
     return add(spool, hr_change_spool_identify(spool, table, cells, &spool->identity), cells, kind, err);
 }
 
-hr_status hr_history_add_gap(hr_change_spool *spool, size_t table, int64_t time, hr_error *err)
+hr_status hr_stamped_add_gap(hr_change_spool *spool, size_t table, int64_t time, hr_error *err)
 {
     spool->last_commit = time;
     return add_event(spool, table, HR_STAMP_GAP, err);
@@ -35,7 +35,7 @@ static hr_status take_truncate(hr_change_spool *spool, size_t index, hr_error *e
     return table->style == HR_CHANGES_APPEND ? add_event(spool, index, HR_STAMP_TRUNCATE, err) : HR_OK;
 }
 
-hr_status hr_history_take(hr_change_spool *spool, const hr_row_change *change, hr_error *err)
+hr_status hr_stamped_take(hr_change_spool *spool, const hr_row_change *change, hr_error *err)
 {
     hr_table_changes *table = &spool->tables[change->table];
     if (change->kind == HR_LOG_TRUNCATE)
@@ -74,35 +74,38 @@ static hr_status put_row(hr_change_spool *spool, hr_key_history *key, hr_error *
     return hr_change_spool_put(spool, key->table, hr_buffer_span(&key->row), &stamp, err);
 }
 
-hr_status hr_history_end_key(hr_change_spool *spool, hr_key_history *key, hr_error *err)
+hr_status hr_stamped_end_key(hr_change_spool *spool, hr_key_history *key, hr_error *err)
 {
     hr_table_changes *table = key->table;
     if (!table)
         return HR_OK;
     const hr_stamp *truncate = find_truncate(table, key->stamp.number);
-    table->lacks_large_value |= key->has_gaps && (truncate || key->stamp.kind == HR_STAMP_DELETE);
+    table->lacks_large_value |= key->has_unchanged && (truncate || key->stamp.kind == HR_STAMP_DELETE);
     if (truncate && key->stamp.kind != HR_STAMP_DELETE)
         key->stamp = (hr_stamp){truncate->time, .kind = HR_STAMP_DELETE};
     hr_status status = table->style == HR_CHANGES_MARK ? put_row(spool, key, err) : HR_OK;
     key->table = NULL;
     key->row.size = 0;
-    key->has_gaps = false;
+    key->has_unchanged = false;
     return status;
 }
 
-/* Takes a newer row of the key, and fills its unchanged cells from the last. Returns whether it has a value where the
- * last has none, which the source then no longer has. */
+/* Takes a newer row of the key, and fills its unchanged cells from the last. Returns whether it has overwritten a value
+ * that the last row lacks, which the source then no longer has either. */
 static bool take_cells(hr_key_history *key, hr_span row, bool follows_last)
 {
+    const hr_table_changes *table = key->table;
     const uint8_t *newer = row.data, *older = follows_last ? key->row.data : NULL;
-    bool overwrites_gap = false;
+    bool loses_value = false;
     key->spare.size = 0;
-    key->has_gaps = false;
-    for (size_t i = 0; i < key->table->columns; i++) {
+    key->has_unchanged = false;
+    for (size_t i = 0; i < table->columns; i++) {
         bool is_unchanged = hr_log_cell_size(newer) == HR_LOG_UNCHANGED;
         const uint8_t *cell = older && is_unchanged ? older : newer;
-        overwrites_gap |= older && !is_unchanged && hr_log_cell_size(older) == HR_LOG_UNCHANGED;
-        key->has_gaps |= hr_log_cell_size(cell) == HR_LOG_UNCHANGED;
+        if (!table->is_unread || !table->is_unread[i]) {
+            loses_value |= older && !is_unchanged && hr_log_cell_size(older) == HR_LOG_UNCHANGED;
+            key->has_unchanged |= hr_log_cell_size(cell) == HR_LOG_UNCHANGED;
+        }
         hr_buffer_append(&key->spare, cell, (size_t)(hr_log_cell_end(cell) - cell));
         newer = hr_log_cell_end(newer);
         older = older ? hr_log_cell_end(older) : NULL;
@@ -110,14 +113,14 @@ static bool take_cells(hr_key_history *key, hr_span row, bool follows_last)
     hr_buffer last = key->row;
     key->row = key->spare;
     key->spare = last;
-    return overwrites_gap;
+    return loses_value;
 }
 
-hr_status hr_history_seal_row(hr_change_spool *spool, hr_key_history *key, hr_table_changes *table,
+hr_status hr_stamped_seal_row(hr_change_spool *spool, hr_key_history *key, hr_table_changes *table,
                               const hr_sorter_row *row, hr_error *err)
 {
     if (key->table != table || hr_span_compare(row->identity, hr_buffer_span(&key->identity)) != 0) {
-        HR_TRY(hr_history_end_key(spool, key, err));
+        HR_TRY(hr_stamped_end_key(spool, key, err));
         key->identity.size = 0;
         hr_buffer_append(&key->identity, row->identity.data, row->identity.size);
     }
@@ -125,17 +128,17 @@ hr_status hr_history_seal_row(hr_change_spool *spool, hr_key_history *key, hr_ta
     hr_stamp_kind kind = row->version.data[KIND_OFFSET];
     bool is_row = kind == HR_STAMP_INSERT || kind == HR_STAMP_UPDATE;
     bool has_last = key->row.size && key->stamp.kind != HR_STAMP_DELETE && table->key.count;
-    bool marks = table->style == HR_CHANGES_MARK, had_gaps = key->has_gaps;
+    bool marks = table->style == HR_CHANGES_MARK, had_unchanged = key->has_unchanged;
     key->stamp = (hr_stamp){(int64_t)hr_load_be64(row->version.data + TIME_OFFSET), row->arrival, kind,
                             .is_partial = kind == HR_STAMP_DELETE ? table->key.count > 0 : !is_row};
     if (marks && kind == HR_STAMP_DELETE && has_last) {
         key->stamp.is_partial = false;
         return HR_OK;
     }
-    bool overwrites_gap = take_cells(key, row->values, has_last && kind == HR_STAMP_UPDATE);
+    bool loses_value = take_cells(key, row->values, has_last && kind == HR_STAMP_UPDATE);
     if (marks)
         return HR_OK;
-    table->lacks_large_value |= overwrites_gap || (had_gaps && kind != HR_STAMP_UPDATE);
+    table->lacks_large_value |= loses_value || (had_unchanged && kind != HR_STAMP_UPDATE);
     return put_row(spool, key, err);
 }
 
