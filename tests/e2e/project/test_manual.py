@@ -20,8 +20,8 @@ from testbed import airbyte
 
 REFERENCE = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES = [*REFERENCE, *sorted((ROOT / "docs").glob("*/*.md"))]
-# An indented line, with what continues it after a backslash or inside quotes.
-COMMAND = re.compile(r"^    ((?:headrace|printf) (?:\\\n|'[^']*'|[^\n'])*)", re.M)
+# An indented line or one after a prompt, with what continues it after a backslash or inside quotes.
+COMMAND = re.compile(r"^(?:    |\$ )((?:headrace|printf) (?:\\\n|'[^']*'|[^\n'])*)", re.M)
 SHOP = """
 CREATE SCHEMA sales;
 CREATE TABLE sales.visits AS SELECT 1 AS id;
@@ -84,7 +84,7 @@ class Stage:
             r"postgres://me@mirror/shop": lambda: self.mirror,
             r"postgres://me@staging/shop": lambda: self.staging,
             r"clickhouse://loader@ch/analytics": lambda: self.analytics.replace(":ch-secret", ""),
-            r"clickhouse://ch:8123/analytics|\$CH\b": lambda: self.analytics,
+            r"clickhouse://ch(:8123)?/analytics|\$CH\b": lambda: self.analytics,
             r"mysql://me@db/shop": lambda: self.mysql,
             r"sqlserver://me@db[^']*": lambda: self.fixture("tds").url,
             r"databend://\w+@[^']*": lambda: self.fixture("bend").url,
@@ -156,6 +156,17 @@ def test_the_commands_of_a_page_succeed(request, page, tmp_path):
     stage = Stage(request, page, tmp_path)
     for command in commands(page):
         stage.run(command)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_command_stands_where_no_test_runs_it(page):
+    prefixes = set(re.findall(r'^( *(?:\$ )?)headrace [a-z]+ (?:["\'$-]|\S*[:./]\S)', page.read_text(), re.M))
+    if page in REFERENCE:
+        assert prefixes <= {"    ", "$ "}
+    elif page.parent.name == "guides":
+        assert prefixes <= {"$ "}
+    else:
+        assert not prefixes
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,7 +5,7 @@
 #include "connectors/postgres/common/catalog.h"
 #include "formats/heap/heap.h"
 
-#define HR_PG_SEE_PAGES "see \"Reading by pages\" in docs/postgresql.md"
+#define HR_PG_SEE_PAGES "see docs/postgresql-pages.md"
 
 /* What holds for all tables of one transaction. Starts zeroed. */
 typedef struct hr_pg_page_access {

@@ -152,7 +152,7 @@ def test_partitions_with_their_own_order_of_columns(source, pg2):
 
 
 def test_the_manual_s_wrapper_allows_chosen_tables_with_no_superuser(pg, pg2):
-    manual = (ROOT / "docs/postgresql.md").read_text()
+    manual = (ROOT / "docs/postgresql-pages.md").read_text()
     wrapper = re.search(r"```sql\n(CREATE SCHEMA heap_pages.*?)```", manual, re.DOTALL).group(1)
     pg.sql(f"{LARGE} CREATE TABLE orders AS TABLE t; CREATE TABLE events AS TABLE t; ALTER TABLE t RENAME TO other")
     pg.sql("INSERT INTO orders SELECT o.* FROM orders o, generate_series(1, 10)")
