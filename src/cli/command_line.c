@@ -231,15 +231,20 @@ static bool is_datax_job(hr_arena *arena, const char *word)
            hr_datax_job_is(hr_buffer_span(&text));
 }
 
+static bool is_yaml(const char *word)
+{
+    const char *ending = strrchr(word, '.');
+    return hr_text_equal(ending, ".yaml") || hr_text_equal(ending, ".yml");
+}
+
 /* A state command's one address may also be a file or a folder of data, so the name's ending decides. */
 static bool names_job_file(command_line *line, const char *word)
 {
     if (!word || !may_be_job_file(&line->arena, word))
         return false;
-    const char *ending = strrchr(word, '.');
     if (line->named & HR_STATE_COMMANDS)
-        return hr_text_equal(ending, ".yaml") || hr_text_equal(ending, ".yml") ||
-               (hr_text_equal(ending, ".json") && !hr_settings_find(&line->settings, "state"));
+        return is_yaml(word) ||
+               (hr_text_equal(strrchr(word, '.'), ".json") && !hr_settings_find(&line->settings, "state"));
     return line->named & (HR_RUN_COMMAND | HR_PLAN);
 }
 
@@ -248,13 +253,18 @@ static hr_status take_job_file(command_line *line, hr_error *err)
     const char *word = line->addresses.count == 1 ? line->addresses.items[0] : NULL;
     if (names_job_file(line, word))
         line->job_file = hr_text_equal(word, "-") ? "/dev/stdin" : word;
+    if (word && is_yaml(word) && line->named == HR_COPY)
+        return hr_fail(err, HR_ERR_USAGE, "copy takes a source and a target; give a job file to `headrace run`");
+    if (word && is_yaml(word) && line->named == HR_SHOW_HISTORY)
+        return hr_fail(err, HR_ERR_USAGE, "history takes the address of a target, and not a job file");
     if (line->named == HR_RUN_COMMAND && line->addresses.count > 1)
         line->is_datax |= is_datax_job(&line->arena, line->addresses.items[0]);
     if (line->named == HR_RUN_COMMAND && line->is_datax && !line->job_file)
         return hr_fail(err, HR_ERR_USAGE, "run takes one job file, by its path");
     if (line->addresses.count > 2)
         return hr_fail(err, HR_ERR_USAGE,
-                       "there are more than two addresses; put quotes around a value that has spaces or a *");
+                       "there are more than two addresses; name a table with --table, and put quotes around a value "
+                       "that has spaces or a *");
     if (line->named == HR_GRAPH_COMMAND && line->addresses.count)
         return hr_fail(err, HR_ERR_USAGE, "graph takes only options; name its file with --config FILE");
     return line->job_file ? read_job_file(line, err) : HR_OK;

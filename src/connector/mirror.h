@@ -10,6 +10,7 @@ typedef struct hr_mirror_spec {
     bool skips_large_objects;
     bool lists_tables; /* it takes those that --table names, and not all but those of --exclude */
     bool has_masks;
+    bool keeps_going; /* without the tables that fail */
 } hr_mirror_spec;
 
 typedef struct hr_mirror_ops {

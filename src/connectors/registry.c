@@ -42,6 +42,8 @@ static bool takes_path(const hr_connector *connector, const char *address)
 hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **connector, hr_error *err)
 {
     const char *url = endpoint->url;
+    if (!*url)
+        return hr_fail(err, HR_ERR_USAGE, "the %s is empty; if it comes from a variable, set that", endpoint->role);
     size_t length = strspn(url, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+");
     /* An object's URL is a path, whose ending chooses the connector. */
     bool is_url = hr_text_starts(url + length, "://") && !hr_storage_of(url)->is_remote;
@@ -69,6 +71,11 @@ hr_status hr_connector_find(const hr_endpoint *endpoint, const hr_connector **co
         }
     }
     const char *given = is_url ? hr_format(endpoint->arena, "%.*s://", (int)length, url) : "";
+    if (hr_text_equal(given, "http://") || hr_text_equal(given, "https://"))
+        return hr_fail(err, HR_ERR_USAGE,
+                       "the %s starts with %s, which names no kind of database; write clickhouse:// (clickhouses:// "
+                       "for TLS), databend:// or s3:// in its place, or download the file first",
+                       endpoint->role, given);
     return hr_fail(err, HR_ERR_USAGE, "the %s must be a file's path, or a URL that starts with one of %s%s%s%s",
                    endpoint->role, hr_join(endpoint->arena, &known, ", "), is_url ? ", not " : "", given,
                    is_url ? hr_suggest(endpoint->arena, given, &known) : "");

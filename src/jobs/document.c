@@ -83,6 +83,8 @@ static hr_status fail_to_parse(const reader *self, hr_error *err)
     if (strstr(problem, "cannot start any token") || strstr(problem, "mapping values are not allowed"))
         hr_error_append(err,
                         "; indent with spaces, and put quotes around a value that starts with a sign or holds \": \"");
+    else if (strstr(problem, "expected '-' indicator") || strstr(problem, "expected key"))
+        hr_error_append(err, "; the keys of one item must start in the same column");
     return hr_error_at(err, (int)parser->problem_mark.line + 1);
 }
 

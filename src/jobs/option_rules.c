@@ -255,6 +255,9 @@ hr_status hr_options_check(const hr_request *request, hr_command command, hr_err
     if ((unsigned)command & HR_STATE_COMMANDS && request->target)
         return check_state_of_job(request, command, err);
     bool takes_two = (unsigned)command & HR_READING;
+    if (!request->source && !takes_two)
+        return hr_fail(err, HR_ERR_USAGE, "%s needs the address of a %s", name,
+                       command == HR_INSPECT ? "source" : "target");
     if (!request->source || takes_two != (request->target != NULL))
         return hr_fail(err, HR_ERR_USAGE, "%s takes %s", name,
                        takes_two               ? "a source and a target"

@@ -153,6 +153,9 @@ hr_status hr_sql_fail_no_table(hr_arena *arena, const char *role, const char *te
     HR_EACH (table, all)
         if (table->name == nearest)
             return hr_fail(err, HR_ERR_USAGE, "the %s has no table %s; did you mean %s?", role, text, table->label);
+    if (strchr(text, ','))
+        return hr_fail(err, HR_ERR_USAGE, "the %s has no table %s; for several tables, give --table once for each",
+                       role, text);
     return hr_fail(err, HR_ERR_USAGE, "the %s has no table %s%s; `headrace inspect` lists those that it has", role,
                    name->has_wildcard ? "that matches " : "", text);
 }

@@ -57,7 +57,9 @@ static hr_status check_matched(hr_run *run, const hr_texts *matched, hr_error *e
                 hr_texts_add_once(&run->arena, &unmatched, *text);
     HR_EACH (text, &unmatched) {
         if (!strchr(*text, '*'))
-            return hr_fail(err, HR_ERR_USAGE, "--exclude %s names none of the tables that would be read", *text);
+            return hr_fail(
+                err, HR_ERR_USAGE,
+                "--exclude %s names none of the tables that would be read; mend its spelling, or leave it out", *text);
         hr_log(&run->context, HR_LEVEL_INFO, "--exclude %s matches no table", *text);
     }
     return HR_OK;

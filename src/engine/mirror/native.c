@@ -135,8 +135,8 @@ hr_status hr_mirror_begin_natively(hr_run *run, const hr_source *source, hr_sink
     HR_EACH_TABLE_OPTIONS (options, request)
         lists_tables &= !hr_texts_contain(&options->tables, "*.*");
     const hr_mirror_spec spec = {
-        request->take_over, request->mirrors_owners, request->mirrors_grants, request->skips_large_objects,
-        lists_tables,       request->masks.count > 0};
+        request->take_over, request->mirrors_owners,  request->mirrors_grants, request->skips_large_objects,
+        lists_tables,       request->masks.count > 0, request->keep_going};
     HR_TRY(mirror->begin(source->handle, sink->handle, &spec, tables, err));
     hr_sink_ops ops = mirror->sink();
     hr_connector *connector = hr_arena_copy(&run->arena, sink->connector, sizeof *connector);

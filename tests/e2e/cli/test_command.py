@@ -129,7 +129,11 @@ def test_version():
         ("copy PG CH --table t --every 1s --metrics PG", "takes HOST:PORT"),
         ("stat show CH", "did you mean state?"),
         ("state CH", "write `state show TARGET` or"),
-        ("state show", "state show takes a target and no source"),
+        ("state show", "state show needs the address of a target"),
+        ("history PG CH", "history takes a target and no source"),
+        ("history job.yaml", "not a job file"),
+        ("copy job.yaml", "give a job file to `headrace run`"),
+        ("inspect https://127.0.0.1/shop", "write clickhouse://"),
         ("state reset PG CH --into t", "state reset takes a target and no source"),
         ("state reset CH", "state reset needs --into"),
         ("state show CH --mode append", "state show does not take --mode"),
@@ -342,3 +346,9 @@ def test_max_row_bytes(request, ch, source, query):
     assert "--max-row-bytes" in refusal(*job, "--max-row-bytes", "64KiB")
     assert ch.tables() == []
     assert copy(*job, "--max-row-bytes", "1MiB")["rows_written"] == 1
+
+
+def test_an_unset_variable_and_a_list_of_tables_are_explained(lite):
+    assert "the source is empty" in headrace("inspect", "", status=2).stderr
+    lite.sql("CREATE TABLE orders (id int)")
+    assert "--table once for each" in headrace("inspect", lite, "--table", "orders,customers", status=2).stderr

@@ -309,6 +309,7 @@ MISTAKES = [
     ('  - where: "a\\0b"', 4, "an escape stands for NUL", False),
     ("  - into: a\0", 4, "not UTF-8", False),
     (f"  - into: a\n    where: {SECRET}: b\n    mode: append", 5, "the syntax is wrong", False),
+    ("  - into: a\n  mode: append", 5, "must start in the same column", False),
     ("---\ntables: [a]", 5, "a second document", False),
 ]
 

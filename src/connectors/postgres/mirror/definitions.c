@@ -142,7 +142,10 @@ static hr_status apply_choice(const hr_pg_mirror *self, const choice *chosen, hr
     if (lacking || concerns_database(definition) || is_our_publication(definition))
         definition->timing = HR_PG_LEFT_OUT;
     bool goes_with_table = object && object->parent && hr_text_map_get(&chosen->left_out, object->parent->label);
-    if (cause && cause != object && object->definition == definition && object->whole == object && !goes_with_table)
+    /* After a table has failed, the run goes on only to find further faults, and so leaves nothing out. */
+    bool will_publish = self->spec.keeps_going || self->tables->count == self->chosen.count;
+    if (cause && cause != object && object->definition == definition && object->whole == object && !goes_with_table &&
+        will_publish)
         hr_log(self->pg->context, HR_LEVEL_INFO, "leaving out the %s, which needs the %s", object->label, cause->label);
     return HR_OK;
 }

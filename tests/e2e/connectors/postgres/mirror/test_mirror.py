@@ -162,6 +162,12 @@ def test_an_excluded_table_takes_along_what_needs_it(pg, pg2):
     assert "needs the table public.orders, which is left out" in refused(pg, pg2, "--exclude", "orders")
 
 
+def test_a_run_that_fails_does_not_say_that_it_leaves_something_out(pg, pg2):
+    pg.sql("CREATE TABLE a (x int NOT NULL); CREATE TABLE b (y int); CREATE VIEW v AS TABLE a")
+    assert "leaving out" not in headrace("mirror", pg, pg2, "--mask", "x=null", status=2).stderr
+    assert "leaving out the view" in headrace("mirror", pg, pg2, "--mask", "x=null", "--keep-going", status=6).stderr
+
+
 def test_each_table_can_have_options_of_its_own(pg, pg2, tmp_path):
     pg.sql(
         """CREATE TABLE people (id int PRIMARY KEY, name text, note text DEFAULT 'none');
