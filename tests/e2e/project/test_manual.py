@@ -160,7 +160,11 @@ def test_the_commands_of_a_page_succeed(request, page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_command_stands_where_no_test_runs_it(page):
-    prefixes = set(re.findall(r'^( *(?:\$ )?)headrace [a-z]+ (?:["\'$-]|\S*[:./]\S)', page.read_text(), re.M))
+    prefixes = set(
+        re.findall(
+            r"^( *(?:\$ )?)headrace (?:copy|mirror|plan|diff|inspect|state|history|run|graph) ", page.read_text(), re.M
+        )
+    )
     if page in REFERENCE:
         assert prefixes <= {"    ", "$ "}
     elif page.parent.name == "guides":

@@ -296,7 +296,7 @@ static void pass_masked_numbers(wave *rest, const hr_writing *writing)
     if (!hr_fields_have_masks(&writing->spec.fields))
         return;
     HR_EACH (definition, &rest->mirror->definitions)
-        if (hr_pg_defines(definition, "TABLE") &&
+        if (hr_pg_defines(definition, "TABLE") && hr_pg_is_staged(definition) &&
             hr_text_equal(staged_name(rest->mirror, definition->entry), writing->strategy.stage))
             table = definition;
     HR_EACH (field, &writing->spec.fields)

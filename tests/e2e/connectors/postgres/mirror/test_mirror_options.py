@@ -104,6 +104,12 @@ def test_no_table_is_dropped_unasked_or_unnamed(pg, pg2):
     assert "has left the source: public." in notes
 
 
+def test_a_masked_mirror_can_leave_out_all_tables_of_a_schema(pg, pg2):
+    pg.sql("CREATE SCHEMA audit; CREATE TABLE audit.log (id serial); CREATE TABLE t AS SELECT 'a'::text AS name")
+    mirror(pg, pg2, "--exclude", "audit.*", "--mask", "name=constant(b)")
+    assert pg2.rows("SELECT name, to_regclass('audit.log') IS NULL FROM t") == [["b", "t"]]
+
+
 def test_a_computed_column_is_masked_by_its_inputs(pg, pg2):
     pg.sql(
         "CREATE TABLE t (name text, loud_name text GENERATED ALWAYS AS (upper(name)) STORED); INSERT INTO t VALUES ('a')"
