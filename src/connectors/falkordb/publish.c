@@ -129,8 +129,10 @@ hr_status hr_graph_swap(hr_graph_session *session, hr_error *err)
     hr_graph_deleted_forget(session);
     HR_EACH (key, &old_lists)
         HR_FALKOR_ADD(client, "DEL", *key);
-    HR_EACH (load, &session->loads)
+    HR_EACH (load, &session->loads) {
         hr_graph_waiting_publish(session, load, client);
+        hr_graph_count_run(session, load);
+    }
     HR_FALKOR_ADD(client, "EXEC");
     hr_context unstoppable = hr_context_unstoppable(session->context, session->context->timeout);
     HR_USE_CONTEXT(client->context, &unstoppable);

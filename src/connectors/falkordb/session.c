@@ -1,5 +1,8 @@
 #include "connectors/falkordb/session.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "core/base/context_scope.h"
 #include "core/base/random.h"
 
@@ -123,6 +126,33 @@ hr_status hr_graph_start_epoch(hr_graph_session *session, hr_error *err)
 {
     session->epoch = hr_graph_new_epoch(session, true);
     return HR_FALKOR_CALL(&session->control, err, "SET", hr_graph_own_key(session, "epoch"), session->epoch);
+}
+
+hr_status hr_graph_read_runs(hr_graph_session *session, hr_graph_load *load, const char *name, hr_error *err)
+{
+    const char *runs;
+    load->runs_key = hr_graph_own_key(session, hr_format(session->arena, "runs:%s", name));
+    HR_TRY(get(session, load->runs_key, &runs, err));
+    load->runs = runs ? strtoull(runs, NULL, 10) : 0;
+    return HR_OK;
+}
+
+void hr_graph_count_run(hr_graph_session *session, hr_graph_load *load)
+{
+    if (load->runs_key)
+        HR_FALKOR_ADD(&session->control, "SET", load->runs_key, hr_format(session->arena, "%" PRIu64, ++load->runs));
+}
+
+/* The count must not reach a server that has restarted since the rows were written. So the connection is renewed
+ * before the lock shows that it has not, and never afterwards. */
+hr_status hr_graph_count_merge(hr_graph_session *session, hr_graph_load *load, hr_error *err)
+{
+    if (!load->runs_key)
+        return HR_OK;
+    HR_TRY(HR_FALKOR_CALL(&session->control, err, "PING"));
+    HR_TRY(hr_graph_check_lock(session, err));
+    hr_graph_count_run(session, load);
+    return hr_falkor_run(&session->control, false, err);
 }
 
 hr_status hr_graph_has_any(hr_graph_session *session, const hr_graph_load *load, bool *has_any, hr_error *err)

@@ -13,6 +13,11 @@ typedef struct hr_graph_load {
     const hr_graph_shape *shape;
     const char *id; /* the same in each run of this mapping, and unique among mappings */
 
+    /* The server counts the runs that have written its rows. After a crash it may come back with an older graph, and
+     * then has a lower count than the state file. */
+    const char *runs_key; /* NULL where each run reads all rows anyway */
+    uint64_t runs;
+
     /* Its copy fills in these. */
     const char *state; /* the engine's state document, which the copy also reads; or NULL */
     bool starts_from_now;
@@ -80,6 +85,13 @@ const char *hr_graph_own_key(const hr_graph_session *session, const char *word);
  */
 const char *hr_graph_new_epoch(const hr_graph_session *session, bool follows_purge);
 hr_status hr_graph_start_epoch(hr_graph_session *session, hr_error *err) HR_MUST_CHECK;
+
+/* The first reads a load's count of runs, which is kept under this name. The second adds the command that raises it to
+ * the control connection's request, and the third raises it at once. */
+hr_status hr_graph_read_runs(hr_graph_session *session, hr_graph_load *load, const char *name, hr_error *err)
+    HR_MUST_CHECK;
+void hr_graph_count_run(hr_graph_session *session, hr_graph_load *load);
+hr_status hr_graph_count_merge(hr_graph_session *session, hr_graph_load *load, hr_error *err) HR_MUST_CHECK;
 
 /* Whether any run of ours has ever purged the graph, or a part of it. */
 bool hr_graph_was_purged(const hr_graph_session *session);

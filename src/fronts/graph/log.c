@@ -95,11 +95,14 @@ static hr_status resume(hr_graph_log *self, hr_error *err)
         HR_TRY(self->log.ops->resume(self->log.handle, self->job.from, &lost, err));
     self->start = lost ? NULL : self->job.from;
     HR_EACH (follower, &self->followers) {
+        if (follower->is_set_back && follower->has_rows)
+            return fail_missed(self, NULL, "the graph is older than the state file, as after a crash of its server",
+                               err);
         hr_logged_table *table = table_of(self, follower);
         const char *gap = lost ? lost : find_gap(self, follower);
         if (gap && follower->has_rows)
             return fail_missed(self, lost ? NULL : table, gap, err);
-        follower->is_new = gap || follower->is_purged;
+        follower->is_new = gap || follower->is_purged || follower->is_set_back;
         if (follower->is_new)
             continue;
         table->position = follower->stored.at;

@@ -14,8 +14,9 @@ typedef struct hr_graph_follower {
     const hr_graph_mapping *mapping;
     const hr_request *request;
     hr_graph_progress *progress;
-    bool is_purged; /* in this run, or the whole graph is made anew */
-    bool has_rows;  /* in the graph, once any purge is done */
+    bool is_purged;   /* in this run, or the whole graph is made anew */
+    bool has_rows;    /* in the graph, once any purge is done */
+    bool is_set_back; /* the server has lost changes that the position has passed */
 
     hr_log_position stored;
     size_t table; /* among the logged ones */

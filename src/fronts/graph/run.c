@@ -30,7 +30,8 @@ typedef struct mapping_run {
     hr_totals totals;
     bool is_purged, has_started;
     bool is_absent;     /* the graph is known to have none of its rows */
-    bool has_lost_rows; /* a purge has removed some of its rows, so it must read all again */
+    bool is_set_back;   /* the server has lost what an earlier run wrote of it */
+    bool has_lost_rows; /* by that or by a purge, so it must read all again */
 } mapping_run;
 
 typedef struct runner {
@@ -188,6 +189,10 @@ static void restore_progress(runner *self, mapping_run *step)
         own = hr_text_equal(load->id, progress->id) ? load : own;
         same_name = hr_text_equal(load->name, name) ? load : same_name;
     }
+    uint64_t runs = own && step->load->runs_key ? own->runs : 0;
+    step->is_set_back = !self->is_bulk && runs > step->load->runs;
+    step->has_lost_rows |= step->is_set_back;
+    step->load->runs = HR_MAX(step->load->runs, runs);
     size_t same_names = 0;
     HR_EACH (other, &self->steps)
         same_names += hr_text_equal(other->mapping->shape.name, name);
@@ -198,6 +203,7 @@ static void restore_progress(runner *self, mapping_run *step)
     else if (may_hold && !same_name && same_names == 1 && !hr_graph_was_purged(&self->session))
         progress->inherited = watermark;
     progress->log = same_name ? same_name->log : NULL;
+    progress->runs = runs;
     if (!step->mapping->skips_first_load || !step->request.first_table.cursor)
         progress->since = NULL;
     else if (same_name)
@@ -211,6 +217,8 @@ static hr_status notice_removal(runner *self, mapping_run *step, hr_error *err)
 {
     bool has_any = true;
     bool resumes = step->request.first_table.cursor || step->mapping->follows_log;
+    if (resumes && self->config->saves_state)
+        HR_TRY(hr_graph_read_runs(&self->session, step->load, progress_id(self, step), err));
     if (!self->is_bulk && resumes && !step->mapping->skips_first_load)
         HR_TRY(hr_graph_has_any(&self->session, step->load, &has_any, err));
     step->has_lost_rows |= !has_any;
@@ -225,6 +233,10 @@ static hr_status read_state(runner *self, hr_error *err)
     HR_EACH (step, &self->steps) {
         HR_TRY(notice_removal(self, step, err));
         restore_progress(self, step);
+        if (step->is_set_back && !step->mapping->follows_log)
+            hr_log(&self->context, HR_LEVEL_WARNING,
+                   "mapping %s reads all rows: the graph is older than the state file, as after a crash of its server",
+                   step->progress.name);
     }
     HR_EACH (step, &self->steps) {
         const hr_graph_progress *progress = &step->progress;
@@ -307,8 +319,9 @@ static hr_status read_log(runner *self, hr_error *err)
     HR_EACH (step, &self->steps) {
         bool is_purged = step->is_purged || self->is_bulk;
         if (step->mapping->follows_log)
-            *HR_PUSH(self->arena, &log->followers) = (hr_graph_follower){step->mapping, &step->request, &step->progress,
-                                                                         is_purged, !is_purged && !step->is_absent};
+            *HR_PUSH(self->arena, &log->followers) = (hr_graph_follower){
+                step->mapping,    &step->request, &step->progress, is_purged, !is_purged && !step->is_absent,
+                step->is_set_back};
     }
     if (log->followers.count)
         HR_TRY(hr_graph_log_read(log, err));
@@ -351,6 +364,7 @@ static void advance(runner *self, mapping_run *step)
     const char *watermark = load->has_newest ? hr_graph_format_watermark(self->arena, load->newest) : NULL;
     step->progress.bookmarks = step->follower ? LOADED : load->state;
     step->progress.inherited = NULL;
+    step->progress.runs = load->runs;
     if (watermark)
         hr_graph_set_watermark(self->arena, &self->state, step->progress.name, watermark);
     if (load->waiting)
@@ -421,6 +435,9 @@ static hr_status await(runner *self, mapping_run *step, hr_error *err)
     HR_TRY(hr_graph_await(&self->session, show_writing, self, err));
     if (self->is_bulk)
         return HR_OK;
+    /* A run with nothing new has nothing to lose. */
+    if (step->totals.rows_read || step->is_set_back)
+        HR_TRY(hr_graph_count_merge(&self->session, step->load, err));
     advance(self, step);
     return save_state(self, err);
 }

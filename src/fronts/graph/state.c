@@ -71,7 +71,7 @@ hr_status hr_graph_state_read(hr_arena *arena, const char *path, hr_graph_state 
         hr_graph_progress load = {text_of(arena, item, "id"),        text_of(arena, item, "name"),
                                   text_of(arena, item, "epoch"),     text_of(arena, item, "bookmarks"),
                                   text_of(arena, item, "inherited"), text_of(arena, item, "since"),
-                                  text_of(arena, item, "log")};
+                                  text_of(arena, item, "log"),       hr_cell_count(text_of(arena, item, "runs"))};
         if (!load.id || !load.name ||
             (load.bookmarks && !hr_token_first(hr_token_member(item, "bookmarks"), HR_TOKEN_OBJECT)))
             return fail_damaged(path, "has a damaged member \"headrace\"", err);
@@ -89,6 +89,10 @@ static void format_load(hr_buffer *out, const hr_graph_progress *load, const cha
     for (size_t i = 0; i < HR_COUNT(members); i++)
         if (members[i][1])
             hr_json_text(out, members[i][0], members[i][1]);
+    if (load->runs) {
+        hr_json_key(out, "runs");
+        hr_buffer_printf(out, "%" PRIu64, load->runs);
+    }
     if (load->bookmarks) {
         hr_json_key(out, "bookmarks");
         hr_buffer_puts(out, load->bookmarks);

@@ -12,6 +12,7 @@ typedef struct hr_graph_progress {
     const char *inherited; /* a watermark of the original, to go on from while there are no bookmarks */
     const char *since;     /* the time at which a mapping without a first load began */
     const char *log;       /* its position in the source's log, as JSON */
+    uint64_t runs;         /* as in hr_graph_load */
 } hr_graph_progress;
 
 /* Any text may be NULL. */

@@ -1,5 +1,6 @@
 """A graph of a test's own, read with redis-cli, and the configs that load it."""
 
+import contextlib
 import json
 
 from support import finish, start, unique_name
@@ -55,8 +56,17 @@ class Graph:
         return [row[0] for row in self.rows(cypher)]
 
     def stored_keys(self):
-        """The graph's and ours beside it, without the graph's name."""
-        return sorted(key.replace(self.name, "") for key in self.server.command("KEYS", f"*{self.name}*"))
+        """The graph's and ours beside it, without the graph's name, and without the mappings' counts of runs."""
+        keys = self.server.command("KEYS", f"*{self.name}*")
+        return sorted(key.replace(self.name, "") for key in keys if ":runs:" not in key)
+
+    @contextlib.contextmanager
+    def forgetting(self):
+        """What happens within is lost, as the server crashes and comes back with a snapshot. It must be the test's own."""
+        self.server.command("SAVE")
+        yield
+        self.server.crash()
+        self.server.restart()
 
     def content(self):
         """Every node and edge, with the type of each property."""
