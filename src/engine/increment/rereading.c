@@ -99,14 +99,16 @@ static bool *choose_ranges(const hr_late_rows *late, const hr_watermark *old, co
     const hr_range_comparison *comparison = &late->comparison;
     bool *is_read = HR_NEW(comparison->cursor->arena, bool, comparison->old_count);
     bool takes_newer = needs_newer_rows(transfer, repeats);
-    /* Rows that were purged from the target would come back. */
-    bool takes_doubtful = repeats != HR_REPEATS_REPLACE && !old->target.has_shrunk;
-    uint64_t doubtful = 0, newer = 0;
+    uint64_t doubtful = 0, newer = 0, loaded = old->boundary.rows;
     size_t unread_end = comparison->old_count;
     for (size_t i = comparison->old_count; i-- > 0;) {
         const hr_compared_range *range = &comparison->ranges.items[i];
         newer += range->now.rows;
         uint64_t cost = takes_newer ? newer : doubtful + range->now.rows;
+        /* Rows that were purged from the target would come back. Those that it has left are taken to be the newest. */
+        loaded += range->then.rows;
+        bool is_purged = old->target.has_shrunk && loaded > old->target.size;
+        bool takes_doubtful = repeats != HR_REPEATS_REPLACE && !is_purged;
         bool is_doubtful = range->change == HR_SHRUNK && takes_doubtful && cost <= MOST_DOUBTFUL_ROWS;
         doubtful = is_doubtful ? cost : doubtful;
         is_read[i] = is_doubtful || range->change >= (late->has_started_over ? HR_SHRUNK : HR_EDITED);

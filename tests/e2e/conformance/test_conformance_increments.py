@@ -65,6 +65,18 @@ def test_a_delete_does_not_hide_a_late_row(route, key):
     assert rows_of(route.target) == sorted([*loaded, ["201", "201", "late"], ["202", "1001", "late"]])
 
 
+@pytest.mark.parametrize("route", ["ch-lite", "lite-pg"], indirect=True)
+@either_way
+def test_a_delete_does_not_hide_a_late_row_from_a_target_that_is_purged(route, key):
+    create(route.source, "t", COLUMNS, *numbered(1, 200))
+    sync(route, *key)
+    route.target.sql("DELETE FROM t WHERE id <= 50")
+    route.source.sql("DELETE FROM t WHERE id IN (20, 99, 100, 101, 102)")
+    add(route.source, "201, 1001, 'late'")
+    sync(route, *key)
+    assert route.ids() == list(range(51, 202))
+
+
 @every_database
 @pytest.mark.parametrize("purge", ["1 = 1", "id < 3"])
 def test_an_append_keeps_the_rows_that_the_source_has_purged(route, purge):
