@@ -4,6 +4,7 @@ from campaign.databases.base import NULL, Database, Rows
 from campaign.databases.clickhouse import ClickHouseDatabase
 from campaign.databases.databend import DatabendDatabase
 from campaign.databases.delta import DeltaFolder
+from campaign.databases.falkordb import Graph
 from campaign.databases.folders import Bucket, Folder
 from campaign.databases.mysql import MySqlDatabase
 from campaign.databases.postgres import PostgresDatabase
@@ -18,6 +19,7 @@ __all__ = [
     "DatabendDatabase",
     "DeltaFolder",
     "Folder",
+    "Graph",
     "MySqlDatabase",
     "PostgresDatabase",
     "Rows",

@@ -36,8 +36,11 @@ class Database:
     def rows(self, sql: str) -> Rows:
         return [tuple(line.split("\t")) for line in self.sql(sql).splitlines()]
 
+    def select(self, table: str, columns: str) -> Rows:
+        return self.rows(f"SELECT {columns} FROM {table}")
+
     def content(self, table: str) -> Rows:
-        return self.rows(f"SELECT * FROM {table}")
+        return self.select(table, "*")
 
     def tables(self) -> set[str]:
         """All but the one for headrace's state, so a stage that was left behind shows."""

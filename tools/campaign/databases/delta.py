@@ -12,13 +12,13 @@ class DeltaFolder(Database):
     def __init__(self, folder: Path) -> None:
         self.folder, self.url = folder, f"delta:{folder}/*"
 
-    def content(self, table: str) -> Rows:
+    def select(self, table: str, columns: str) -> Rows:
         import pyarrow as pa
         from deltalake import DeltaTable, QueryBuilder
 
         if table not in self.tables():
             raise ServerError(f"{table} does not exist")
-        query = QueryBuilder().register("t", DeltaTable(self.folder / table)).execute("SELECT * FROM t")
+        query = QueryBuilder().register("t", DeltaTable(self.folder / table)).execute(f"SELECT {columns} FROM t")
         rows = pa.table(query.read_all()).to_pylist()
         return [tuple(NULL if value is None else str(value) for value in row.values()) for row in rows]
 

@@ -11,9 +11,10 @@ from campaign.databases.base import Database
 from campaign.databases.clickhouse import ClickHouseDatabase
 from campaign.databases.databend import DatabendDatabase
 from campaign.databases.delta import DeltaFolder
+from campaign.databases.falkordb import Graph
 from campaign.databases.folders import Bucket, Folder
 from campaign.databases.sqlite import SqliteDatabase
-from testbed import ClickHouse, Databend, MariaDB, MinIO, MySQL, Postgres
+from testbed import ClickHouse, Databend, FalkorDB, MariaDB, MinIO, MySQL, Postgres
 from testbed.process import Server
 
 # How the server of each system starts, and how it gets a database with a given name.
@@ -24,6 +25,7 @@ SERVED: dict[str, tuple[Callable[[], Server], Callable[[Any, str], Database]]] =
     "clickhouse": (ClickHouse, ClickHouseDatabase),
     "clickhouse-25.8": (lambda: ClickHouse(version="25.8"), ClickHouseDatabase),
     "databend": (Databend, DatabendDatabase),
+    "falkordb": (FalkorDB, Graph),
     "minio": (MinIO, Bucket),
 }
 LOCAL: dict[str, Callable[[Path], Database]] = {"sqlite": SqliteDatabase, "delta": DeltaFolder, "folder": Folder}

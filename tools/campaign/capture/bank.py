@@ -1,11 +1,10 @@
 """A source's tables, and random transactions and schema changes on them."""
 
 import random
-import re
 from collections.abc import Callable
 
 from campaign.databases import Database, PostgresDatabase
-from testbed import ServerError
+from campaign.writers import attempt, pause
 
 ACCOUNTS, OPENING_BALANCE, KEYS = 20, 1000, 60
 
@@ -15,11 +14,12 @@ TOTALS = """SELECT (SELECT sum(balance) FROM checking) + (SELECT sum(balance) FR
                    (SELECT sum(balance) FROM savings) - (SELECT sum(amount) FROM ledger)"""
 RIGHT_TOTALS: tuple[str, ...] = (str(2 * ACCOUNTS * OPENING_BALANCE), str(ACCOUNTS * OPENING_BALANCE))
 
-# What writers meet among themselves, and when their server crashes.
-EXPECTED_ERRORS = re.compile(
-    "deadlock|lock wait timeout|duplicate|connect|terminating|gone away|shutting down|starting up|definition has changed",
-    re.IGNORECASE,
-)
+KEYLESS = frozenset({"ledger", "tags"})
+
+
+def key_size(table: str) -> int:
+    """How many of a table's first columns tell its rows apart."""
+    return 2 if table == "pairs" or table in KEYLESS else 1
 
 
 class Bank:
@@ -41,10 +41,11 @@ class Bank:
         self.comparable.clear()
         self.recent.clear()
 
-    def create(self) -> None:
+    def create(self, *, logs_large_values: bool) -> None:
         accounts = ", ".join(f"({n}, {OPENING_BALANCE})" for n in range(ACCOUNTS))
         items = ", ".join(f"({n}, {n}, 'first', 0, repeat('{n:04}', 900))" for n in range(0, KEYS, 2))
         whole_rows = "ALTER TABLE ledger REPLICA IDENTITY FULL; ALTER TABLE tags REPLICA IDENTITY FULL;"
+        whole_rows += "ALTER TABLE items REPLICA IDENTITY FULL;" if logs_large_values else ""
         out_of_line = "ALTER TABLE items ALTER body SET STORAGE EXTERNAL;"
         self.database.sql(f"""
             CREATE TABLE checking (id int PRIMARY KEY, balance bigint NOT NULL);
@@ -59,14 +60,11 @@ class Bank:
             INSERT INTO ledger VALUES (0, 0);
             INSERT INTO items VALUES {items}""")
 
-    def attempt(self, sql: str) -> bool:
-        try:
-            self.database.sql(sql)
-        except ServerError as error:
-            if not EXPECTED_ERRORS.search(str(error)):
-                raise
-            return False
-        return True
+    def columns(self, table: str) -> str:
+        schema = "current_schema" if self.is_postgres else "database()"
+        names = self.database.sql(f"""SELECT column_name FROM information_schema.columns
+                                      WHERE table_schema = {schema} AND table_name = '{table}' ORDER BY ordinal_position""")
+        return ", ".join(names.split())
 
     def insert(self, into: str, rows: str) -> str:
         """Leaves out the rows whose key is taken."""
@@ -75,7 +73,7 @@ class Bank:
         return f"INSERT IGNORE INTO {into} VALUES {rows}"
 
     def pause(self, chance: random.Random) -> str:
-        return f"SELECT {'pg_sleep' if self.is_postgres else 'sleep'}({chance.uniform(0, 0.03):.3f})"
+        return pause(self.database, chance)
 
     def transfer(self, chance: random.Random) -> str:
         payer, payee, amount = chance.randrange(ACCOUNTS), chance.randrange(ACCOUNTS), chance.randint(-9, 9)
@@ -152,7 +150,7 @@ class Bank:
         return ";\n".join(["BEGIN", *statements, "ROLLBACK" if chance.random() < 0.1 else "COMMIT", self.pause(chance)])
 
     def write(self, chance: random.Random) -> None:
-        self.attempt(";\n".join(self.transaction(chance) for _ in range(10)))
+        attempt(self.database, ";\n".join(self.transaction(chance) for _ in range(10)))
 
     def change_schema(self, chance: random.Random) -> str:
         """Returns the statement. A crash may leave open whether it took effect, so writers use only what surely did."""
@@ -179,7 +177,7 @@ class Bank:
             self.comparable.add("tags")
         if change == "wider":
             self.comparable.add(widened)
-        if not self.attempt(changes[change]):
+        if not attempt(self.database, changes[change]):
             return f"{changes[change]} (failed)"
         if change in ("column", "default"):
             self.added_columns.append(column)

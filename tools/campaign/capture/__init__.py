@@ -3,12 +3,13 @@
 import functools
 import re
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 from campaign.background import repeating
-from campaign.bank import RIGHT_TOTALS, TOTALS, Bank
-from campaign.databases import Database, DeltaFolder, PostgresDatabase
+from campaign.capture.bank import RIGHT_TOTALS, TOTALS, Bank
+from campaign.capture.styles import STYLES
+from campaign.comparison import find_difference
+from campaign.databases import NULL, Database, DeltaFolder, PostgresDatabase
 from campaign.faults import HANG_SECONDS, Runs
 from campaign.promises import Promise, Violation
 from campaign.scenario import Kind, Scenario
@@ -17,6 +18,7 @@ from testbed import ServerError
 CHOICES = {
     "source": ("postgres", "mysql", "mariadb"),
     "target": ("postgres", "clickhouse", "clickhouse-25.8", "mysql", "sqlite", "delta"),
+    "changes": tuple(STYLES),
     "command": ("copy", "mirror"),
     "pace": ("runs", "follow"),
 }
@@ -42,8 +44,10 @@ class Capture:
     def __init__(self, scenario: Scenario, source: Database, target: Database, runs: Runs) -> None:
         self.scenario, self.source, self.target, self.runs = scenario, source, target, runs
         self.bank = Bank(source)
+        self.style = STYLES[scenario.chosen["changes"]](target)
+        self.is_archive = scenario.chosen["changes"] != "apply"
         is_copy = scenario.chosen["command"] == "copy"
-        self.once = ["copy", "--cdc", "--table", "*"] if is_copy else ["mirror", "--cdc"]
+        self.once = ["copy", "--cdc", "--table", "*", *self.style.options] if is_copy else ["mirror", "--cdc"]
         # Between PostgreSQL databases, a mirror takes any new definition by a refresh of all tables.
         self.is_whole_mirror = not is_copy and self.bank.is_postgres and isinstance(target, PostgresDatabase)
         self.follows = scenario.chosen["pace"] == "follow"
@@ -52,10 +56,10 @@ class Capture:
     def read_as_a_user(self) -> None:
         """With transactions, the money adds up at any time. Without, a round may show an account twice, but never lacks one."""
         try:
-            if self.target.has_transactions:
+            if self.target.has_transactions and not self.is_archive:
                 seen, right = self.target.rows(TOTALS), [RIGHT_TOTALS]
             else:
-                seen, right = sorted({row[:1] for row in self.target.content("checking")}), self.accounts
+                seen, right = sorted(set(self.target.select("checking", "id")) - {(NULL,)}), self.accounts
         except ServerError as error:
             if self.has_been_read and re.search("not exist|doesn't exist|no such table|UNKNOWN_TABLE", str(error)):
                 raise Violation(Promise.ALL_OR_NOTHING, f"a reader has missed a table: {error}") from None
@@ -68,15 +72,12 @@ class Capture:
     def find_difference(self, tables: Iterable[str]) -> str | None:
         for table in sorted(tables):
             try:
-                theirs, ours = Counter(self.source.content(table)), Counter(self.target.content(table))
+                theirs = self.source.content(table)
+                ours = self.style.live_rows(table, self.bank.columns(table))
             except ServerError as error:
                 return f"{table} cannot be read: {error}"
-            if theirs != ours:
-                lacks, extra = (
-                    [[cell[:30] for cell in row] for row in rows][:3] for rows in (theirs - ours, ours - theirs)
-                )
-                counts = (theirs - ours).total(), (ours - theirs).total()
-                return f"the target's {table} lacks {counts[0]} rows, such as {lacks}, and has {counts[1]} others, such as {extra}"
+            if difference := find_difference(f"the target's {table}", theirs, ours):
+                return difference
         return None
 
     def find_spare_slots(self) -> str | None:
@@ -111,9 +112,11 @@ class Capture:
         self.runs.finish()
 
     def check_at_rest(self) -> None:
-        tables = self.source.tables()
+        tables = self.source.tables() - self.style.excluded
         if difference := self.find_difference(tables):
             raise Violation(Promise.NO_ROW_LEFT, difference)
+        for table in tables:
+            self.style.check_kept(table)
         if left := self.target.tables() - tables:
             raise Violation(Promise.RECOVERY, f"the target is left with {sorted(left)}")
         if isinstance(self.target, DeltaFolder):
@@ -126,7 +129,7 @@ class Capture:
     def play_phase(self, phase: int) -> None:
         scenario, bank = self.scenario, self.bank
         faults, schema = scenario.random(f"faults {phase}"), scenario.random(f"schema {phase}")
-        old_tables = self.source.tables()
+        old_tables = self.source.tables() - self.style.excluded
         writers = [functools.partial(bank.write, scenario.random(f"writer {phase} {n}")) for n in range(WRITERS)]
         changer = (schema.choice([0.3, 1, 3]), lambda: scenario.note(bank.change_schema(schema)))
         with repeating((0.05, self.read_as_a_user)):
@@ -138,7 +141,7 @@ class Capture:
         self.check_at_rest()
 
     def play(self) -> None:
-        self.bank.create()
+        self.bank.create(logs_large_values=self.is_archive)
         self.accounts = sorted(self.source.rows("SELECT id FROM checking"))
         for phase in range(PHASES):
             self.play_phase(phase)
@@ -148,7 +151,10 @@ class Capture:
 
 def play(scenario: Scenario) -> None:
     source_system, target_system = (scenario.choose(side, CHOICES[side]) for side in ("source", "target"))
-    if target_system == "delta":
+    # A mirror only applies changes, and only to a database.
+    styles = STYLES if scenario.allowed("command", ["copy"]) else ["apply"]
+    changes = scenario.choose("changes", ["apply", *styles])
+    if target_system == "delta" or changes != "apply":
         scenario.chosen["command"] = "copy"
     else:
         scenario.choose("command", CHOICES["command"])
