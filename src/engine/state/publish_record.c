@@ -32,11 +32,11 @@ static const char *name_target(const hr_writing *writing)
     return writing->target.record_file ? "" : writing->target.table.name;
 }
 
-/* An increment's bookmark already makes a repeat harmless, and so does the meaning of the other modes. */
+/* An increment's bookmark or a log's position already makes a repeat harmless, and so do the other modes. */
 static bool would_load_twice(const hr_transfer *transfer)
 {
     return (transfer->options.mode == HR_MODE_APPEND || transfer->options.mode == HR_MODE_CUSTOM) &&
-           !hr_is_incremental(&transfer->options);
+           !hr_is_incremental(&transfer->options) && !transfer->options.applies_changes;
 }
 
 static hr_state_address append_address(hr_run *run, const hr_transfer *transfer)

@@ -232,3 +232,11 @@ def test_a_run_id_runs_shared_statements_once_when_the_tables_change_their_order
     pg.sql(f"INSERT INTO {grown} SELECT generate_series(1, 5000)")
     copy(*job)
     assert [pg2.sql(f"SELECT count(*) FROM {table}") for table in ("a", "log")] == ["1000", "1"]
+
+
+def test_an_archive_of_changes_goes_by_its_position_and_not_by_a_dead_runs_record(logged, killer, tmp_path):
+    logged.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+    arguments = ["copy", logged, f"delta:{tmp_path}/t", "--table", "t", "--cdc", "--changes", "append"]
+    start(*arguments, env=killer).communicate()
+    logged.sql("ALTER TABLE t ADD extra int DEFAULT 1")
+    assert "reading all of" in headrace(*arguments).stderr
