@@ -338,14 +338,14 @@ static hr_status read_log(runner *self, hr_error *err)
     return leave_log(self, err);
 }
 
-/* Before the graph first changes. A bulk load that fails leaves the old graph, so that keeps its old position. */
+/* Before the graph first changes. A bulk load that fails leaves any old graph, so that keeps its old position. */
 static hr_status retain_log(runner *self, hr_error *err)
 {
     if (!self->log.followers.count || self->has_retained_log)
         return HR_OK;
     self->has_retained_log = true;
     HR_TRY(hr_graph_log_retain(&self->log, err));
-    return self->is_bulk ? HR_OK : save_state(self, err);
+    return self->is_bulk && self->session.had_nodes ? HR_OK : save_state(self, err);
 }
 
 static hr_status finish(runner *self, hr_error *err)

@@ -5,6 +5,7 @@ import urllib.request
 import pytest
 from graphs import counts, edges, nodes, pair
 from logs import made_on_source
+from relay import Loss, Relay
 from support import finish, start, wait_until
 
 TABLES = """
@@ -79,6 +80,17 @@ def test_a_run_that_fails_halfway_is_repeated(loaded, logged):
     loaded.configure(*mappings(), database=logged)
     loaded.load()
     assert_exact(loaded, logged)
+
+
+def test_a_first_run_that_ends_just_after_its_swap_is_continued(graph, logged):
+    logged.sql(TABLES)
+    loss = Loss("reply", lambda traffic, piece: b"RENAME" in piece)
+    with Relay(graph, loss.on_request, loss.on_reply) as relay:
+        graph.configure(*mappings(), database=logged, falkordb={"endpoint": relay.url})
+        graph.refusal()
+        logged.sql("DELETE FROM people WHERE id = 4")
+        assert graph.load()["method"] == "merge"
+    assert_exact(graph, logged)
 
 
 def test_mappings_come_and_go(graph, logged):
