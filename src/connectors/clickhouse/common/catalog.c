@@ -28,17 +28,20 @@ static void classify_engine(hr_ch_table *table, bool has_ttl)
                           is_switched_on(table, "enable_block_offset_column = ");
 }
 
-hr_status hr_ch_list_tables(hr_ch_client *client, const char *condition, hr_tables *tables, hr_error *err)
+/* `last_block` is an expression, or NULL. */
+static hr_status list_tables(hr_ch_client *client, const char *condition, const char *last_block, hr_tables *tables,
+                             hr_error *err)
 {
     enum { DATABASE, NAME, ROWS, BYTES, ENGINE, FULL, SORTING_KEY, PARTITION_KEY, VIEWS, HAS_TTL, UUID, DEFINITION };
-    enum { HAS_PROJECTIONS = DEFINITION + 1 };
+    enum { HAS_PROJECTIONS = DEFINITION + 1, LAST_BLOCK };
     const char *sql = hr_format(
         client->arena,
         "SELECT database, name, total_rows, coalesce(%s, total_bytes), engine, engine_full, sorting_key, "
         "partition_key, arrayStringConcat(dependencies_table, ', '), position(engine_full, ' TTL ') > 0, uuid, "
-        "cityHash64(create_table_query), position(create_table_query, ', PROJECTION ') > 0 "
+        "cityHash64(create_table_query), position(create_table_query, ', PROJECTION ') > 0, %s "
         "FROM system.tables WHERE %s ORDER BY database, name",
-        hr_ch_is_at_least(client, 24, 1) ? "total_bytes_uncompressed" : "NULL", condition);
+        hr_ch_is_at_least(client, 24, 1) ? "total_bytes_uncompressed" : "NULL", last_block ? last_block : "0",
+        condition);
     hr_rows rows;
     HR_TRY(hr_ch_query(client, sql, &rows, err));
     HR_EACH_ROW (row, &rows) {
@@ -47,6 +50,7 @@ hr_status hr_ch_list_tables(hr_ch_client *client, const char *condition, hr_tabl
             (hr_ch_table){row[ENGINE], row[FULL], row[SORTING_KEY], row[PARTITION_KEY], row[VIEWS], row[DEFINITION]};
         classify_engine(detail, hr_cell_true(row[HAS_TTL]));
         detail->has_projections = hr_cell_true(row[HAS_PROJECTIONS]);
+        detail->last_block = last_block ? row[LAST_BLOCK] : NULL;
         hr_table *table = HR_PUSH(client->arena, tables);
         *table = (hr_table){.kind = row[ENGINE],
                             .identity = row[UUID],
@@ -58,22 +62,30 @@ hr_status hr_ch_list_tables(hr_ch_client *client, const char *condition, hr_tabl
     return HR_OK;
 }
 
+hr_status hr_ch_list_tables(hr_ch_client *client, const char *condition, hr_tables *tables, hr_error *err)
+{
+    return list_tables(client, condition, NULL, tables, err);
+}
+
 static int compare_to_name(const void *name, const void *table)
 {
     return strcmp(name, ((const hr_table *)table)->name);
 }
 
-hr_status hr_ch_find_tables(hr_ch_client *client, const char *database, const hr_texts *names, hr_table **tables,
-                            hr_error *err)
+static hr_status find_tables(hr_ch_client *client, const char *database, const hr_texts *names, bool with_blocks,
+                             hr_table **tables, hr_error *err)
 {
     *tables = HR_NEW(client->arena, hr_table, names->count);
     for (size_t start = 0; start < names->count; start += HR_CH_NAMES_AT_ONCE) {
         hr_texts batch = hr_ch_batch(names, start, HR_CH_NAMES_AT_ONCE);
         hr_tables sorted = {0};
-        HR_TRY(hr_ch_list_tables(client,
-                                 hr_format(client->arena, "database = %s AND name IN (%s)",
-                                           hr_ch_literal(client, database), hr_ch_literals(client, &batch)),
-                                 &sorted, err));
+        const char *schema = hr_ch_literal(client, database), *listed = hr_ch_literals(client, &batch);
+        const char *last_block = hr_format(client->arena,
+                                           "(SELECT maxMap(map(table, max_block_number)) FROM system.parts "
+                                           "WHERE database = %s AND table IN (%s))[name]",
+                                           schema, listed);
+        HR_TRY(list_tables(client, hr_format(client->arena, "database = %s AND name IN (%s)", schema, listed),
+                           with_blocks ? last_block : NULL, &sorted, err));
         for (size_t i = 0; sorted.count && i < batch.count; i++) {
             const hr_table *found = bsearch(batch.items[i], sorted.items, sorted.count, sizeof *found, compare_to_name);
             if (found)
@@ -81,6 +93,21 @@ hr_status hr_ch_find_tables(hr_ch_client *client, const char *database, const hr
         }
     }
     return HR_OK;
+}
+
+hr_status hr_ch_find_tables(hr_ch_client *client, const char *database, const hr_texts *names, hr_table **tables,
+                            hr_error *err)
+{
+    return find_tables(client, database, names, false, tables, err);
+}
+
+hr_status hr_ch_find_tables_with_blocks(hr_ch_client *client, const char *database, const hr_texts *names,
+                                        hr_table **tables, hr_error *err)
+{
+    if (find_tables(client, database, names, true, tables, err) == HR_OK)
+        return HR_OK;
+    return hr_ch_failed_with(err, "ACCESS_DENIED") ? find_tables(client, database, names, false, tables, err)
+                                                   : err->status;
 }
 
 hr_status hr_ch_find_table(hr_ch_client *client, const char *database, const char *name, hr_table **table,

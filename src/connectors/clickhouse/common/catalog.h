@@ -9,6 +9,7 @@ typedef struct hr_ch_table {
     const char *sorting_key, *partition_key;
     const char *views;      /* the materialized views that it feeds; "" when there are none */
     const char *definition; /* a hash of its CREATE statement */
+    const char *last_block; /* the highest number in its parts, or 0; NULL where that was not looked up */
 
     bool is_merge_tree, is_replicated, is_distributed, is_partitioned;
     bool holds_rows;    /* its rows are its own, and not those of other tables or systems */
@@ -40,6 +41,10 @@ hr_status hr_ch_list_tables(hr_ch_client *client, const char *condition, hr_tabl
 /* Gives a table for each of the names, in their order. That of a missing one is zeroed. */
 hr_status hr_ch_find_tables(hr_ch_client *client, const char *database, const hr_texts *names, hr_table **tables,
                             hr_error *err) HR_MUST_CHECK;
+
+/* The same with each one's `last_block`, if the user may read system.parts. */
+hr_status hr_ch_find_tables_with_blocks(hr_ch_client *client, const char *database, const hr_texts *names,
+                                        hr_table **tables, hr_error *err) HR_MUST_CHECK;
 
 hr_status hr_ch_find_table(hr_ch_client *client, const char *database, const char *name, hr_table **table,
                            hr_error *err) HR_MUST_CHECK;

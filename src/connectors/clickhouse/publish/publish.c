@@ -3,6 +3,7 @@
 #include "connectors/clickhouse/common/layout.h"
 #include "connectors/clickhouse/publish/append.h"
 #include "connectors/clickhouse/publish/in_place.h"
+#include "connectors/clickhouse/publish/other_writers.h"
 #include "connectors/clickhouse/publish/partitions.h"
 #include "connectors/clickhouse/publish/patches.h"
 #include "connectors/clickhouse/publish/plan.h"
@@ -82,7 +83,21 @@ static hr_status feed_views(hr_ch_sink *sink, const hr_writing *writing, bool *w
     return status == HR_OK ? hr_ch_change_end(&insert, err) : status;
 }
 
-/* Publishes tables that all exist or all do not. `uuids` are those of their replacements, or NULL where not known. */
+/* One query finds the targets as they are now, and after them the tables that are to replace them. */
+static hr_status look_again(hr_ch_sink *sink, const hr_writings *batch, hr_table **now, hr_error *err)
+{
+    hr_texts names = {0};
+    HR_EACH (writing, batch)
+        *HR_PUSH(sink->client.arena, &names) = (*writing)->target.table.name;
+    HR_EACH (writing, batch)
+        *HR_PUSH(sink->client.arena, &names) = hr_ch_replacement(sink, *writing);
+    const char *database = batch->items[0]->target.table.schema;
+    if (hr_ch_exchanges(batch->items[0]))
+        return hr_ch_find_tables_with_blocks(&sink->client, database, &names, now, err);
+    return hr_ch_find_tables(&sink->client, database, &names, now, err);
+}
+
+/* Publishes tables that all exist or all do not. `uuids` are those of their replacements. */
 static hr_status swap(hr_ch_change *change, const hr_writings *writings, const char *const *uuids, hr_error *err)
 {
     hr_ch_client *client = change->client;
@@ -95,7 +110,19 @@ static hr_status swap(hr_ch_change *change, const hr_writings *writings, const c
     change->was_begun = moves.is_in_doubt;
     for (size_t i = 0; i < writings->count; i++)
         writings->items[i]->result.is_published = moves.list.items[i].is_done;
+    if (moves.exchanges)
+        hr_ch_hand_on_rows(change->sink, writings);
     return status;
+}
+
+/* Our own statements may have changed both tables since the last look. */
+static hr_status swap_alone(hr_ch_change *change, hr_writing *writing, hr_error *err)
+{
+    const hr_writings alone = {&writing, 1};
+    hr_table *now;
+    HR_TRY(look_again(change->sink, &alone, &now, err));
+    HR_TRY(hr_ch_note_old_table(change->client, writing, &now[0], err));
+    return swap(change, &alone, &now[1].identity, err);
 }
 
 static hr_status change_target(hr_ch_change *change, hr_writing *writing, bool *has_inserted, hr_error *err)
@@ -112,7 +139,7 @@ static hr_status change_target(hr_ch_change *change, hr_writing *writing, bool *
     if (hr_ch_inserts_first(writing) && writing->result.rows)
         HR_TRY(feed_views(sink, writing, has_inserted, err));
     if (hr_ch_swaps(writing))
-        return swap(change, &(hr_writings){&writing, 1}, (const char *[]){NULL}, err);
+        return swap_alone(change, writing, err);
     if (method == HR_CH_PARTITIONS)
         return hr_ch_replace_partitions(change, err);
     if (method != HR_CH_CUSTOM)
@@ -196,17 +223,6 @@ static hr_status publish_swaps(hr_ch_sink *sink, const hr_writings *writings, co
     return left.count ? fail_unpublished(&change, left.items[0], err) : err->status;
 }
 
-/* One query finds the targets as they are now, and after them the tables that are to replace them. */
-static hr_status look_again(hr_ch_sink *sink, const hr_writings *batch, hr_table **now, hr_error *err)
-{
-    hr_texts names = {0};
-    HR_EACH (writing, batch)
-        *HR_PUSH(sink->client.arena, &names) = (*writing)->target.table.name;
-    HR_EACH (writing, batch)
-        *HR_PUSH(sink->client.arena, &names) = hr_ch_replacement(sink, *writing);
-    return hr_ch_find_tables(&sink->client, batch->items[0]->target.table.schema, &names, now, err);
-}
-
 static hr_status publish_batch(hr_ch_sink *sink, const hr_writings *batch, hr_error *err)
 {
     hr_writing *first = batch->items[0];
@@ -223,6 +239,8 @@ static hr_status publish_batch(hr_ch_sink *sink, const hr_writings *batch, hr_er
         if (adapt(sink, writing, &now[i], err) != HR_OK)
             return fail_unpublished(&unchanged, writing, err);
         bool joins = only_swaps(writing);
+        if (joins && hr_ch_note_old_table(&sink->client, writing, &now[i], err) != HR_OK)
+            return fail_unpublished(&unchanged, writing, err);
         *HR_PUSH(sink->client.arena, joins ? &swapped : &others) = writing;
         if (joins)
             *HR_PUSH(sink->client.arena, &uuids) = now[batch->count + i].identity;
@@ -255,6 +273,12 @@ hr_status hr_ch_publish(void *handle, hr_writing *const *writings, size_t count,
         size = batch_size(&sink->client, writings + start, count - start);
         status = publish_batch(sink, &(hr_writings){(hr_writing **)writings + start, size}, err);
     }
+    const char *stranded = hr_join(sink->client.arena, &sink->stranded_rows, "; ");
+    sink->stranded_rows.count = 0;
+    if (*stranded && status == HR_OK)
+        status = hr_fail(err, HR_ERR_SERVER, "%s", stranded);
+    else if (*stranded)
+        hr_error_append(err, "; %s", stranded);
     hr_texts published = {0};
     for (size_t i = 0; status != HR_OK && count > 1 && i < count; i++)
         if (writings[i]->result.is_published)

@@ -80,13 +80,8 @@ static hr_status call_off(hr_ch_sink *sink, const hr_ch_database *database, cons
 static hr_status hand_to_user(const hr_ch_change *change, hr_error *err)
 {
     hr_ch_client *client = change->client;
-    const char *database = change->target->schema;
-    const char *name = hr_format(client->arena, HR_KEPT_PREFIX "%s", hr_random_nonce(client->arena));
-    const char *kept = hr_ch_relation(client, database, name);
-    hr_ch_script hiding = {client};
-    hr_ch_add_hiding(&hiding, kept);
-    HR_TRY(hr_ch_run(&hiding, err));
-    HR_TRY(hr_ch_rename(client, database, change->rows, name, err));
+    const char *kept;
+    HR_TRY(hr_ch_keep_table(client, change->target->schema, change->rows, &kept, err));
     hr_log(&client->context, HR_LEVEL_WARNING,
            "an earlier run's %s of %s was interrupted, and %s in %s, which is yours to compare and to drop",
            hr_mode_names[change->mode], change->target->label,

@@ -32,8 +32,9 @@ typedef struct hr_ch_sink {
     hr_texts checked_grants;         /* other than those on a target */
     const char *const *cluster_size; /* of a Replicated database, once it was needed */
     bool is_cleaned_up;
-    bool is_shared;   /* with other processes, whose INSERTs would hold up a DROP */
-    bool has_pre_sql; /* which may change any of the targets and stages */
+    bool is_shared;         /* with other processes, whose INSERTs would hold up a DROP */
+    bool has_pre_sql;       /* which may change any of the targets and stages */
+    hr_texts stranded_rows; /* what the run must end with; see publish/other_writers.h */
 
     pthread_mutex_t lock; /* over the loads' slice tables, and this arena for their names */
     hr_arena slice_arena;
@@ -75,6 +76,12 @@ typedef struct hr_ch_load {
     bool stage_has_parts;
     bool stage_was_mutated;  /* the mutation stays in its history, so it should not become the target */
     bool target_has_changed; /* since it was described */
+
+    /* The table that an EXCHANGE replaces, as it was just before. */
+    struct {
+        const struct hr_ch_table *detail;
+        uint64_t rows;
+    } old;
 
     /* An INSERT that is cut off is not rolled back. So each attempt at a slice fills a table of its own, and the stage
      * gathers those that were confirmed. The first attempt at an only slice fills the stage itself. If that fails, the

@@ -54,7 +54,7 @@ static grants needed_grants(hr_ch_client *client, const hr_writing *writing)
     add(arena, &list, "INSERT", writing->target.table.relation, NULL);
     if (replaces_rows)
         add(arena, &list, "ALTER DELETE", writing->target.table.relation, NULL);
-    if (replaces_rows || (target->sheds_rows && method != HR_CH_EXCHANGE))
+    if (replaces_rows || target->sheds_rows)
         add_system_table(arena, &list, "system.parts");
     if (replaces_rows)
         add_system_table(arena, &list, "system.mutations");

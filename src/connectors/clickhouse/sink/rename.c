@@ -1,5 +1,7 @@
 #include "connectors/clickhouse/sink/rename.h"
 
+#include "connectors/clickhouse/sink/script.h"
+
 const char *hr_ch_move_statement(hr_ch_client *client, const hr_ch_moves *moves)
 {
     hr_texts pairs = {0};
@@ -69,4 +71,15 @@ hr_status hr_ch_move_tables(hr_ch_client *client, hr_ch_moves *moves, hr_error *
 hr_status hr_ch_rename(hr_ch_client *client, const char *database, const char *name, const char *to, hr_error *err)
 {
     return hr_ch_move_tables(client, &(hr_ch_moves){database, .list = {&(hr_ch_move){name, to}, 1}}, err);
+}
+
+hr_status hr_ch_keep_table(hr_ch_client *client, const char *database, const char *name, const char **kept,
+                           hr_error *err)
+{
+    const char *to = hr_format(client->arena, HR_KEPT_PREFIX "%s", hr_random_nonce(client->arena));
+    hr_ch_script hiding = {client};
+    *kept = hr_ch_relation(client, database, to);
+    hr_ch_add_hiding(&hiding, *kept);
+    HR_TRY(hr_ch_run(&hiding, err));
+    return hr_ch_rename(client, database, name, to, err);
 }

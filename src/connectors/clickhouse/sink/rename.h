@@ -25,3 +25,7 @@ hr_status hr_ch_move_tables(hr_ch_client *client, hr_ch_moves *moves, hr_error *
 
 hr_status hr_ch_rename(hr_ch_client *client, const char *database, const char *name, const char *to, hr_error *err)
     HR_MUST_CHECK;
+
+/* Leaves a table of ours to the user, under a name that no run drops. `kept` is for SQL. */
+hr_status hr_ch_keep_table(hr_ch_client *client, const char *database, const char *name, const char **kept,
+                           hr_error *err) HR_MUST_CHECK;
