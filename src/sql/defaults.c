@@ -1,5 +1,7 @@
 #include "sql/defaults.h"
 
+#include <stdlib.h>
+
 #include "core/text/value_format.h"
 #include "core/text/value_parse.h"
 #include "sql/lexer.h"
@@ -26,7 +28,7 @@ bool hr_sql_default_is_null(const char *sql)
     return is_call_of(sql + strspn(sql, "( "), (const char *const[]){"NULL", NULL});
 }
 
-static const char *read_string(hr_arena *arena, const hr_dialect *dialect, const char *at)
+static const char *read_string(hr_arena *arena, const hr_dialect *dialect, const char *at, const char **rest)
 {
     static const char escapes[] = "'\\nrt", meanings[] = "'\\\n\r\t";
     HR_AUTO(hr_buffer) text = {0};
@@ -38,22 +40,86 @@ static const char *read_string(hr_arena *arena, const hr_dialect *dialect, const
             return NULL;
         hr_buffer_put(&text, (uint8_t)(escape ? meanings[escape - escapes] : *at));
     }
-    return is_only_wrapping(at + 1) ? hr_text_from(arena, &text) : NULL;
+    *rest = at + 1;
+    return is_only_wrapping(*rest) ? hr_text_from(arena, &text) : NULL;
 }
 
-/* A literal's value as text; NULL for any other expression. */
-static const char *read_constant(hr_arena *arena, const hr_dialect *dialect, const char *at)
+/* A literal's value as text; NULL for any other expression. `rest` gets the end of a string, and else stays. */
+static const char *read_constant(hr_arena *arena, const hr_dialect *dialect, const char *at, const char **rest)
 {
     at += *at == 'N' && at[1] == '\'';
     /* MySQL shows the character set of a literal in an expression, and a BIT as bits. */
     if (hr_text_starts(at, "_utf8mb4'") || hr_text_starts(at, "b'0'") || hr_text_starts(at, "b'1'"))
         at = strchr(at, '\'');
     if (*at == '\'')
-        return read_string(arena, dialect, at);
+        return read_string(arena, dialect, at, rest);
     if (is_call_of(at, (const char *const[]){"true", "false", NULL}))
         return hr_sql_starts_with(at, "true") ? "1" : "0";
     size_t sign = *at == '-', size = sign + strspn(at + sign, "0123456789.");
     return size > sign && is_only_wrapping(at + size) ? hr_arena_copy(arena, at, size) : NULL;
+}
+
+static size_t fraction_digits(const char *value)
+{
+    const char *point = strchr(value, '.');
+    return point ? strspn(point + 1, "0123456789") : 0;
+}
+
+/* Whether a cast to the named type, with these numbers in its brackets, leaves a value as it is on its way into a
+ * column. The value is NULL for the current time. The cast that `is_label` only says of what type a string is. */
+static bool cast_keeps(const char *name, const char *modifiers, bool is_label, const char *value, const hr_type *column)
+{
+    enum { FLOAT_DIGITS = 6, DOUBLE_DIGITS = 15 };
+    size_t limit = modifiers ? strtoul(modifiers, NULL, 10) : SIZE_MAX;
+    if (hr_text_starts(name, "timestamp")) {
+        size_t digits = value ? fraction_digits(value) : (size_t)column->scale;
+        bool is_zoned = strstr(name, "with time zone") != NULL;
+        return value ? column->kind == HR_TIMESTAMP && is_zoned == column->zoned && digits <= limit : digits <= limit;
+    }
+    if (hr_text_equal(name, "date"))
+        return column->kind == HR_DATE || (is_label && column->kind == HR_TIMESTAMP);
+    if (!value)
+        return false;
+    if (hr_sql_starts_with_any(name, (const char *const[]){"text", "character", "bpchar", NULL}))
+        return column->kind == HR_TEXT && strlen(value) <= limit &&
+               (column->padded || !*value || value[strlen(value) - 1] != ' ' || hr_text_equal(name, "text") ||
+                strstr(name, "varying"));
+    if (hr_sql_starts_with_any(name, (const char *const[]){"smallint", "integer", "bigint", NULL}))
+        return !fraction_digits(value);
+    if (hr_text_equal(name, "numeric")) {
+        const char *scale = modifiers ? strchr(modifiers, ',') : NULL;
+        return !modifiers || (scale && scale[1] != '-' && fraction_digits(value) <= strtoul(scale + 1, NULL, 10));
+    }
+    if (hr_text_equal(name, "real"))
+        return hr_type_is_numeric(column) && ((column->kind == HR_FLOAT && column->width == sizeof(float)) ||
+                                              (!fraction_digits(value) && strlen(value) <= FLOAT_DIGITS));
+    if (hr_text_equal(name, "double precision"))
+        return column->kind == HR_FLOAT || (hr_type_is_numeric(column) && strlen(value) <= DOUBLE_DIGITS);
+    return is_label && !modifiers;
+}
+
+/* For each cast in `rest`, as a server prints it: (1.26)::numeric(2,1) is 1.3. */
+static bool casts_keep(hr_arena *arena, const char *rest, const char *value, const hr_type *column)
+{
+    for (const char *at = rest; (at = strstr(at, "::"));) {
+        bool is_label = value && at == rest;
+        at += strlen("::");
+        size_t size = strcspn(at, "():");
+        const char *name = hr_arena_copy(arena, at, size), *modifiers = at[size] == '(' ? at + size + 1 : NULL;
+        const char *words = modifiers ? strchr(modifiers, ')') : NULL;
+        if (words)
+            name = hr_format(arena, "%s%.*s", name, (int)strcspn(words + 1, "):"), words + 1);
+        if (!cast_keeps(name, modifiers, is_label, value, column))
+            return false;
+    }
+    return true;
+}
+
+/* CURRENT_TIMESTAMP(0) is coarser than a column with fractions. */
+static bool has_all_digits(const char *call, const hr_type *column)
+{
+    const char *argument = call + strcspn(call, "(): ");
+    return *argument != '(' || argument[1] == ')' || strtol(argument + 1, NULL, 10) >= column->scale;
 }
 
 /* A server may show a default as in CAST(now() AS Timestamp NULL). A cast to the column's own kind changes nothing. */
@@ -80,23 +146,28 @@ static const char *normalise(hr_arena *arena, const hr_type *type, const char *t
     return hr_text_from(arena, &out);
 }
 
-const char *hr_sql_translate_default(hr_arena *arena, const hr_dialect *from, const char *sql, const hr_dialect *to,
-                                     const hr_ddl *ddl, const hr_type *type)
+const char *hr_sql_translate_default(hr_arena *arena, const hr_dialect *from, const char *sql, const hr_type *from_type,
+                                     const hr_dialect *to, const hr_ddl *ddl, const hr_type *type)
 {
     static const char *const now[] = {
         "CURRENT_TIMESTAMP", "LOCALTIMESTAMP",    "now", "now64", "clock_timestamp", "getdate",
         "sysdatetime",       "sysdatetimeoffset", NULL};
     static const char *const today[] = {"CURRENT_DATE", "today", "curdate", NULL};
     sql = without_cast(arena, sql + strspn(sql, "( "), type);
-    /* A cast to a date leaves midnight. */
-    if (type->kind == HR_TIMESTAMP && strstr(sql, "::date"))
-        return NULL;
     if (type->kind == HR_TIMESTAMP && is_call_of(sql, now))
-        return ddl->now;
+        return has_all_digits(sql, from_type) && casts_keep(arena, sql, NULL, from_type) ? ddl->now : NULL;
     if (type->kind == HR_DATE && (is_call_of(sql, now) || is_call_of(sql, today)))
-        return ddl->today;
-    const char *constant = read_constant(arena, from, sql);
-    const char *value = constant && !hr_type_is_nested(type) ? normalise(arena, type, constant) : NULL;
+        return casts_keep(arena, sql, NULL, type) ? ddl->today : NULL;
+    const char *rest = sql, *constant = read_constant(arena, from, sql, &rest);
+    if (!constant || !casts_keep(arena, rest, constant, from_type))
+        return NULL;
+    /* The source's column rounds its default too, where the target's may have more digits. */
+    if (hr_type_is_counted(from_type) && !normalise(arena, from_type, constant))
+        return NULL;
+    /* As text, a truth is a word in one database and a digit in another. */
+    if (type->kind == HR_TEXT && hr_sql_starts_with_any(sql, (const char *const[]){"true", "false", NULL}))
+        return NULL;
+    const char *value = hr_type_is_nested(type) ? NULL : normalise(arena, type, constant);
     if (!value)
         return NULL;
     if (type->kind == HR_BOOL && ddl->booleans_are_numbers)

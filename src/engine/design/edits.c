@@ -7,7 +7,7 @@
 static const char *translate(const hr_carrier *self, const char *sql, const hr_type *type)
 {
     const hr_dialect *dialect = self->sink->connector->dialect;
-    return hr_sql_translate_default(&self->run->arena, dialect, sql, dialect, self->ddl, type);
+    return hr_sql_translate_default(&self->run->arena, dialect, sql, type, dialect, self->ddl, type);
 }
 
 /* What is left of a text that a catalog has garbled, or of JSON that it has spaced in its own way. */

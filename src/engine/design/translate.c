@@ -88,7 +88,8 @@ static void translate_column(const hr_carrier *self, hr_mirrored *table, const h
     *to = (hr_column_design){mapping->target.name, .comment = from->comment};
     if (from->comment && !self->ddl->comment && !self->ddl->comments_are_inline)
         hr_carrier_omit(self, source, "comment", from->name, hr_carrier_lack(self));
-    if (hr_fields_find(&source->fields, from->name)->computed) {
+    const hr_field *field = hr_fields_find(&source->fields, from->name);
+    if (field->computed) {
         hr_carrier_omit(self, source, "column expression", from->name, "only its values are copied");
     } else if (from->next_number) {
         const char *obstacle = copy ? why_no_counter(self, writing, copy) : NOT_COPIED;
@@ -100,8 +101,9 @@ static void translate_column(const hr_carrier *self, hr_mirrored *table, const h
         hr_carrier_omit(self, source, "default", from->name, "the source's catalog may show it wrongly");
     } else if (from->default_sql && !hr_sql_default_is_null(from->default_sql)) {
         if (copy)
-            to->default_sql = hr_sql_translate_default(arena, self->source->connector->dialect, from->default_sql,
-                                                       self->sink->connector->dialect, self->ddl, copy->type);
+            to->default_sql =
+                hr_sql_translate_default(arena, self->source->connector->dialect, from->default_sql, field->type,
+                                         self->sink->connector->dialect, self->ddl, copy->type);
         if (!to->default_sql)
             hr_carrier_omit(self, source, "default", from->name,
                             copy ? "it is neither a plain constant nor the current time" : NOT_COPIED);

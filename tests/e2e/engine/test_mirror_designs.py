@@ -427,3 +427,49 @@ def test_a_default_of_midnight_does_not_become_the_current_time(pg, lite):
     pg.sql("CREATE TABLE t (id int, midnight timestamp DEFAULT now()::date, today date DEFAULT now()::date)")
     assert "midnight" in headrace("mirror", pg, lite).stderr
     assert lite.sql("SELECT name FROM pragma_table_info('t') WHERE dflt_value IS NOT NULL") == "today"
+
+
+def test_a_default_is_carried_only_if_its_casts_change_nothing(pg, lite):
+    changed = [
+        "numeric(6, 2) DEFAULT 1.26::numeric(2, 1)",
+        "numeric(6, 2) DEFAULT 1.6::int",
+        "numeric(6, 0) DEFAULT 126::numeric(3, -1)",
+        "numeric(2, 1) DEFAULT 1.26",
+        "float8 DEFAULT 0.1::real",
+        "int DEFAULT 5::boolean::int",
+        "text DEFAULT 'abcdef'::varchar(3)",
+        "text DEFAULT 'ab '::bpchar",
+        "text DEFAULT true",
+        "time DEFAULT '01:02:03.6'::time(0)",
+        "timestamp DEFAULT '2020-01-02 03:04:05.6'::timestamp(0)",
+        "timestamp(0) DEFAULT '2020-01-02 03:04:05.6'",
+        "timestamp DEFAULT '2020-01-02 03:04:05+02'::timestamptz",
+        "timestamp DEFAULT '2020-01-02 03:04:05'::timestamp::date",
+        "timestamp DEFAULT now()::timestamp(0)",
+        "timestamp DEFAULT CURRENT_TIMESTAMP(0)",
+    ]
+    kept = {
+        "numeric(6, 2) DEFAULT 1.5::numeric(2, 1)": "1.5",
+        "numeric DEFAULT 7::numeric(10, 2)": "7",
+        "bigint DEFAULT 5::bigint": "5",
+        "float8 DEFAULT 2::real": "2.0",
+        "text DEFAULT 'a::b'::varchar(9)": "a::b",
+        "varchar(5) DEFAULT 'ab '": "ab ",
+        "char(2) DEFAULT 'a '": "a ",
+    }
+    columns = [f"c{n} {column}" for n, column in enumerate([*kept, *changed])]
+    pg.sql(f"CREATE TABLE t (id int, {', '.join(columns)})")
+    omitted = left_out(mirror(pg, lite), "default")
+    assert [column for column in columns if column.split()[0] in omitted] == columns[len(kept) :]
+    lite.sql("INSERT INTO t (id) VALUES (1)")
+    same = " AND ".join(f"c{n} = '{value}'" for n, value in enumerate(kept.values()))
+    assert lite.sql(f"SELECT count(*) FROM t WHERE {same}") == "1"
+
+
+@pytest.mark.parametrize("options", [(), ("--check-sql", "SELECT 1 FROM {stage} WHERE false")], ids=["held", "staged"])
+def test_a_rebuilt_tables_key_keeps_its_name(lite, pg, options):
+    lite.sql("CREATE TABLE t (id integer PRIMARY KEY, a int); INSERT INTO t VALUES (1, 1)")
+    mirror(lite, pg, *options)
+    lite.sql("ALTER TABLE t RENAME a TO b")
+    assert actions(mirror(lite, pg, *options)) == {"t": "rebuild"}
+    assert pg.sql("SELECT conname FROM pg_constraint WHERE conrelid = 't'::regclass AND contype = 'p'") == "t_pkey"

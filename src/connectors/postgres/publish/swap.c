@@ -21,10 +21,15 @@ static const char *make_name(hr_arena *arena, const char *table, const char *col
                      *column ? "_" : "", (int)hr_utf8_prefix(column, strlen(column), second), column, label);
 }
 
+static const char *name_in_schema(hr_pg *pg, const char *schema, const char *name)
+{
+    return hr_format(pg->arena, "%s.%s", hr_pg_name(pg, schema), name);
+}
+
 /* Marks the name as taken, and says whether it was free. */
 static bool take_name(hr_pg *pg, hr_text_map *taken, const char *schema, const char *name)
 {
-    return !hr_text_map_add(pg->arena, taken, hr_format(pg->arena, "%s.%s", hr_pg_name(pg, schema), name), name);
+    return !hr_text_map_add(pg->arena, taken, name_in_schema(pg, schema, name), name);
 }
 
 static const char *choose_name(hr_pg *pg, const hr_table *table, const char *column, const char *label,
@@ -131,12 +136,15 @@ static const hr_rows *ask(hr_pg *pg, const hr_writing *writing, const char *quer
                                    hr_pg_literal(pg, writing->strategy.stage), "start", start));
 }
 
-/* The names in the schema that are like those we will choose: for this table, or for any. */
+/* The names in the schema that are like those we will choose: for this table, or for any. Each comes with
+ * the table to which it belongs. */
 static const hr_rows *ask_for_taken_names(hr_pg *pg, const hr_writing *writing, bool for_any)
 {
     static const char query[] =
-        "SELECT name FROM (SELECT relname, relnamespace FROM pg_class UNION ALL "
-        "SELECT conname, connamespace FROM pg_constraint) AS names (name, namespace) "
+        "SELECT name, (SELECT relname FROM pg_class WHERE oid = coalesce(owner, "
+        "(SELECT indrelid FROM pg_index WHERE indexrelid = id))) "
+        "FROM (SELECT relname, relnamespace, oid, NULL::oid FROM pg_class UNION ALL "
+        "SELECT conname, connamespace, NULL, conrelid FROM pg_constraint) AS names (name, namespace, id, owner) "
         "WHERE namespace = (SELECT oid FROM pg_namespace WHERE nspname = {schema}) "
         "AND name ~ '_(pkey|not_null)[0-9]*$' "
         "AND name LIKE replace(replace(replace({start}, '!', '!!'), '%', '!%'), '_', '!_') || '%' ESCAPE '!'";
@@ -190,15 +198,20 @@ void hr_pg_ask_about_swaps(hr_pg *pg, const hr_writings *writings)
 /* Gives a new table's constraints the names that CREATE TABLE would have. From 18 on, a NOT NULL has one too. */
 void hr_pg_name_constraints(hr_pg *pg, const hr_writings *writings)
 {
-    enum { NAME, COLUMN };
-    hr_text_map taken = {0};
+    enum { NAME, COLUMN, OWNER = COLUMN };
+    hr_text_map taken = {0}, rebuilt = {0};
+    /* A table that is made anew has freed its names by then. */
+    HR_EACH (writing, writings)
+        if ((*writing)->target.is_rebuilt)
+            take_name(pg, &rebuilt, (*writing)->target.table.schema, (*writing)->target.table.name);
     HR_EACH (writing, writings) {
         const hr_table *table = &(*writing)->target.table;
         const hr_rows *names = hr_pg_load_of(*writing)->taken_names;
         take_name(pg, &taken, table->schema, table->name);
         if (names)
-            HR_EACH (name, &names->cells)
-                take_name(pg, &taken, table->schema, *name);
+            HR_EACH_ROW (row, names)
+                if (!row[OWNER] || !hr_text_map_get(&rebuilt, name_in_schema(pg, table->schema, row[OWNER])))
+                    take_name(pg, &taken, table->schema, row[NAME]);
     }
     HR_EACH (writing, writings) {
         const hr_table *table = &(*writing)->target.table;
