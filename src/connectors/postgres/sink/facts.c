@@ -275,6 +275,46 @@ static const output sequences[] = {
 #define DEFAULT_GROWS GROWS("pg_get_expr(adbin, adrelid)")
 #define DOMAIN_GROWS GROWS("typdefault")
 
+#define CODE_GROWS GROWS("regexp_replace(lower(code), '[[:space:]]|pg_catalog[.]|coalesce[(]new[.][^,]*', '', 'g')")
+
+/* What a trigger sets a column to: NEW.id := x, SELECT x INTO NEW.id, or SELECT INTO NEW.id x. */
+#define NEW_COLUMN "new[.](\"[^\"]+\"|[[:alnum:]_]+)[[:space:]]*"
+#define ASSIGNMENT                                                                                                     \
+    "(?:" NEW_COLUMN ":?=([^;]*)|select([^;]*)into[[:space:]]+" NEW_COLUMN                                             \
+    "|select[[:space:]]+into[[:space:]]+" NEW_COLUMN "([^;]*));"
+#define BARE(name) "CASE WHEN " name " LIKE '\"%' THEN btrim(" name ", '\"') ELSE lower(" name ") END"
+#define ASSIGNED_COLUMN BARE("coalesce(part[1], part[4], part[5])")
+#define SEQUENCE_SCHEMA BARE("named[1]")
+#define SEQUENCE_NAME BARE("named[2]")
+#define OWN_SCHEMA "(SELECT relnamespace FROM pg_class WHERE oid = member)"
+
+/* The server keeps no record of the sequences in a function's body, so these are found in its text. A column's `code`
+ * is its default or what a trigger assigns to it, with a call of the user's function replaced by that one's result. */
+static const char sequences_in_code[] =
+    "SELECT (SELECT q.oid FROM pg_class q JOIN pg_namespace qn ON qn.oid = q.relnamespace "
+    "WHERE q.relname = (" SEQUENCE_NAME ")::name AND q.relkind = 'S' AND coalesce(qn.nspname = " SEQUENCE_SCHEMA
+    ", true) "
+    "ORDER BY q.relnamespace = " OWN_SCHEMA " DESC, pg_table_is_visible(q.oid) DESC LIMIT 1), attnum, 'n' "
+    "FROM (SELECT attnum, coalesce((SELECT replace(value, called[1], substring(replace("
+    "{if 14}coalesce(pg_get_function_sqlbody(f.oid), prosrc){else}prosrc{end}, ' AS nextval', '') "
+    "FROM '(?i)(?:return|select)([^;]*nextval[^;]*)')) "
+    "FROM regexp_matches(value, '(([[:alnum:]_\"]+[.])?\"?([[:alnum:]_]+)\"?[(][^()]*[)])', 'g') AS calls (called) "
+    "JOIN pg_proc f ON proname = ANY (ARRAY[called[3], lower(called[3])]::name[]) AND f.oid >= 16384 "
+    "ORDER BY pronamespace = " OWN_SCHEMA " DESC LIMIT 1), CASE WHEN is_assigned THEN value END) AS code "
+    "FROM (SELECT attnum, coalesce(pg_get_expr(adbin, adrelid), typdefault), false FROM pg_attribute "
+    "JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum "
+    "WHERE attrelid = member AND (atthasdef OR typdefault IS NOT NULL) "
+    /* A trigger for each row, before an INSERT. */
+    "UNION ALL SELECT attnum, regexp_replace(coalesce(part[2], part[3], part[6]), 'tg_argv[[]0]', "
+    "quote_literal(split_part(encode(tgargs, 'escape'), chr(92), 1)), 'i'), true "
+    "FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid, "
+    "regexp_matches(regexp_replace(prosrc, '[[:space:]]then[[:space:]]', ';', 'gi'), '" ASSIGNMENT
+    "', 'gi') AS parts (part), "
+    "pg_attribute WHERE tgrelid = member AND tgtype & 7 = 7 AND tgenabled <> 'D' AND attrelid = member "
+    "AND attname = " ASSIGNED_COLUMN ") AS given (attnum, value, is_assigned) OFFSET 0) AS codes, "
+    "regexp_matches(code, 'nextval[[:space:](]+''(?:([^''.]+)[.])?([^'']+)''', 'i') AS names (named) "
+    "WHERE " CODE_GROWS;
+
 static const char sequences_from[] =
     "(SELECT ordinal, attname, seq, bool_or(member = root AND kind <> 'n') AS is_owned, "
     "bool_or(kind = 'i') AS is_identity FROM {families} CROSS JOIN LATERAL ("
@@ -291,7 +331,8 @@ static const char sequences_from[] =
     /* nextval('name'::text) looks its sequence up when it runs, so no dependency is on record. */
     "{if 9.6}UNION ALL SELECT to_regclass(substring(pg_get_expr(adbin, adrelid) FROM "
     "'nextval[(][(]''([^'']+)''::text[)]::regclass')), adnum, 'n' FROM pg_attrdef "
-    "WHERE adrelid = member AND " DEFAULT_GROWS "{end} OFFSET 0) AS uses(seq, number, kind) "
+    "WHERE adrelid = member AND " DEFAULT_GROWS
+    "{end} {if greenplum}{else}UNION ALL {sequences_in_code}{end} OFFSET 0) AS uses(seq, number, kind) "
     "JOIN pg_attribute ON attrelid = member AND attnum = number GROUP BY ordinal, attname, seq) AS fed "
     "JOIN pg_class s ON s.oid = seq AND relkind = 'S' JOIN pg_namespace n ON n.oid = relnamespace "
     "{if 10}JOIN pg_sequence ON seqrelid = seq{else}"
@@ -436,6 +477,7 @@ void hr_pg_ask_for_facts(hr_pg *pg, const hr_pg_subjects *of, hr_pg_target **tar
 {
     const char *obstacle = of->in_full ? obstacle_expression(pg) : "'what was not examined'::text";
     const char *definition = of->in_full ? HR_PG_SQL(pg, column_definition) : "''::text";
+    const char *in_code = HR_PG_SQL(pg, sequences_in_code);
     for (const fact *kind = facts; kind < facts + HR_COUNT(facts); kind++) {
         if (pg->version < kind->since || kind->servers == (pg->is_greenplum ? NOT_GREENPLUM : ONLY_GREENPLUM) ||
             (kind->only_in_full && !of->in_full))
@@ -445,8 +487,9 @@ void hr_pg_ask_for_facts(hr_pg *pg, const hr_pg_subjects *of, hr_pg_target **tar
             *HR_PUSH(pg->arena, &selected) = column->sql;
         const char *text =
             hr_format(pg->arena, "SELECT ordinal, %s FROM %s", hr_join(pg->arena, &selected, ", "), kind->from);
-        const char *sql = HR_PG_SQL(pg, text, "roots", of->roots, "trees", of->trees, "families", of->families,
-                                    "obstacle", obstacle, "column_definition", definition);
+        const char *sql =
+            HR_PG_SQL(pg, text, "roots", of->roots, "trees", of->trees, "families", of->families, "obstacle", obstacle,
+                      "column_definition", definition, "sequences_in_code", in_code);
         question *asked = HR_NEW(pg->arena, question, 1);
         *asked = (question){pg->arena, kind, targets};
         hr_pg_enqueue(pg, (hr_pg_request){hr_pg_without_jit(pg, sql), .check = take_answer, .user = asked});

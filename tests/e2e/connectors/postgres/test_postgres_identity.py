@@ -49,6 +49,44 @@ def test_every_sequence_that_feeds_a_column_moves_past_its_values(pg, schema, va
     assert (pg.sql("SELECT nextval('s')"), pg.sql(owner)) == (expected, before)
 
 
+NEXT_ID = "CREATE FUNCTION next_id() RETURNS bigint LANGUAGE {};"
+
+
+def triggered(code, argument=""):
+    return f"""CREATE TABLE t (id bigint, other bigint);
+        CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {code}; RETURN NEW; END $$;
+        CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW EXECUTE PROCEDURE f({argument})"""
+
+
+@postgres_only
+@pytest.mark.parametrize(
+    ("schema", "expected"),
+    [
+        (triggered("IF NEW.id IS NULL THEN NEW.id := nextval('s'); END IF"), "42"),
+        (triggered("IF NEW.id = 0 THEN\n new.ID = NEXTVAL('public.S'); END IF"), "42"),
+        (triggered("""NEW."id" := coalesce(NEW.id, nextval('"s"'::regclass))"""), "42"),
+        (triggered("IF NEW.id = 0 THEN SELECT nextval('s') INTO NEW.id; END IF"), "42"),
+        (triggered("IF NEW.id IS NULL THEN SELECT INTO NEW.id nextval('s'); END IF"), "42"),
+        (triggered("IF NEW.id IS NULL THEN NEW.id := nextval(TG_ARGV[0]); END IF", "'s'"), "42"),
+        (NEXT_ID.format("sql AS $$ SELECT nextval('s') $$") + triggered("NEW.id := coalesce(NEW.id, next_id())"), "42"),
+        (NEXT_ID.format("sql RETURN nextval('s')") + "CREATE TABLE t (id bigint DEFAULT next_id())", "42"),
+        (
+            NEXT_ID.format("plpgsql AS $$ BEGIN RETURN nextval('s') + 1; END $$")
+            + "CREATE DOMAIN d AS bigint DEFAULT public.next_id(); CREATE TABLE t (id d)",
+            "42",
+        ),
+        (triggered("IF NEW.id IS NULL THEN NEW.other := nextval('s'); END IF"), "1"),
+        (triggered("IF NEW.id IS NULL THEN NEW.id := txid_current() << 10 | nextval('s') % 1024; END IF"), "1"),
+        (triggered("IF NEW.id IS NULL THEN NEW.id := nextval('no.such.thing.here'); END IF"), "1"),
+    ],
+    ids=lambda value: "moves" if value == "42" else "stays" if value == "1" else "code",
+)
+def test_a_sequence_in_a_trigger_or_a_function_moves_past_the_values(pg, schema, expected):
+    pg.sql(f"CREATE SEQUENCE s; {schema}")
+    copy(pg, pg, "--query", "SELECT 41 AS id", "--into", "t", "--mode", "append")
+    assert (pg.sql("SELECT id FROM t"), pg.sql("SELECT nextval('s')")) == ("41", expected)
+
+
 def test_a_sequence_of_another_user_is_asked_for_before_the_load(postgres_url, pg):
     with temporary_role(postgres_url, pg) as name:
         pg.sql(f"""CREATE SEQUENCE s; CREATE TABLE t (id int DEFAULT nextval('s'), v text);
