@@ -1,7 +1,7 @@
 #include "connectors/databend/policies.h"
 
 enum { KIND, POLICY, MASKED_COLUMN, WIDTH };
-enum { UNKNOWN_TABLE_FUNCTION = 1025 };
+enum { UNKNOWN_DATABASE = 1003, UNKNOWN_TABLE_OR_FUNCTION = 1025 };
 
 /* policy_references() takes no quotes, and ends the database's name at the first dot. */
 static hr_status find_policies(hr_databend_client *client, const hr_table *table, hr_rows *policies, hr_error *err)
@@ -58,18 +58,65 @@ hr_status hr_databend_confirm_privacy(hr_databend_client *client, const hr_writi
                : HR_OK;
 }
 
+/* A source may be older than that function, and a plan also names table functions and stages. */
+static hr_status find_masks(hr_databend_client *client, const hr_table *table, const hr_reading *reading,
+                            hr_rows *policies, hr_error *err)
+{
+    if (find_policies(client, table, policies, err) == HR_OK)
+        return HR_OK;
+    *policies = (hr_rows){0};
+    if (client->session.error_code == UNKNOWN_TABLE_OR_FUNCTION || client->session.error_code == UNKNOWN_DATABASE)
+        return HR_OK;
+    return hr_error_append(err, "; to read %s without knowing its masks, give --allow-masked", reading->table->label);
+}
+
+/* The tables that a view or a query reads, as database.name. Its plan has a line for each, with the catalog in front.
+ */
+static hr_status find_scanned_tables(hr_databend_client *client, const hr_table *table, hr_texts *names, hr_error *err)
+{
+    static const char label[] = "── table: ";
+    hr_rows plan;
+    if (hr_databend_query_wide(client, hr_format(client->arena, "EXPLAIN SELECT * FROM %s", table->relation), 1, &plan,
+                               err) != HR_OK)
+        return hr_error_append(err, "; to read %s without knowing its masks, give --allow-masked", table->label);
+    HR_EACH_ROW (line, &plan) {
+        const char *found = strstr(line[0], label), *name = found ? strchr(found, '.') : NULL;
+        if (name && strchr(name + 1, '.') && !hr_text_starts(name, ".system."))
+            hr_texts_add_once(client->arena, names, name + 1);
+    }
+    return HR_OK;
+}
+
+/* A plan does not show which columns a result comes from, so any mask on its tables counts. */
+static hr_status refuse_masks_behind(hr_databend_client *client, const hr_reading *reading, hr_error *err)
+{
+    hr_texts names = {0};
+    HR_TRY(find_scanned_tables(client, reading->table, &names, err));
+    HR_EACH (name, &names) {
+        const char *own = client->address.database;
+        size_t size = hr_text_starts(*name, hr_format(client->arena, "%s.", own)) ? strlen(own) : strcspn(*name, ".");
+        hr_table table = {.schema = hr_arena_copy(client->arena, *name, size), .name = *name + size + 1};
+        hr_rows policies;
+        HR_TRY(find_masks(client, &table, reading, &policies, err));
+        HR_EACH_ROW (row, &policies)
+            if (row[MASKED_COLUMN] && strstr(row[KIND], "mask"))
+                return hr_fail(err, HR_ERR_USAGE,
+                               "%s may give made-up values, since it reads %s, whose column \"%s\" has the masking "
+                               "policy %s; copy what the user sees with --allow-masked",
+                               reading->table->label, *name, row[MASKED_COLUMN], row[POLICY]);
+    }
+    return HR_OK;
+}
+
 hr_status hr_databend_refuse_masked(hr_databend_client *client, const hr_reading *reading, hr_error *err)
 {
     const hr_databend_table *detail = reading->table->detail;
     hr_rows policies;
-    if (!detail || detail->is_view || client->address.endpoint.allows_masked)
+    if (client->address.endpoint.allows_masked)
         return HR_OK;
-    /* A source may be older than that function. */
-    if (find_policies(client, reading->table, &policies, err) != HR_OK)
-        return client->session.error_code == UNKNOWN_TABLE_FUNCTION
-                   ? HR_OK
-                   : hr_error_append(err, "; to read %s without knowing its masks, give --allow-masked",
-                                     reading->table->label);
+    if (!detail || detail->is_view)
+        return refuse_masks_behind(client, reading, err);
+    HR_TRY(find_masks(client, reading->table, reading, &policies, err));
     HR_EACH_ROW (row, &policies)
         if (row[MASKED_COLUMN] && hr_fields_find(&reading->fields, row[MASKED_COLUMN]))
             return hr_fail(err, HR_ERR_USAGE,

@@ -1,6 +1,7 @@
 /* Decides which statements go into the transaction. In Databend, DDL commits an open transaction. So ours holds the
  * last statement that changes a target, and extends both ways up to the nearest DDL in the user's SQL. */
 #include "connectors/databend/sink.h"
+#include "sql/changed_table.h"
 #include "sql/lexer.h"
 
 static bool is_transactional(const char *statement)
@@ -10,32 +11,42 @@ static bool is_transactional(const char *statement)
     return hr_sql_starts_with_any(statement, verbs);
 }
 
-/* The table whose rows a statement changes, as it is written there; or NULL. */
-static const char *changed_table(hr_arena *arena, const char *statement)
-{
-    static const char *const verbs[] = {"INSERT", "UPDATE", "DELETE FROM", "MERGE", "REPLACE", "COPY"};
-    const char *name = NULL;
-    for (size_t i = 0; i < HR_COUNT(verbs) && !name; i++)
-        name = hr_sql_past(statement, verbs[i]);
-    name = hr_sql_past_optional(hr_sql_past_optional(hr_sql_past_optional(name, "OVERWRITE"), "INTO"), "TABLE");
-    size_t size = 0;
-    for (bool is_quoted = false; name && name[size] && (is_quoted || !strchr(" \t\r\n(", name[size])); size++)
-        is_quoted ^= name[size] == '"';
-    return size ? hr_arena_copy(arena, name, size) : NULL;
-}
-
 static bool changes_target(const hr_publish *publish, const char *statement)
 {
     hr_databend_client *client = hr_databend_client_of(publish->sink);
-    const char *text = changed_table(client->arena, statement);
-    hr_table_name name;
-    if (!text || hr_sql_parse_name(client->arena, &hr_databend_dialect, text, &name, &(hr_error){0}) != HR_OK)
-        return false;
     HR_EACH (table, &publish->tables)
-        if (hr_text_equal(name.name, table->writing->target.table.name) &&
-            hr_text_equal(name.schema ? name.schema : client->address.database, table->writing->target.table.schema))
+        if (hr_sql_changes_table(client->arena, &hr_databend_dialect, statement, client->address.database,
+                                 &table->writing->target.table))
             return true;
     return false;
+}
+
+/* A table's name can stand at many places in these, so any mention counts. */
+static bool may_redefine_target(const hr_publish *publish, const char *statement)
+{
+    static const char *const verbs[] = {"ALTER TABLE", "DROP TABLE", "RENAME", "EXECUTE", "CALL", NULL};
+    static const char *const of_databases[] = {"ALTER DATABASE", "DROP DATABASE", "DROP SCHEMA",
+                                               "CREATE OR REPLACE DATABASE", NULL};
+    HR_EACH (table, &publish->tables) {
+        const hr_table *target = &table->writing->target.table;
+        if ((hr_sql_starts_with_any(statement, verbs) && hr_sql_mentions(statement, target->name)) ||
+            (hr_sql_starts_with_any(statement, of_databases) && hr_sql_mentions(statement, target->schema)))
+            return true;
+    }
+    return false;
+}
+
+static hr_status check_early_statement(const hr_publish *publish, const hr_statement *statement, hr_error *err)
+{
+    const char *sql = statement->sql;
+    if (!changes_target(publish, sql) && !(statement->origin && may_redefine_target(publish, sql)))
+        return HR_OK;
+    return hr_fail(err, HR_ERR_USAGE,
+                   "Databend commits at each definition, so \"%.80s\" would take effect ahead of the publish, and "
+                   "stay if that failed; %s",
+                   sql,
+                   is_transactional(sql) ? "put the definitions first, or in --post-sql"
+                                         : "move it to --post-sql, or run it yourself before the load");
 }
 
 typedef HR_LIST(hr_statement *) statements;
@@ -54,7 +65,7 @@ hr_status hr_databend_time_statements(hr_publish *publish, hr_error *err)
     collect(publish, HR_PHASE_PRE_SQL, &all);
     collect(publish, HR_PHASE_DELETE, &all);
     collect(publish, HR_PHASE_WRITE, &all);
-    size_t end = all.count;
+    size_t end = all.count, publishing = all.count;
     while (end && !changes_target(publish, all.items[end - 1]->sql))
         end--;
     end = end ? end : all.count;
@@ -69,12 +80,9 @@ hr_status hr_databend_time_statements(hr_publish *publish, hr_error *err)
         all.items[i]->timing = HR_AFTER_TRANSACTION;
     for (size_t i = start; i-- > 0;) {
         all.items[i]->timing = HR_BEFORE_TRANSACTION;
-        if (changes_target(publish, all.items[i]->sql))
-            return hr_fail(
-                err, HR_ERR_USAGE,
-                "Databend commits at each definition, so \"%.80s\" would take effect ahead of the publish, and "
-                "stay if that failed; put the definitions first, or in --post-sql",
-                all.items[i]->sql);
+        /* One definition that ends --publish-sql, such as a SWAP WITH, is itself the publish. */
+        if (i + 1 != publishing || all.items[i]->phase != HR_PHASE_WRITE)
+            HR_TRY(check_early_statement(publish, all.items[i], err));
     }
     ((hr_databend_sink *)publish->sink)->may_be_redefined = start > 0;
     return HR_OK;

@@ -254,25 +254,48 @@ hr_status hr_ms_find_restriction(hr_ms *ms, const hr_table *table, hr_ms_restric
     return HR_OK;
 }
 
-/* Before SQL Server 2022 only a database has the permission UNMASK, and asking about a column gives NULL. */
-hr_status hr_ms_find_masks(hr_ms *ms, hr_rows *masks, hr_error *err)
+/* Before SQL Server 2022 only a database has the permission UNMASK, and asking about a column gives NULL. The catalog
+ * hides a table on which the user has no permission, while a view or a function may still read it. */
+hr_status hr_ms_find_masks(hr_ms *ms, bool with_views, hr_rows *masks, hr_error *err)
+{
+    static const char columns[] =
+        "SELECT object_schema_name(object_id), object_name(object_id), name FROM sys.columns WHERE "
+        "is_masked = 1 AND coalesce(has_perms_by_name(quotename(object_schema_name(object_id)) + '.' + "
+        "quotename(object_name(object_id)), 'OBJECT', 'UNMASK', name, 'COLUMN'), "
+        "has_perms_by_name(quotename(db_name()), 'DATABASE', 'UNMASK'), 0) = 0";
+    static const char views[] = " UNION ALL SELECT schema_name(schema_id), name, NULL FROM sys.objects "
+                                "WHERE type IN ('V', 'IF', 'TF', 'FN', 'SN') "
+                                "AND has_perms_by_name(quotename(db_name()), 'DATABASE', 'UNMASK') = 0 "
+                                "AND has_perms_by_name(quotename(db_name()), 'DATABASE', 'VIEW DEFINITION') = 0 "
+                                "AND has_perms_by_name(quotename(db_name()), 'DATABASE', 'SELECT') = 0";
+    return hr_ms_query(ms, hr_format(ms->arena, "%s%s", columns, with_views ? views : ""), masks, err);
+}
+
+hr_status hr_ms_find_masks_in(hr_ms *ms, const char *database, hr_rows *masks, hr_error *err)
 {
     return hr_ms_query(ms,
-                       "SELECT object_schema_name(object_id), object_name(object_id), name FROM sys.columns WHERE "
-                       "is_masked = 1 AND coalesce(has_perms_by_name(quotename(object_schema_name(object_id)) + '.' + "
-                       "quotename(object_name(object_id)), 'OBJECT', 'UNMASK', name, 'COLUMN'), "
-                       "has_perms_by_name(quotename(db_name()), 'DATABASE', 'UNMASK'), 0) = 0",
+                       hr_format(ms->arena,
+                                 "SELECT object_schema_name(object_id, db_id(%1$s)), object_name(object_id, "
+                                 "db_id(%1$s)), name FROM %2$s.sys.columns WHERE is_masked = 1",
+                                 hr_ms_literal(ms, database), hr_ms_name(ms, database)),
                        masks, err);
 }
 
 hr_status hr_ms_find_origins(hr_ms *ms, const char *select, hr_rows *origins, hr_error *err)
 {
-    return hr_ms_query(ms,
-                       hr_format(ms->arena,
-                                 "SELECT source_schema, source_table, source_column, is_computed_column, name FROM "
-                                 "sys.dm_exec_describe_first_result_set(%s, NULL, 1) WHERE is_hidden = 0",
-                                 hr_ms_literal(ms, select)),
-                       origins, err);
+    return hr_ms_query(
+        ms,
+        hr_format(ms->arena,
+                  "SELECT source_schema, source_table, source_column, is_computed_column, name, "
+                  "nullif(source_database, db_name()), "
+                  "CASE WHEN source_server IS NULL THEN has_perms_by_name(quotename(source_database), 'DATABASE', "
+                  "'UNMASK') END, "
+                  "CASE WHEN source_server IS NULL AND (source_database = 'tempdb' OR "
+                  "object_id(quotename(source_database) + '.' + "
+                  "quotename(source_schema) + '.' + quotename(source_table)) IS NOT NULL) THEN 1 ELSE 0 END "
+                  "FROM sys.dm_exec_describe_first_result_set(%s, NULL, 1) WHERE is_hidden = 0",
+                  hr_ms_literal(ms, select)),
+        origins, err);
 }
 
 hr_status hr_ms_find_ownership(hr_ms *ms, const char *schema, hr_ms_ownership *ownership, hr_error *err)

@@ -63,10 +63,22 @@ typedef enum hr_ms_restriction {
 hr_status hr_ms_find_restriction(hr_ms *ms, const hr_table *table, hr_ms_restriction *restriction, hr_error *err)
     HR_MUST_CHECK;
 
-/* hr_ms_find_masks lists the columns that are masked for this user. hr_ms_find_origins lists a query's columns, each
- * with the table's column that it comes from, or NULLs for an expression. */
-enum { HR_MS_MASK_SCHEMA, HR_MS_MASK_TABLE, HR_MS_MASK_COLUMN, HR_MS_IS_COMPUTED, HR_MS_RESULT_COLUMN };
-hr_status hr_ms_find_masks(hr_ms *ms, hr_rows *masks, hr_error *err) HR_MUST_CHECK;
+/* Lists the columns that are masked for this user. `with_views`, and if some may be hidden, the views and functions
+ * that could lead to them follow, each with NULL for its column. The second lists the masked columns that show in
+ * another database. */
+enum { HR_MS_MASK_SCHEMA, HR_MS_MASK_TABLE, HR_MS_MASK_COLUMN };
+hr_status hr_ms_find_masks(hr_ms *ms, bool with_views, hr_rows *masks, hr_error *err) HR_MUST_CHECK;
+hr_status hr_ms_find_masks_in(hr_ms *ms, const char *database, hr_rows *masks, hr_error *err) HR_MUST_CHECK;
+
+/* Lists a query's columns. Each starts as a mask does, with the column that it comes from, or NULLs for an expression.
+ */
+enum {
+    HR_MS_IS_COMPUTED = HR_MS_MASK_COLUMN + 1,
+    HR_MS_RESULT_COLUMN,
+    HR_MS_OTHER_DATABASE,
+    HR_MS_MAY_UNMASK,
+    HR_MS_IS_VISIBLE
+};
 hr_status hr_ms_find_origins(hr_ms *ms, const char *select, hr_rows *origins, hr_error *err) HR_MUST_CHECK;
 
 /* Whether the user may change the table's rows, or else create it. */

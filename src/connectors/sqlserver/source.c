@@ -119,7 +119,7 @@ static hr_status source_describe(void *handle, hr_tables *tables, hr_error *err)
     if (self->stage)
         return HR_OK;
     if (!self->ms.endpoint.allows_masked)
-        HR_TRY(hr_ms_find_masks(&self->ms, &self->masks, err));
+        HR_TRY(hr_ms_look_for_masks(self, tables, err));
     return hr_ms_moment_choose(&self->moment, tables, err);
 }
 

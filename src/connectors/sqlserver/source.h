@@ -8,7 +8,8 @@ typedef struct hr_ms_source {
     hr_ms_moment moment;
     const char *with;      /* the WITH clause of the user's query, which cannot be in a subquery; or "" */
     const hr_table *stage; /* the one table of a source that a sink has opened */
-    hr_rows masks;         /* the columns that are masked for this user; none with --allow-masked */
+    hr_rows masks;         /* see hr_ms_find_masks */
+    bool traces_masks;     /* through its views and queries */
 } hr_ms_source;
 
 /* Opens a source on the session's database that finds only this table. */
@@ -16,6 +17,8 @@ hr_status hr_ms_open_stage(const hr_ms *ms, const hr_table *stage, void **source
 
 /* Runs a SELECT that need not see the snapshot, and so does not start it. */
 hr_status hr_ms_source_probe(hr_ms_source *origin, const char *sql, hr_rows *rows, hr_error *err) HR_MUST_CHECK;
+
+hr_status hr_ms_look_for_masks(hr_ms_source *self, const hr_tables *tables, hr_error *err) HR_MUST_CHECK;
 
 /* Fails if a column that is read may be masked. */
 hr_status hr_ms_refuse_masked(hr_ms_source *self, const hr_reading *reading, hr_error *err) HR_MUST_CHECK;

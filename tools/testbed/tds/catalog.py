@@ -1,5 +1,6 @@
 """Answers to what the connector and the driver ask about a database."""
 
+import re
 import struct
 
 from testbed.tds import tokens
@@ -103,17 +104,33 @@ def find_ownership(scope: Scope) -> Effect:
     return answer(2, [] if scope.database.is_owner else [["loader", int(scope.database.may_own)]])
 
 
-@query(r"SELECT .* FROM sys.columns WHERE is_masked = 1 .*")
-def list_masks(scope: Scope) -> Effect:
-    return answer(3, [["dbo", *mask] for mask in sorted(scope.database.masked)])
+@query(r"SELECT .* FROM sys.columns WHERE is_masked = 1 (.*)")
+def list_masks(scope: Scope, rest: str) -> Effect:
+    database = scope.database
+    unseen = database.invisible | database.elsewhere
+    masks: list[list[object]] = [["dbo", *mask] for mask in sorted(database.masked) if mask[0] not in unseen]
+    views = sorted(database.views) if "sys.objects" in rest and not database.may_view_definitions else []
+    return answer(3, [*masks, *(["dbo", view, None] for view in views)])
 
 
-@query(rf"SELECT .* FROM sys.dm_exec_describe_first_result_set\(N'SELECT \* FROM ({RELATION})', NULL, 1\) .*")
-def list_origins(scope: Scope, relation: str) -> Effect:
-    """A view's column shows that of the first table that has its name, and is else an expression."""
-    tables = [(name, table) for name, table in scope.tables.items() if name not in scope.database.views]
-    origins = {column.name: ["dbo", name, column.name] for name, table in tables[::-1] for column in table.columns}
-    return answer(5, [[*origins.get(each.name, [None] * 3), 0, each.name] for each in scope.table(relation).columns])
+@query(r'SELECT .* FROM "other".sys.columns WHERE is_masked = 1')
+def list_masks_elsewhere(scope: Scope) -> Effect:
+    return answer(3, [["dbo", *mask] for mask in sorted(scope.database.masked) if mask[0] in scope.database.elsewhere])
+
+
+@query(rf"SELECT .* FROM sys.dm_exec_describe_first_result_set\(({LITERAL}), NULL, 1\) .*")
+def list_origins(scope: Scope, literal: str) -> Effect:
+    """A view's column shows that of the first table that has its name. All else is an expression."""
+    database, view = scope.database, re.fullmatch(rf"SELECT \* FROM ({RELATION})", unquoted(literal))
+    tables = [(name, table) for name, table in scope.tables.items() if name not in database.views]
+    origins = {column.name: name for name, table in tables[::-1] for column in table.columns}
+
+    def origin(column: str, table: str) -> list[object]:
+        other = "other" if table in database.elsewhere else None
+        return ["dbo", table, column, 0, column, other, 0, int(table not in database.invisible)]
+
+    columns = scope.table(view[1]).columns if view else []
+    return answer(8, [origin(each.name, origins[each.name]) for each in columns if each.name in origins])
 
 
 @query(r"SELECT min\(coalesce\(.* has_perms_by_name\(.*")

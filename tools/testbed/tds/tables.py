@@ -104,6 +104,7 @@ class Database:
     may_own: bool = True
     may_keep_state: bool = True
     may_view_definitions: bool = True
+    elsewhere: set[str] = field(default_factory=set)  # tables that a view finds in the database "other"
     masked: set[tuple[str, str]] = field(default_factory=set)  # each table and column whose true values it does not get
     invisible: set[str] = field(default_factory=set)  # tables and sequences on which it has no permission
     denied: set[str] = field(default_factory=set)  # tables that others may not read

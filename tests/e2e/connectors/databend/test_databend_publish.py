@@ -156,6 +156,47 @@ def test_a_masked_column_is_copied_only_by_choice(bend, pg, front):
     assert pg.rows("SELECT * FROM a, b") == [["1", "***", "1"]]
 
 
+@pytest.mark.parametrize("source", [("--table", "far"), ("--query", "SELECT upper(shown) AS shown FROM near")])
+def test_a_mask_behind_a_view_is_copied_only_by_choice(bend, pg, front, source):
+    bend.sql(
+        "CREATE TABLE a AS SELECT 1 AS id, '***' AS card",
+        "CREATE TABLE b AS SELECT 1 AS id",
+        f"CREATE VIEW near AS SELECT card AS shown FROM {bend.name}.b JOIN {bend.name}.a USING (id)",
+        f"CREATE VIEW far AS SELECT * FROM {bend.name}.near",
+    )
+    front.behave(policies={f"{bend.name}.a": [["masking policy", "stars", "card"]]})
+    message = refusal(bend, pg, *source, "--into", "a", status=2)
+    assert f'{bend.name}.a, whose column "card"' in message
+    assert "--allow-masked" in message
+    copy(bend, pg, *source, "--into", "a", "--allow-masked")
+    copy(bend, pg, "--query", "SELECT id FROM b, numbers(1)", "--into", "b")
+    assert pg.rows("SELECT * FROM a, b") == [["***", "1"]]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "ALTER TABLE {target} DROP COLUMN note",
+        "DROP TABLE IF EXISTS a; CREATE TABLE a (id INT)",
+        "CREATE OR REPLACE TABLE a (id INT)",
+        "CREATE TABLE x LIKE a; ALTER TABLE x SWAP WITH a",
+    ],
+)
+def test_a_target_is_not_redefined_ahead_of_the_publish(lite, bend, sql):
+    bend.sql("CREATE TABLE a (id INT, note STRING)", "INSERT INTO a VALUES (0, 'old')")
+    job = [lite, bend, "--table", "a", "--mode", "append", "--post-sql", "DELETE FROM nowhere"]
+    assert "run it yourself" in refusal(*job, "--pre-sql", sql, status=2)
+    assert (bend.rows("SELECT * FROM a"), bend.tables()) == ([["0", "old"]], ["a"])
+
+
+def test_definitions_that_leave_the_target_whole_are_run(lite, bend):
+    bend.sql("CREATE TABLE a (id INT)", "INSERT INTO a VALUES (0)")
+    publish = "CREATE OR REPLACE TABLE a AS SELECT * FROM {stage}"
+    backup = "CREATE OR REPLACE TABLE b AS SELECT * FROM a"
+    copy(lite, bend, "--table", "a", "--mode", "custom", "--pre-sql", backup, "--publish-sql", publish)
+    assert (ids(bend), bend.sql("SELECT * FROM b")) == (["1", "2"], "0")
+
+
 def test_an_append_needs_no_state_table(lite, bend, front):
     bend.sql("CREATE TABLE a (id INT)")
     front.behave(faults=[{"on": r'\."_headrace_state"|\._headrace_state', "do": "error", "code": 1063, "times": 99}])

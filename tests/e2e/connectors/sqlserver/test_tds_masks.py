@@ -28,3 +28,21 @@ def test_other_columns_and_tables_are_copied(tds, pg):
     copy(tds, pg, "--table", "shown", "--into", "b", "--columns", "id")
     copy(tds, pg, "--table", "unrelated")
     assert pg.rows("SELECT * FROM a, b, unrelated") == [["1", "1", "0"]]
+
+
+@pytest.mark.parametrize(("column", "through"), [("salary", "dbo.people"), ("doubled", "dbo.shown")])
+def test_a_view_of_a_table_that_the_user_cannot_see_is_copied_only_by_choice(tds, pg, column, through):
+    tds.database.invisible, tds.database.may_view_definitions = {"people"}, False
+    job = [tds, pg, "--table", "shown", "--columns", column]
+    message = refusal(*job, status=2)
+    assert all(words in message for words in (f'"{column}"', through, "GRANT VIEW DEFINITION", "--allow-masked"))
+    copy(tds, pg, "--table", "unrelated")
+    copy(*job, "--allow-masked")
+    assert pg.tables() == ["people", "shown", "unrelated"]
+
+
+def test_a_mask_in_another_database_is_found(tds, pg):
+    tds.database.elsewhere = {"people"}
+    assert "dbo.people.salary" in refusal(tds, pg, "--table", "shown", "--columns", "id,salary", status=2)
+    copy(tds, pg, "--table", "shown", "--columns", "id")
+    assert pg.sql("SELECT * FROM shown") == "1"
