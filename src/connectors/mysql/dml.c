@@ -1,4 +1,5 @@
 /* MySQL's SQL for the stage, and for the statements of sql/modes.h. */
+#include "connectors/mysql/options.h"
 #include "connectors/mysql/sink.h"
 #include "sql/stage_rows.h"
 
@@ -184,13 +185,48 @@ static const char *delete_for_good(const hr_builder *self, const char *rows)
         hr_builder_names(self, first));
 }
 
+static bool allows_orphans(const hr_builder *self)
+{
+    return hr_my_options_of(self->writing->spec.options)->allows_orphans;
+}
+
+/* Where children may be hidden, refuses the publish if the condition holds, unless the table is nobody's parent. A
+ * REPLACE of one row by itself shows that. The server counts one row only where it may update in place of a delete and
+ * an insert: the table has one unique key, no trigger for deletes, and no foreign key refers to it. */
+static void refuse_unseen_children(const hr_builder *self, hr_phase phase, const char *condition)
+{
+    hr_arena *arena = self->arena;
+    const hr_table *target = &self->writing->target.table;
+    const hr_unique_keys *keys = &hr_my_load_of(self->writing)->unique_keys;
+    if (!keys->count || allows_orphans(self))
+        return;
+    hr_texts stored = {0}, conditions = {0};
+    HR_EACH (field, &target->fields)
+        if (!field->computed)
+            *HR_PUSH(arena, &stored) = field->name;
+    HR_EACH (column, keys->items)
+        hr_texts_add(arena, &conditions, "%s IS NOT NULL", hr_builder_name(self, *column));
+    *HR_PUSH(arena, &conditions) = condition;
+    hr_script_add(arena, self->script, phase, BEGIN_TRIAL);
+    hr_script_format(arena, self->script, phase, "REPLACE INTO %1$s (%2$s) SELECT %2$s FROM %1$s WHERE %3$s LIMIT 1",
+                     target->relation, hr_builder_names(self, &stored), hr_join(arena, &conditions, " AND "));
+    hr_statement *check =
+        hr_script_add(arena, self->script, phase, "SELECT 1 FROM DUAL WHERE ROW_COUNT() NOT IN (0, 1)");
+    check->expects = HR_EXPECT_NO_ROW;
+    check->refusal = hr_format(arena,
+                               "a table that this user cannot see may refer to rows or keys that leave %s; GRANT "
+                               "REFERENCES ON *.* TO the user, or accept that with --allow-orphans",
+                               target->label);
+    hr_script_add(arena, self->script, phase, END_TRIAL);
+}
+
 /* The server would refuse to delete a parent that is about to come back, or cascade to its children. But only the
- * server knows the children that we cannot see. So the rows that go for good are first deleted on trial while it
- * checks, and that is rolled back with whatever it has cascaded to. */
+ * server knows the children that we cannot see. So under --allow-orphans, the rows that go for good are first deleted
+ * on trial while it checks, and that is rolled back with whatever it has cascaded to. */
 static hr_phase before_delete(const hr_builder *self, const char *rows, bool can_wait)
 {
     (void)can_wait;
-    const char *checked = delete_for_good(self, rows);
+    const char *checked = allows_orphans(self) ? delete_for_good(self, rows) : NULL;
     bool checks_are_off = hr_script_has(self->script, HR_PHASE_DELETE);
     if (checked && checks_are_off)
         hr_script_add(self->arena, self->script, HR_PHASE_DELETE, CHECKS_ON);
@@ -201,6 +237,7 @@ static hr_phase before_delete(const hr_builder *self, const char *rows, bool can
     }
     if (may_have_children(hr_my_load_of(self->writing)) && (checked || !checks_are_off))
         hr_script_add(self->arena, self->script, HR_PHASE_DELETE, CHECKS_OFF);
+    refuse_unseen_children(self, HR_PHASE_DELETE, hr_format(self->arena, "EXISTS (SELECT 1 FROM %s)", rows));
     return HR_PHASE_DELETE;
 }
 
@@ -373,6 +410,13 @@ static hr_texts referred_values_stay(const hr_builder *self)
     return conditions;
 }
 
+static const char *changes_referred_value(const hr_builder *self, const hr_texts *stay)
+{
+    return hr_format(self->arena, "EXISTS (SELECT 1 FROM %s AS target JOIN %s AS staged ON %s WHERE NOT (%s))",
+                     self->writing->target.table.relation, new_rows(self), hr_builder_keys_match(self),
+                     hr_join(self->arena, stay, " AND "));
+}
+
 /* An update of such a column would cascade. So if one changes, the upsert runs on trial while the server checks, and
  * then for good while it does not. Says whether the checks may be off. */
 static bool try_rekeying(const hr_builder *self)
@@ -381,10 +425,7 @@ static bool try_rekeying(const hr_builder *self)
     hr_texts stay = referred_values_stay(self);
     if (self->writing->spec.mode != HR_MODE_UPSERT || !stay.count)
         return false;
-    hr_script_format(arena, self->script, HR_PHASE_WRITE,
-                     "SET " REKEYS " = EXISTS (SELECT 1 FROM %s AS target JOIN %s AS staged ON %s WHERE NOT (%s))",
-                     self->writing->target.table.relation, new_rows(self), hr_builder_keys_match(self),
-                     hr_join(arena, &stay, " AND "));
+    hr_script_format(arena, self->script, HR_PHASE_WRITE, "SET " REKEYS " = %s", changes_referred_value(self, &stay));
     hr_script_add(arena, self->script, HR_PHASE_WRITE, BEGIN_TRIAL);
     hr_script_format(arena, self->script, HR_PHASE_WRITE, "%s WHERE " REKEYS,
                      update(self, hr_builder_assignments(self)));
@@ -393,6 +434,7 @@ static bool try_rekeying(const hr_builder *self)
     hr_script_add(arena, self->script, HR_PHASE_WRITE,
                   "SET " HR_MY_USUAL_CHECKS
                   " = @@foreign_key_checks, foreign_key_checks = @@foreign_key_checks AND NOT " REKEYS);
+    refuse_unseen_children(self, HR_PHASE_WRITE, REKEYS);
     return true;
 }
 
@@ -402,13 +444,16 @@ static bool try_rekeying(const hr_builder *self)
 static void script_rows(const hr_builder *self)
 {
     const hr_my_load *load = hr_my_load_of(self->writing);
-    bool writes_unchecked = self->writing->spec.is_change_batch &&
-                            (load->inbound.count || load->outbound.count || referred_values_stay(self).count);
+    hr_texts stay = referred_values_stay(self);
+    bool writes_unchecked =
+        self->writing->spec.is_change_batch && (load->inbound.count || load->outbound.count || stay.count);
     HR_EACH (key, &load->outbound)
         writes_unchecked |= hr_text_equal((*key)->parent.relation, self->writing->target.table.relation) &&
                             self->writing->spec.mode != HR_MODE_CUSTOM;
     if (writes_unchecked)
         hr_script_add(self->arena, self->script, HR_PHASE_WRITE, CHECKS_OFF);
+    if (writes_unchecked && stay.count && self->writing->spec.mode == HR_MODE_UPSERT)
+        refuse_unseen_children(self, HR_PHASE_WRITE, changes_referred_value(self, &stay));
     bool rekeys = !writes_unchecked && try_rekeying(self);
     hr_script_mode(self);
     bool deletes_unchecked = may_have_children(load) && hr_script_has(self->script, HR_PHASE_DELETE);

@@ -1,6 +1,7 @@
 #include "connectors/mysql/mysql.h"
 
 #include "connectors/mysql/dialect.h"
+#include "connectors/mysql/options.h"
 
 const hr_connector hr_mysql_connector = {
     .schemes = (const char *const[]){"mysql", "mariadb", NULL},
@@ -10,4 +11,5 @@ const hr_connector hr_mysql_connector = {
     .source = &hr_my_source_ops,
     .sink = &hr_my_sink_ops,
     .log = &hr_my_log_ops,
+    .option_groups = HR_OPTION_GROUPS(&hr_my_option_group),
 };

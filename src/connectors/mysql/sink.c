@@ -4,6 +4,7 @@
 
 #include "connectors/mysql/mysql.h"
 #include "sql/catalog.h"
+#include "sql/changed_table.h"
 #include "sql/claim.h"
 #include "sql/publish.h"
 #include "sql/stage.h"
@@ -135,12 +136,35 @@ static hr_status script_table(void *handle, hr_writing *writing, hr_error *err)
     return HR_OK;
 }
 
+/* With any DDL in it, all of --pre-sql runs ahead of the transaction. */
+static hr_status refuse_early_change(hr_my_sink *self, const hr_writings *writings, const hr_statement *statement,
+                                     hr_error *err)
+{
+    if (!statement->origin || statement->timing != HR_BEFORE_TRANSACTION)
+        return HR_OK;
+    HR_EACH (writing, writings) {
+        const hr_table *target = &(*writing)->target.table;
+        const char *schema = self->my.address->database ? self->my.address->database : target->schema;
+        if (hr_sql_changes_table(self->sql.arena, &hr_my_dialect, statement->sql, schema, target))
+            return hr_fail(
+                err, HR_ERR_USAGE,
+                "--pre-sql: MySQL commits at each DDL statement, so \"%.80s\" would take effect ahead of the "
+                "publish, and stay if that failed; use --mode replace, or a --pre-sql with no DDL or TRUNCATE",
+                statement->sql);
+    }
+    return HR_OK;
+}
+
 static hr_status sink_prepare(void *handle, const hr_writings *writings, hr_error *err)
 {
     HR_TRY(hr_writings_each(handle, writings, prepare_table, err));
     HR_TRY(hr_my_examine(handle, writings, err));
     HR_TRY(hr_my_choose_publish(handle, writings, err));
-    return hr_writings_each(handle, writings, script_table, err);
+    HR_TRY(hr_writings_each(handle, writings, script_table, err));
+    HR_EACH (writing, writings)
+        HR_EACH (statement, &(*writing)->strategy.script)
+            HR_TRY(refuse_early_change(handle, writings, statement, err));
+    return HR_OK;
 }
 
 const char *hr_my_ledger_entry(hr_arena *arena, const hr_my_sink *self, const hr_writing *writing, int64_t slice)

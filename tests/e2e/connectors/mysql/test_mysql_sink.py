@@ -132,16 +132,28 @@ def test_children_outlast_a_replace_of_their_parents(any_my, source):
 
 
 @pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
-def test_a_child_that_the_user_cannot_see_keeps_its_rows(maria, maria2, source, action):
-    maria.sql(PLAIN)
-    maria2.sql(
-        f"CREATE TABLE c (id int, FOREIGN KEY (id) REFERENCES {maria.name}.t (id) ON DELETE {action});"
-        "INSERT INTO c VALUES (1), (9)"
-    )
-    with maria.user("ALL ON {}.*") as url:
+def test_a_child_that_the_user_cannot_see_is_orphaned_only_by_choice(any_my, source, action):
+    any_my.sql(PLAIN)
+    with mysql_database(any_my.server) as other, any_my.user("ALL ON {}.*") as url:
+        other.sql(
+            f"CREATE TABLE c (id int, FOREIGN KEY (id) REFERENCES {any_my.name}.t (id) ON DELETE {action});"
+            "INSERT INTO c VALUES (1), (9)"
+        )
+        for mode in "replace", "sync":
+            message = refusal(source, url, *T, "--mode", mode)
+            assert "GRANT REFERENCES ON *.*" in message
+            assert "--allow-orphans" in message
+            assert (rows(any_my), other.sql("SELECT * FROM c ORDER BY 1").split()) == (OLD, ["1", "9"])
+        copy(source, url, *REPLACE, "--allow-orphans")
+        assert (rows(any_my), other.sql("SELECT * FROM c ORDER BY 1").split()) == (NEW, ["1", "9"])
+        assert "`t` (`id`)" in other.sql("SHOW CREATE TABLE c")
+
+
+def test_a_table_that_is_nobodys_parent_needs_no_global_grant(any_my, source):
+    any_my.sql(PLAIN + "ALTER TABLE t ADD twice int AS (id * 2), ADD INDEX (v)")
+    with any_my.user("ALL ON {}.*") as url:
         copy(source, url, *REPLACE)
-    assert (rows(maria), maria2.sql("SELECT * FROM c ORDER BY 1").split()) == (NEW, ["1", "9"])
-    assert "`t` (`id`)" in maria2.sql("SHOW CREATE TABLE c")
+    assert any_my.rows("SELECT id, v FROM t ORDER BY id") == NEW
 
 
 UNIQUE = "CREATE TABLE t (id int PRIMARY KEY, v varchar(9) UNIQUE); INSERT INTO t VALUES (1, 'old');"
@@ -164,7 +176,8 @@ def test_an_upsert_changes_no_child_that_the_user_cannot_see(maria, maria2, sour
         maria2.sql(CHILD.format(maria.name, "RESTRICT"))
         assert "foreign key" in refusal(source, url, *UPSERT_ONE)
         maria2.sql("DROP TABLE c; " + CHILD.format(maria.name, "SET NULL"))
-        copy(source, url, *UPSERT_ONE)
+        assert "--allow-orphans" in refusal(source, url, *UPSERT_ONE)
+        copy(source, url, *UPSERT_ONE, "--allow-orphans")
     assert (rows(maria), maria2.sql("SELECT v FROM c")) == ([["1", "new"]], "old")
 
 
@@ -184,10 +197,10 @@ def test_a_child_that_the_user_cannot_see_is_not_orphaned(any_my, source, mode):
         other.sql(
             f"CREATE TABLE c (id int, FOREIGN KEY (id) REFERENCES {any_my.name}.t (id)); INSERT INTO c VALUES (1), (9)"
         )
-        assert "foreign key" in refusal(source, url, *T, *mode)
+        assert "foreign key" in refusal(source, url, *T, *mode, "--allow-orphans")
         assert rows(any_my) == OLD
         other.sql("DELETE FROM c WHERE id = 9")
-        copy(source, url, *T, *mode)
+        copy(source, url, *T, *mode, "--allow-orphans")
         assert (rows(any_my), other.sql("SELECT * FROM c")) == ([["1", "old"], ["2", "old"]], "1")
 
 
@@ -226,7 +239,7 @@ def test_a_trigger_leaves_no_orphan(any_my, source):
         CREATE TABLE c (id int, CONSTRAINT up FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE); INSERT INTO c VALUES (1);
         CREATE TRIGGER a AFTER DELETE ON t FOR EACH ROW DELETE FROM `p` WHERE id = OLD.id""")
     with any_my.user("ALL ON {}.*") as url:
-        assert "foreign key up" in refusal(source, url, *REPLACE)
+        assert "foreign key up" in refusal(source, url, *REPLACE, "--allow-orphans")
     assert rows(any_my) == OLD
     copy(source, any_my, *REPLACE)
     assert (rows(any_my), any_my.rows("SELECT * FROM c")) == (NEW, [])
@@ -361,7 +374,7 @@ def test_the_search_for_rows_that_are_gone_does_not_compare_each_row_with_each(a
     query = "SELECT n AS id, n::text AS v, n % 500 AS k FROM generate_series(300, 1299) AS n"
     before = rows_read()
     with any_my.user("ALL ON {}.*") as url:
-        copy(pg, url, "--query", query, "--into", "t", *mode)
+        copy(pg, url, "--query", query, "--into", "t", *mode, "--allow-orphans")
     assert rows_read() - before < 100_000
     assert any_my.rows("SELECT count(*), min(id) FROM t") == [["1000", "300"]]
 
@@ -382,8 +395,16 @@ def test_the_users_sql(maria, source):
     append = (*T, "--mode", "append")
     refusal(source, maria, *append, "--pre-sql", "DELETE FROM t", "--post-sql", "SELECT nope", status=1)
     assert "commits" in refusal(source, maria, *T, "--mode", "custom", "--publish-sql", "TRUNCATE t", status=2)
+    for early in "TRUNCATE {target}", "CREATE TABLE x (n int); DELETE FROM t", "DROP TABLE IF EXISTS `t`":
+        assert "ahead of the publish" in refusal(source, maria, *append, "--pre-sql", early, status=2)
     assert rows(maria) == OLD
-    job = (*append, "--pre-sql", "TRUNCATE {target}", "--post-sql", "CREATE INDEX made ON {target} (v)")
+    job = (
+        *REPLACE,
+        "--pre-sql",
+        "CREATE TABLE backup AS SELECT * FROM t",
+        "--post-sql",
+        "CREATE INDEX made ON {target} (v)",
+    )
     assert "not in one step" in headrace("plan", source, maria, *job).stdout
     copy(source, maria, *job)
     assert rows(maria) == NEW
