@@ -42,7 +42,8 @@ static hr_status choose_interval(command_line *line, hr_error *err)
     return HR_OK;
 }
 
-/* As in the original loader, `graph --daemon` serves metrics by default. `run` does so only when asked. */
+/* As in the original loader, `graph --daemon` serves metrics by default. `run` does so only when asked.
+ * They have no password, so only --metrics opens them to other machines. */
 static hr_status choose_metrics(command_line *line, service *self, hr_error *err)
 {
     const hr_graph_flags *flags = &line->graph;
@@ -60,7 +61,7 @@ static hr_status choose_metrics(command_line *line, service *self, hr_error *err
         return hr_fail(err, HR_ERR_USAGE, "%s takes a number up to %d; --metrics takes HOST:PORT, or off",
                        flags->metrics_port ? "--metrics-port" : PORT_VARIABLE, UINT16_MAX);
     if (port || (!line->job_file && line->every > 0))
-        line->metrics = hr_format(&line->arena, "0.0.0.0:%s", port ? port : "9991");
+        line->metrics = hr_format(&line->arena, "127.0.0.1:%s", port ? port : "9991");
     return HR_OK;
 }
 

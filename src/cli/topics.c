@@ -53,7 +53,7 @@ static const command_topic topics[] = {
     {HR_GRAPH_COMMAND, "graph", "--config FILE [options]", "load tables into a graph of FalkorDB, and keep it in sync",
      "  headrace graph --config source.yaml --generate-template --output shop.yaml\n"
      "  headrace graph --config shop.yaml --purge-graph --metrics off\n"
-     "  headrace graph --config shop.yaml --daemon --interval-secs 30 --metrics 127.0.0.1:9991\n"},
+     "  headrace graph --config shop.yaml --daemon --interval-secs 30 --metrics-port 9100\n"},
     {0, "connectors", "", "show what each connector can do", ""},
     {0, "man", "", "print the man page", ""},
     {0, "complete", "", "print the words that could end $COMP_LINE, for a shell", ""},

@@ -15,7 +15,7 @@ static const hr_option_spec flags[] = {
     HR_OPTION(hr_graph_flags, interval, "interval-secs", "N", HR_GRAPH_COMMAND,
               "the seconds between the runs of --daemon; by default 60", hr_read_any_text),
     HR_OPTION(hr_graph_flags, metrics_port, "metrics-port", "N", HR_GRAPH_COMMAND,
-              "the port of a graph's metrics, on all interfaces; by default $CLICKHOUSE_TO_FALKORDB_METRICS_PORT, or "
+              "the port of a graph's metrics, on 127.0.0.1; by default $CLICKHOUSE_TO_FALKORDB_METRICS_PORT, or "
               "for --daemon 9991",
               hr_read_any_text),
     HR_OPTION(hr_graph_flags, introspects, "introspect-schema", NULL, HR_GRAPH_COMMAND,

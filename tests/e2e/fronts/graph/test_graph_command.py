@@ -207,15 +207,15 @@ def test_an_address_that_is_taken_stops_the_run(graph, config):
     assert graph.name not in graph.server.command("GRAPH.LIST")
 
 
-# These ask for all interfaces, so each has a network of its own, with only loopback and with no FalkorDB.
+# These take fixed ports, so each has a network of its own, with only loopback and with no FalkorDB.
 @pytest.mark.parametrize(
     ("flags", "variable", "port"), [((), "", 9991), ((), "9100", 9100), (("--metrics-port", "9200"), "9100", 9200)]
 )
 def test_the_default_address(config, launch, flags, variable, port):
     words = "graph", "--config", config, "--daemon", *flags
     process, url = launch(*words, env={PORT_VARIABLE: variable}, preexec_fn=leave_the_network)
-    assert url == f"http://0.0.0.0:{port}"
-    assert f" 00000000:{port:04X} " in Path(f"/proc/{process.pid}/net/tcp").read_text()
+    assert url == f"http://{HOST}:{port}"
+    assert f" 0100007F:{port:04X} " in Path(f"/proc/{process.pid}/net/tcp").read_text()
     has_own_users = Path(f"/proc/{process.pid}/ns/user").readlink() != Path("/proc/self/ns/user").readlink()
     enter = ["nsenter", f"--target={process.pid}", "--net", *["--user", "--preserve-credentials"] * has_own_users]
     curl = [*enter, "curl", "-sS", "--noproxy", "*", f"http://{HOST}:{port}/"]
@@ -249,5 +249,5 @@ def test_a_second_loader_goes_on_without_the_port(config):
 
     process = start("graph", "--config", config, "--metrics-port", "9991", preexec_fn=take_the_port, close_fds=False)
     warning, *_, failure = finish(process, 1).stderr.splitlines()
-    assert re.search(r"warning: .*0\.0\.0\.0:9991: Address already in use", warning)
+    assert re.search(r"warning: .*127\.0\.0\.1:9991: Address already in use", warning)
     assert "cannot connect to FalkorDB" in failure
