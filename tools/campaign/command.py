@@ -9,13 +9,19 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from campaign import airbyte, capture, graph, increment
+from campaign import airbyte, capture, graph, increment, load
 from campaign.databases import Servers
 from campaign.faults import FAULTS, ROOT
 from campaign.promises import Violation
 from campaign.scenario import Scenario
 
-KINDS = {"increment": increment.KIND, "capture": capture.KIND, "graph": graph.KIND, "airbyte": airbyte.KIND}
+KINDS = {
+    "load": load.KIND,
+    "increment": increment.KIND,
+    "capture": capture.KIND,
+    "graph": graph.KIND,
+    "airbyte": airbyte.KIND,
+}
 
 
 def all_choices() -> dict[str, list[str]]:

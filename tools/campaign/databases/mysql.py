@@ -28,7 +28,7 @@ class MySqlDatabase(SessionDatabase):
     url_options = "?ssl-mode=disabled"
 
     def client_command(self) -> Sequence[str]:
-        return [*self.server.client(self.name), "--binary-mode", "--binary-as-hex"]
+        return [*self.server.client(self.name), "--binary-mode"]
 
     def sql(self, sql: str) -> str:
         return re.sub(r"(?<![^\t\n])NULL(?![^\t\n])", lambda _: NULL, super().sql(sql))
