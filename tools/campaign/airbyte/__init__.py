@@ -21,7 +21,7 @@ CHOICES = {
     "mode": ("append", "upsert"),
     "protocol": ("stream", "global", "legacy"),
 }
-PHASES, FAULTS_A_PHASE, RECORDS_A_RUN = 4, 6, 9
+PHASES, FAULTS_A_PHASE, RECORDS_A_RUN = 4, 6, 6
 
 
 class Source(Database):
@@ -32,16 +32,20 @@ class Source(Database):
 
 
 class Syncs(Runs):
-    """The source has some new records for each run."""
+    """The source has new records for each run, but few after a failed one, lest they pile up."""
 
     end = 0
     next_crash: tuple[str, str, int] | None = None  # how, in which stream, and how many records before the end
 
     def start(self, words: Sequence[str]) -> None:
-        self.end += RECORDS_A_RUN
+        self.end += RECORDS_A_RUN if self.next_crash or not self.status else 1
         how, stream, before = self.next_crash or (None, None, 0)
-        plan = {"end": self.end, "state": self.scenario.chosen["protocol"], "pause_at": self.end - RECORDS_A_RUN // 2}
-        plan |= {"crash": how, "crash_at": [stream, self.end - before]}
+        plan = {
+            "end": self.end,
+            "state": self.scenario.chosen["protocol"],
+            "crash": how,
+            "crash_at": [stream, self.end - before],
+        }
         # A killed run's source may still be reading the old plan.
         (self.scenario.folder / "plan.new").write_text(json.dumps(plan))
         (self.scenario.folder / "plan.new").rename(self.scenario.folder / "plan.json")

@@ -8,7 +8,6 @@ FOLDER/plan.json says how far the records go, and where the source crashes. Each
 import json
 import os
 import sys
-import time
 
 STREAMS = ("north", "south")
 RECORDS_A_STATE = 4
@@ -83,8 +82,6 @@ def read(folder: str, state_path: str | None) -> None:
                 crash(plan["crash"])
             if number == plan["end"] or (number + STREAMS.index(name)) % RECORDS_A_STATE == 0:
                 send_state(plan["state"], name, positions)
-        if number == plan["pause_at"]:
-            time.sleep(0.02)  # in which a checkpoint begins
 
 
 def main(folder: str, command: str, *flags: str) -> None:
