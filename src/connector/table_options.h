@@ -25,6 +25,9 @@ typedef enum hr_triggers { HR_TRIGGERS_UNSET, HR_TRIGGERS_ON, HR_TRIGGERS_OFF } 
 /* What --cdc makes of a change. */
 typedef enum hr_change_style { HR_CHANGES_APPLY, HR_CHANGES_MARK, HR_CHANGES_APPEND } hr_change_style;
 
+/* What an upsert does to the target's rows whose keys the source lacks. */
+typedef enum hr_missing_rows { HR_MISSING_UNSET, HR_MISSING_KEEP, HR_MISSING_DELETE } hr_missing_rows;
+
 typedef enum hr_check_kind {
     /* On single values, in flight. */
     HR_CHECK_FUTURE,
@@ -113,6 +116,10 @@ struct hr_table_options {
     hr_option_values groups;
     hr_conversion_maker *convert;
     bool source_keeps_position; /* it reads only what is new, and the target's state stores how far it has got */
+
+    /* Set by a source that has started over, and gives an upsert all its rows. Those win over the target's, whatever
+     * their cursors. */
+    hr_missing_rows missing_rows;
 
     /* The table follows its source's log. The rows of an upsert are then a batch of changes: see hr_load_spec. */
     bool applies_changes;

@@ -94,7 +94,8 @@ typedef struct hr_load_spec {
     bool is_large;    /* the source's table is known to have 8 MB or more */
 
     /* An upsert publishes one row for each key: that with the highest `cursor`, and then the highest `order`, which
-     * only the stage has. Either may be NULL. The engine makes sure that rows which tie are equal. */
+     * only the stage has. Either may be NULL. The engine makes sure that rows which tie are equal. Where there is an
+     * `order`, a delete whose cursor is NULL supersedes all earlier rows of its key, and the target's. */
     bool may_repeat_keys;
     const char *cursor, *order;
     const char *cursor_order; /* for ORDER BY, with the highest `cursor` first */
@@ -102,6 +103,9 @@ typedef struct hr_load_spec {
     /* The same without SQL: a row deletes its key if it has this value, or with NULL any, in that column. */
     const char *deleted_column, *deleted_value;
     bool overrides_newer_rows; /* otherwise a row of the target with a higher `cursor` stays */
+
+    /* An upsert that deletes all other rows is a REPLACE. It has its key here, and chooses its rows as above. */
+    hr_texts deduplication_key;
 
     /* The upsert's rows are the net changes of a log. No key repeats, and a row that deletes its key has NULL in all
      * other columns, so those of `fields` take NULL. Once all tables have their batch, the source's constraints hold.
@@ -187,6 +191,12 @@ static inline const char *hr_writing_scope(const hr_writing *writing)
 static inline bool hr_writing_leaves_no_others(const hr_writing *writing)
 {
     return writing->spec.mode == HR_MODE_REPLACE || (writing->spec.is_sync && !writing->spec.sync_scope);
+}
+
+/* The columns by which staged rows supersede each other. */
+static inline const hr_texts *hr_writing_row_key(const hr_writing *writing)
+{
+    return writing->spec.deduplication_key.count ? &writing->spec.deduplication_key : &writing->spec.key;
 }
 
 /* Those of the staged rows that the target gets. */

@@ -2,13 +2,13 @@
 
 const char *hr_sql_key_grouping(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)
 {
-    const hr_texts *key = &writing->spec.key;
+    const hr_texts *key = hr_writing_row_key(writing);
     return hr_sql_grouping(arena, dialect, &writing->spec.fields, key, hr_sql_names(arena, dialect, key));
 }
 
 static const char *ranking(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)
 {
-    const char *key = hr_sql_names(arena, dialect, &writing->spec.key);
+    const char *key = hr_sql_names(arena, dialect, hr_writing_row_key(writing));
     hr_texts order = {0};
     if (writing->spec.cursor)
         *HR_PUSH(arena, &order) = writing->spec.cursor_order;

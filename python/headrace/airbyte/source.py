@@ -39,6 +39,8 @@ SPELLING = Spelling(
     }
 )
 OWN_ORDER = ("credentials", "params")
+REFRESH_TOKEN = re.compile(r'refresh_?token[^"]*": "[^"]', re.IGNORECASE)
+SAVING = "override save_credentials() to store self.credentials, or to do nothing if the old ones stay valid"
 # Waits for a line from us, or for our end.
 GUARD = 'trap "" HUP INT TERM; read -r line; command -p rm -rf -- "$1"'
 
@@ -148,8 +150,9 @@ class AirbyteDataSource(ABC):
     def get_airbyte_config(self) -> dict[str, Any]:
         return {key: value for key, value in {**self.params, **self.credentials}.items() if key not in NORMALIZATION}
 
-    def save_credentials(self) -> None:  # noqa: B027 - most sources never need it
+    def save_credentials(self) -> None:
         """Called when the source has updated `credentials` or `params`, even while a run goes on."""
+        raise UsageError(f"the source has renewed its credentials, and only this instance has them; {SAVING}")
 
     @spelled(SPELLING)
     def introspect(self) -> dict[str, StreamInfo]:
@@ -231,6 +234,9 @@ class AirbyteDataSource(ABC):
     @contextmanager
     def _source(self) -> Iterator[tuple[str, Path, Callable[[], None]]]:
         known = json.dumps(self.get_airbyte_config())
+        can_save = getattr(self.save_credentials, "__func__", None) is not AirbyteDataSource.save_credentials
+        if not can_save and REFRESH_TOKEN.search(known):
+            raise UsageError(f"the credentials have a refresh token, and a new one would be lost; {SAVING}")
         with _private_folder() as folder:
             config = folder / "config.json"
             config.touch(0o600)

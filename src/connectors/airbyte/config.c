@@ -1,13 +1,18 @@
 #include "connectors/airbyte/config.h"
 
 #include <ctype.h>
+#include <fcntl.h>
+#include <openssl/evp.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "core/base/temporary.h"
 #include "io/small_file.h"
 #include "io/storage.h"
+#include "io/url.h"
 
 /* A shorter text is hidden only where it stands as a word, and a shorter number not at all. */
-enum { DISTINCT_LENGTH = 6 };
+enum { DISTINCT_LENGTH = 6, LONGEST_ENCODED = 4096 };
 
 static void add_secret(hr_airbyte_config *config, const char *key, hr_span text)
 {
@@ -19,6 +24,22 @@ static void add_secret(hr_airbyte_config *config, const char *key, hr_span text)
             (hr_airbyte_secret){hr_arena_copy(&config->arena, text.data, text.size), hr_text_copy(&config->arena, key)};
 }
 
+/* A source's error may quote a request, which has the value in its URL, or in base64 in a header. Base64 takes three
+ * bytes at a time, and other bytes may come first, as in user:password. So each of three starts has its own form. */
+static void add_encodings(hr_airbyte_config *config, const char *key, const char *text)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    size_t size = strlen(text);
+    if (size < DISTINCT_LENGTH || size > LONGEST_ENCODED)
+        return;
+    add_secret(config, key, hr_span_of(hr_url_escape(&arena, text)));
+    uint8_t *encoded = HR_NEW(&arena, uint8_t, 2 * size);
+    for (size_t start = 0; start < 3 && size - start >= DISTINCT_LENGTH; start++) {
+        int length = EVP_EncodeBlock(encoded, (const uint8_t *)text + start, (int)((size - start) / 3 * 3));
+        add_secret(config, key, (hr_span){encoded, (size_t)length});
+    }
+}
+
 static void collect_secrets(hr_airbyte_config *config, const char *key, hr_json_value value)
 {
     HR_AUTO(hr_arena) arena = {0};
@@ -27,6 +48,8 @@ static void collect_secrets(hr_airbyte_config *config, const char *key, hr_json_
         add_secret(config, key, value.text);
     if (text) {
         add_secret(config, key, hr_json_inside(value));
+        add_encodings(config, key, text);
+        config->has_refresh_token |= *text && (strcasestr(key, "refresh_token") || strcasestr(key, "refreshToken"));
         /* A key of several lines is logged one line at a time. */
         for (const char *line = text; *line; line += strspn(line, "\r\n")) {
             size_t size = strcspn(line, "\r\n");
@@ -62,9 +85,35 @@ static hr_status read_object(const char *path, hr_buffer *text, hr_error *err)
                : hr_fail(err, HR_ERR_USAGE, "%s is not one valid JSON object", path);
 }
 
-hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, hr_error *err)
+static hr_status begin_replacing(hr_arena *arena, const char *path, const hr_context *context, hr_output *output,
+                                 hr_error *err)
+{
+    if (path)
+        HR_TRY(hr_local_storage.resolve(arena, path, output, err));
+    if (!output->draft)
+        return hr_fail(err, HR_ERR_USAGE, "--source-config names no regular file");
+    return hr_local_storage.begin(output, context, err);
+}
+
+/* Many servers take a refresh token only once, so the source must not start if it would lose the next. */
+static hr_status check_can_save(const char *path, const hr_context *context, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    HR_AUTO(hr_output) output = {0};
+    hr_error cause;
+    if (begin_replacing(&arena, path, context, &output, &cause) == HR_OK)
+        return HR_OK;
+    return hr_fail(err, cause.status == HR_ERR_CANCELLED ? cause.status : HR_ERR_USAGE,
+                   "the config has a refresh token, and a new one could not be saved (%s); put the config into a file "
+                   "that can be replaced, or give --read-only-config if the token stays valid when it is used",
+                   cause.message);
+}
+
+hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, bool is_read_only,
+                                 const hr_context *context, hr_error *err)
 {
     config->path = path;
+    config->is_read_only = is_read_only;
     if (!path) {
         hr_buffer_puts(&config->text, "{}");
         return HR_OK;
@@ -75,7 +124,7 @@ hr_status hr_airbyte_config_open(hr_airbyte_config *config, const char *path, hr
     if (read_object(path, &config->text, err) != HR_OK)
         return hr_error_prepend(err, "--source-config: ");
     learn_secrets(config);
-    return HR_OK;
+    return config->has_refresh_token && !is_read_only ? check_can_save(path, context, err) : HR_OK;
 }
 
 void hr_airbyte_config_cleanup(hr_airbyte_config *config)
@@ -120,15 +169,25 @@ static hr_status save(const char *path, hr_json_value update, const hr_context *
     HR_AUTO(hr_arena) arena = {0};
     HR_AUTO(hr_output) output = {0};
     HR_AUTO(hr_buffer) text = {0};
-    if (path)
-        HR_TRY(hr_local_storage.resolve(&arena, path, &output, err));
-    if (!output.draft)
-        return hr_fail(err, HR_ERR_USAGE, "--source-config names no regular file");
-    HR_TRY(hr_local_storage.begin(&output, context, err));
+    HR_TRY(begin_replacing(&arena, path, context, &output, err));
     HR_TRY(read_object(path, &text, err));
     if (!merge(&text, update))
         return HR_OK;
     return hr_output_commit_with(&output, hr_buffer_span(&text), err);
+}
+
+/* Leaves the whole config in a file that only this user can read, and that outlasts the run. */
+static bool save_spare(hr_airbyte_config *config, const hr_context *context)
+{
+    if (!config->spare_path) {
+        char *path = (char *)hr_format(&config->arena, "%s/headrace-config-XXXXXX", hr_temporary_folder());
+        int file = mkostemp(path, O_CLOEXEC);
+        if (file < 0)
+            return false;
+        close(file);
+        config->spare_path = path;
+    }
+    return hr_write_small_file(config->spare_path, hr_buffer_span(&config->text), context, &(hr_error){0}) == HR_OK;
 }
 
 hr_status hr_airbyte_config_update(hr_airbyte_config *config, hr_json_value object, const hr_context *context,
@@ -138,7 +197,15 @@ hr_status hr_airbyte_config_update(hr_airbyte_config *config, hr_json_value obje
         return HR_OK;
     learn_secrets(config);
     hr_context unstoppable = hr_context_for_cleanup(context);
-    return save(config->path, object, &unstoppable, err);
+    if (config->is_read_only || save(config->path, object, &unstoppable, err) == HR_OK)
+        return HR_OK;
+    hr_error_prepend(err, "the source has renewed its credentials, and they cannot be saved: ");
+    if (!save_spare(config, &unstoppable))
+        return hr_error_append(err, "; nor can %s take them, so the next run may need new ones", hr_temporary_folder());
+    return hr_error_append(err,
+                           "; move the new config from %s to a file that can be replaced, and name that in "
+                           "--source-config; if the old credentials stay valid, remove it and give --read-only-config",
+                           config->spare_path);
 }
 
 static bool stands_at(hr_span words, size_t at, const char *secret)

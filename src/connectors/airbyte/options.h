@@ -1,13 +1,17 @@
 #pragma once
 
 #include "connector/endpoint.h"
+#include "connector/table_options.h"
 
 typedef struct hr_airbyte_options {
     const char *config;
+    bool config_is_read_only;
     bool incremental, from_start, resume;
     bool raw, raw_only, from_raw;
     hr_texts cursors, keys; /* STREAM=... */
+    hr_texts ignored_streams;
     hr_amount checkpoint;
+    hr_missing_rows missing_rows;
 } hr_airbyte_options;
 
 extern const hr_option_group hr_airbyte_option_group;

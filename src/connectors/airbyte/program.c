@@ -119,7 +119,9 @@ hr_status hr_airbyte_program_open(hr_airbyte_program *program, const hr_endpoint
     choose_name(program);
     take_variables(program);
     HR_TRY(check_words(program, err));
-    return hr_airbyte_config_open(&program->config, hr_airbyte_options_of(endpoint)->config, err);
+    const hr_airbyte_options *options = hr_airbyte_options_of(endpoint);
+    return hr_airbyte_config_open(&program->config, options->config, options->config_is_read_only, endpoint->context,
+                                  err);
 }
 
 void hr_airbyte_program_cleanup(hr_airbyte_program *program)
@@ -243,16 +245,10 @@ static void take_error(hr_airbyte_program *program, hr_json_value error)
     program->reported.transient = hr_json_is(kind, "transient_error");
 }
 
-/* A failure to save is only a warning: the old credentials may be invalid already, so stopping would not help. */
-static void take_control(hr_airbyte_program *program, hr_json_value control)
+static hr_status take_control(hr_airbyte_program *program, hr_json_value control, hr_error *err)
 {
-    const hr_context *context = program->endpoint->context;
     hr_json_value update = hr_json_member(hr_json_member(control, "connectorConfig"), "config");
-    hr_error err;
-    if (hr_airbyte_config_update(&program->config, update, context, &err) != HR_OK)
-        hr_log(context, HR_LEVEL_WARNING,
-               "%s has updated its config, which cannot be saved, so the next run may need new credentials: %s",
-               program->name, err.message);
+    return hr_airbyte_config_update(&program->config, update, program->endpoint->context, err);
 }
 
 hr_status hr_airbyte_take(hr_airbyte_program *program, hr_airbyte_message *message, hr_error *err)
@@ -271,7 +267,7 @@ hr_status hr_airbyte_take(hr_airbyte_program *program, hr_airbyte_message *messa
         else if (message->kind == HR_AIRBYTE_LOG)
             take_log(program, message->body);
         else if (message->kind == HR_AIRBYTE_CONTROL)
-            take_control(program, message->body);
+            HR_TRY(take_control(program, message->body, err));
         else if (message->kind == HR_AIRBYTE_TRACE && hr_json_is(hr_json_member(message->body, "type"), "ERROR"))
             take_error(program, hr_json_member(message->body, "error"));
         else
@@ -332,8 +328,10 @@ void hr_airbyte_stop(hr_airbyte_program *program)
     for (unsigned reads = 0; child->program; reads++) {
         for (hr_span line; hr_child_next_line(&child->out, &line);) {
             hr_airbyte_message message = hr_airbyte_peek(line);
-            if (message.kind == HR_AIRBYTE_CONTROL)
-                take_control(program, message.body);
+            hr_error err;
+            /* Output is left only if the run has failed already, with an error of its own. */
+            if (message.kind == HR_AIRBYTE_CONTROL && take_control(program, message.body, &err) != HR_OK)
+                hr_log(program->endpoint->context, HR_LEVEL_WARNING, "%s", err.message);
         }
         if (reads > HR_CHILD_PIPE_BYTES / HR_CHILD_READ_BYTES || !child->out.is_open || !hr_child_listen(child))
             break;

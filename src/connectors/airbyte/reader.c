@@ -53,6 +53,14 @@ static void reader_close(void *handle)
     free(self);
 }
 
+static bool has_chosen_type(hr_arena *arena, const hr_table_options *options, hr_field field)
+{
+    HR_EACH (choice, &options->types)
+        if (hr_fields_match(&(hr_fields){&field, 1}, hr_unquote(arena, hr_split(arena, *choice, '=').items[0])))
+            return true;
+    return false;
+}
+
 static void start_decoder(reader *self, const hr_reading *reading)
 {
     const hr_fields *fields = &reading->fields;
@@ -64,6 +72,8 @@ static void start_decoder(reader *self, const hr_reading *reading)
     for (size_t i = 0; i < fields->count; i++) {
         const hr_field *field = &fields->items[i];
         columns[i] = *(const hr_airbyte_column *)field->detail;
+        columns[i].refuses_codes = columns[i].type->kind == HR_TEXT && hr_type_is_numeric(field->type) &&
+                                   !has_chosen_type(&self->arena, reading->table->options, *field);
         cells[i] = (hr_cell_column){field->name,
                                     field->declared,
                                     hr_type_with_nulls(&self->arena, field->type, columns[i].type->nullable),

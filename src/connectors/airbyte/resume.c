@@ -123,8 +123,8 @@ static hr_status check_target(const hr_airbyte_source *source, const stored_tabl
 }
 
 /* A stream that cannot be read in increments replaces its table, which may have rows that the source no longer has. A
- * forgotten option must not cost those. A table with no position counts as this job's if the job has run before. */
-static hr_status check_fallback(const hr_airbyte_source *source, const stored_table *table, hr_error *err)
+ * forgotten option must not cost those. */
+static hr_status check_fallback(const stored_table *table, hr_error *err)
 {
     const hr_airbyte_sync *sync = table->sync;
     const hr_followed_table *followed = table->followed;
@@ -135,11 +135,12 @@ static hr_status check_fallback(const hr_airbyte_source *source, const stored_ta
                        "the table of stream %s has the rows of earlier increments, which a full read would "
                        "replace, as %s; allow that with --from-start",
                        sync->label, sync->obstacle);
-    if (!followed->target.position && !source->sequence && followed->table.options->mode == HR_MODE_REPLACE)
-        return hr_fail(err, HR_ERR_USAGE,
-                       "the table of stream %s has rows, which a full read would replace, as %s; allow that with "
-                       "--from-start, or leave the stream out with --table",
-                       sync->label, sync->obstacle);
+    if (!followed->target.position && followed->table.options->mode == HR_MODE_REPLACE)
+        return hr_fail(
+            err, HR_ERR_USAGE,
+            "the table of stream %s has rows, which a full read would replace, as %s; allow that by one run of that "
+            "--table alone with --from-start, or leave the stream out with --exclude",
+            sync->label, sync->obstacle);
     return HR_OK;
 }
 
@@ -179,6 +180,22 @@ static hr_status check_full_read(const hr_airbyte_source *source, const stored_t
     hr_log(source->endpoint.context, HR_LEVEL_WARNING,
            "%s has no state to continue from, so all its records are appended to the rows that are there",
            table->label);
+    return HR_OK;
+}
+
+/* For a stream that is read from its start. It sends the rows that the source has now, and no delete for the others.
+ * Those may be stale, or history that the source has purged, or another source's. Only the user knows. */
+static hr_status choose_missing_rows(const hr_airbyte_source *source, hr_airbyte_sync *sync, hr_error *err)
+{
+    if (!sync->is_incremental || sync->options.mode != HR_MODE_UPSERT || !sync->had_rows)
+        return HR_OK;
+    if (sync->reports_deletes && !source->options->missing_rows)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "stream %s must be read from its start, so it will not report the rows that were deleted "
+                       "meanwhile; remove the rows that it does not send with --missing-rows delete, or let them stay "
+                       "with --missing-rows keep",
+                       sync->label);
+    hr_airbyte_apply_missing_rows(source, sync);
     return HR_OK;
 }
 
@@ -268,9 +285,13 @@ static hr_status resume_streams(hr_airbyte_source *source, const stored_tables *
 {
     const hr_airbyte_bookmark *shared = choose_starts(source, starts);
     bool any_resumes = false;
-    for (const stream_start *start = starts; start < starts + source->syncs.count; start++) {
+    HR_EACH (sync, &source->syncs) {
+        const stream_start *start = start_of(source, starts, sync);
         any_resumes |= start->resumes;
-        if (!start->resumes && start->appended)
+        if (start->resumes)
+            continue;
+        HR_TRY(choose_missing_rows(source, sync, err));
+        if (start->appended && sync->options.missing_rows != HR_MISSING_DELETE)
             HR_TRY(check_full_read(source, start->appended, err));
     }
     HR_EACH (table, tables) {
@@ -302,8 +323,11 @@ hr_status hr_airbyte_resume(hr_airbyte_source *source, const hr_other_positions 
         source->sequence = HR_MAX(source->sequence, table.bookmark.sequence);
         table.sync->had_rows |= followed->target.has_rows;
     }
-    if (source->options->from_start)
+    if (source->options->from_start) {
+        HR_EACH (sync, &source->syncs)
+            HR_TRY(choose_missing_rows(source, sync, err));
         return hr_airbyte_check_log(source, others, err);
+    }
 
     stream_start *starts = HR_NEW(&arena, stream_start, source->syncs.count);
     HR_EACH (table, &tables) {
@@ -312,7 +336,7 @@ hr_status hr_airbyte_resume(hr_airbyte_source *source, const hr_other_positions 
             HR_TRY(check_fingerprint(source, table, err));
         }
         HR_TRY(check_target(source, table, err));
-        HR_TRY(check_fallback(source, table, err));
+        HR_TRY(check_fallback(table, err));
         if (table->sync->is_incremental)
             add_table(start_of(source, starts, table->sync), &tables, table);
     }

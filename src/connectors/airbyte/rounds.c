@@ -22,27 +22,9 @@ static void attach(void *handle, hr_followed_table *followed)
                                        {order, HR_COUNT(order)}};
 }
 
-static bool is_delete_without_cursor(const hr_airbyte_sync *sync, hr_span line)
-{
-    hr_json_value data = hr_airbyte_record_data((hr_json_value){line});
-    return hr_json_member(data, HR_AIRBYTE_DELETED_AT).kind && !hr_json_at(data, &sync->stream.cursor).kind;
-}
-
-/* A delete that holds only its key would lose to every earlier record, but a change log comes in order. */
-static hr_status keep_record(const hr_airbyte_source *source, hr_airbyte_sync *sync, hr_span line, hr_error *err)
-{
-    if (sync->deletes_may_lack_cursor && is_delete_without_cursor(sync, line)) {
-        hr_log(source->endpoint.context, HR_LEVEL_WARNING,
-               "stream %s has a delete without its cursor %s, so the last record of a key wins, whatever its cursor",
-               sync->label, sync->cursor);
-        sync->options.cursor = NULL;
-        sync->deletes_may_lack_cursor = false;
-    }
-    return hr_airbyte_spool_add(&sync->spool, line, err);
-}
-
 static hr_status replay(void *handle, const hr_followed_table *followed, hr_span document, hr_error *err)
 {
+    (void)handle;
     HR_AUTO(hr_buffer) line = {0};
     hr_buffer_puts(&line, "{\"record\":{\"data\":");
     /* A document's line breaks are never inside its strings. */
@@ -50,7 +32,7 @@ static hr_status replay(void *handle, const hr_followed_table *followed, hr_span
     for (size_t i = 0; i < document.size; i++)
         flat[i] = document.data[i] == '\n' ? ' ' : document.data[i];
     hr_buffer_puts(&line, "}}");
-    return keep_record(handle, hr_airbyte_sync_of(&followed->table), hr_buffer_span(&line), err);
+    return hr_airbyte_spool_add(&hr_airbyte_sync_of(&followed->table)->spool, hr_buffer_span(&line), err);
 }
 
 static hr_status start(void *handle, const hr_followed_tables *tables, const hr_other_positions *others, hr_error *err)
@@ -65,8 +47,8 @@ static hr_status start(void *handle, const hr_followed_tables *tables, const hr_
     return hr_airbyte_start(&source->program, "read", hr_airbyte_configured_catalog(source), state, err);
 }
 
-/* A record of no known stream. If it has a selected stream's name, that stream would seem to have no records, and an
- * overwrite would empty its table. */
+/* A record of no known stream. It may be a selected stream's under another name, and an overwrite would then empty
+ * that stream's table. */
 static hr_status take_unknown_stream(hr_airbyte_source *source, const hr_airbyte_message *message, hr_error *err)
 {
     HR_EACH (sync, &source->syncs)
@@ -74,13 +56,13 @@ static hr_status take_unknown_stream(hr_airbyte_source *source, const hr_airbyte
             return hr_fail(err, HR_ERR_SERVER,
                            "%s has several streams named %s, and printed a record with the namespace of none of them",
                            source->program.name, sync->stream.name);
-    if (!source->warned_of_unknown)
-        hr_log(source->endpoint.context, HR_LEVEL_WARNING,
-               "%s sends records of streams that its catalog lacks, such as %.*s; they are left out",
-               source->program.name, (int)HR_MIN(message->stream.text.size, 200),
-               (const char *)message->stream.text.data);
-    source->warned_of_unknown = true;
-    return HR_OK;
+    if (hr_airbyte_is_ignored(source, message->stream))
+        return HR_OK;
+    return hr_fail(err, HR_ERR_SERVER,
+                   "%s sends records of stream %.*s, which its catalog lacks, so no table can take them; check the "
+                   "source's config and version, or leave them out with --ignore-stream NAME",
+                   source->program.name, (int)HR_MIN(message->stream.text.size, 200),
+                   (const char *)message->stream.text.data);
 }
 
 static hr_status take_record(hr_airbyte_source *source, hr_airbyte_message *message, hr_error *err)
@@ -102,7 +84,13 @@ static hr_status take_record(hr_airbyte_source *source, hr_airbyte_message *mess
         return HR_OK;
     source->progress.rows++;
     source->progress.bytes += message->line.size + 1;
-    return keep_record(source, sync, message->line, err);
+    return hr_airbyte_spool_add(&sync->spool, message->line, err);
+}
+
+/* Which rows are missing shows only at the end of a stream, so it has no checkpoints. */
+static bool waits_for_end(const hr_airbyte_sync *sync)
+{
+    return sync->options.missing_rows != HR_MISSING_UNSET;
 }
 
 static bool note_state(hr_airbyte_sync *sync, hr_json_value own)
@@ -112,27 +100,29 @@ static bool note_state(hr_airbyte_sync *sync, hr_json_value own)
         return false;
     hr_airbyte_state_set(&sync->state, HR_AIRBYTE_STREAM_STATE, own);
     sync->at_state = sync->spool.end;
-    return sync->has_new_state = true;
+    sync->has_new_state = !waits_for_end(sync);
+    return true;
 }
 
-/* Returns whether it concerns a stream that is read in increments. */
-static bool take_state(hr_airbyte_source *source, hr_json_value state)
+static void take_state(hr_airbyte_source *source, hr_json_value state)
 {
     hr_json_value type = hr_json_member(state, "type");
     if (hr_json_is(type, "STREAM")) {
         hr_json_value stream = hr_json_member(state, "stream");
-        bool counts = note_state(hr_airbyte_sync_described(source, stream), hr_json_member(stream, "stream_state"));
-        source->shared_state.kind = counts ? HR_AIRBYTE_NO_STATE : source->shared_state.kind;
-        return counts;
+        if (note_state(hr_airbyte_sync_described(source, stream), hr_json_member(stream, "stream_state")))
+            source->shared_state.kind = HR_AIRBYTE_NO_STATE;
+        return;
     }
-    bool is_global = hr_json_is(type, "GLOBAL"), counts = false;
+    bool is_global = hr_json_is(type, "GLOBAL"), any_waits = false;
     if (!is_global && type.kind != HR_TOKEN_NULL && !hr_json_is(type, "LEGACY"))
-        return false;
+        return;
     hr_airbyte_state_set(&source->shared_state, is_global ? HR_AIRBYTE_GLOBAL_STATE : HR_AIRBYTE_LEGACY_STATE,
                          hr_json_member(state, is_global ? "global" : "data"));
+    /* If one stream waits all do, since the source may discard its log up to a state that is stored. */
     HR_EACH (sync, &source->syncs)
-        counts |= note_state(sync, (hr_json_value){0});
-    return counts;
+        any_waits |= note_state(sync, (hr_json_value){0}) && waits_for_end(sync);
+    HR_EACH (sync, &source->syncs)
+        sync->has_new_state &= !any_waits;
 }
 
 static hr_status take_trace(hr_airbyte_source *source, hr_json_value trace, hr_error *err)
@@ -158,8 +148,13 @@ static hr_status check_completeness(const hr_airbyte_source *source, hr_error *e
 
 static bool is_time_for_checkpoint(const hr_airbyte_source *source)
 {
-    return !source->tables->items->target.takes_one_round &&
-           hr_now() - source->round_ended_at >= hr_amount_or(source->options->checkpoint, DEFAULT_CHECKPOINT_SECONDS);
+    if (source->tables->items->target.takes_one_round ||
+        hr_now() - source->round_ended_at < hr_amount_or(source->options->checkpoint, DEFAULT_CHECKPOINT_SECONDS))
+        return false;
+    HR_EACH (sync, &source->syncs)
+        if (sync->has_new_state)
+            return true;
+    return false;
 }
 
 static hr_status follow(hr_airbyte_source *source, bool *is_checkpoint, hr_error *err)
@@ -173,7 +168,8 @@ static hr_status follow(hr_airbyte_source *source, bool *is_checkpoint, hr_error
         } else if (message.kind == HR_AIRBYTE_TRACE) {
             HR_TRY(take_trace(source, message.body, err));
         } else if (message.kind == HR_AIRBYTE_STATE) {
-            *is_checkpoint = take_state(source, message.body) && is_time_for_checkpoint(source);
+            take_state(source, message.body);
+            *is_checkpoint = is_time_for_checkpoint(source);
             if (*is_checkpoint)
                 return HR_OK;
         } else if (message.kind == HR_AIRBYTE_NOISE) {

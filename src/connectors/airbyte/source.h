@@ -26,7 +26,7 @@ typedef struct hr_airbyte_sync {
 
     bool is_selected, is_incremental;
     const char *obstacle; /* why it cannot be read in increments, if that was asked for; or NULL */
-    bool deletes_may_lack_cursor;
+    bool reports_deletes; /* from a log, so a read from its start does not bring the earlier ones */
     hr_table_options options, raw_options;
     hr_texts key;       /* its columns */
     const char *cursor; /* its path, with dots; NULL where there is none, or only the source knows it */
@@ -61,7 +61,7 @@ typedef struct hr_airbyte_source {
     hr_airbyte_state shared_state; /* global or legacy */
     uint64_t sequence;             /* of the newest bookmark */
     double round_ended_at;
-    bool sends_statuses, is_in_round, warned_of_unknown, has_claimed_slot;
+    bool sends_statuses, is_in_round, has_claimed_slot;
     hr_changes_progress progress;
     hr_arena round_arena; /* freed when a round is acknowledged */
 } hr_airbyte_source;

@@ -30,6 +30,15 @@ static bool matches(const char *word, const hr_airbyte_sync *sync)
             part_matches(&arena, parts.items[1], sync->stream.name));
 }
 
+bool hr_airbyte_is_ignored(const hr_airbyte_source *source, hr_json_value name)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    HR_EACH (word, &source->options->ignored_streams)
+        if (part_matches(&arena, *word, hr_json_string(&arena, name)))
+            return true;
+    return false;
+}
+
 static hr_status require_stream(const hr_airbyte_source *source, const char *option, const char *word, hr_error *err)
 {
     hr_arena *arena = source->endpoint.arena;
@@ -166,12 +175,18 @@ static void choose_upsert(hr_arena *arena, hr_airbyte_sync *sync)
     HR_EACH (column, &stream->columns) {
         if (hr_texts_contain(&sync->key, column->name))
             column->type = hr_type_with_nulls(arena, column->type, false);
-        if (!sync->options.deleted_when && hr_text_equal(column->name, HR_AIRBYTE_DELETED_AT)) {
-            sync->options.deleted_when = HR_AIRBYTE_DELETED_AT;
-            sync->deletes_may_lack_cursor =
-                sync->options.cursor && !hr_text_starts(sync->cursor, HR_AIRBYTE_CDC_PREFIX);
-        }
+        sync->reports_deletes |= hr_text_equal(column->name, HR_AIRBYTE_DELETED_AT);
     }
+    if (sync->reports_deletes && !sync->options.deleted_when)
+        sync->options.deleted_when = HR_AIRBYTE_DELETED_AT;
+}
+
+void hr_airbyte_apply_missing_rows(const hr_airbyte_source *source, hr_airbyte_sync *sync)
+{
+    sync->options.missing_rows = source->options->missing_rows;
+    /* A rebuild from the old raw records would bring the deleted rows back. */
+    if (sync->options.missing_rows == HR_MISSING_DELETE)
+        sync->raw_options.mode = HR_MODE_REPLACE;
 }
 
 static hr_status choose_table_options(hr_airbyte_source *source, const hr_table_options *given, hr_airbyte_sync *sync,
@@ -211,6 +226,8 @@ static hr_status choose_table_options(hr_airbyte_source *source, const hr_table_
                        sync->label);
     typed->key = hr_sql_names(arena, &quoting, &sync->key);
     choose_upsert(arena, sync);
+    if (!sync->is_incremental || options->from_raw)
+        hr_airbyte_apply_missing_rows(source, sync);
     return HR_OK;
 }
 

@@ -95,7 +95,7 @@ hr_status hr_validate_stage(hr_run *run, const hr_sink *sink, hr_transfer *trans
         return sink->connector->dialect ? refuse_rows_outside_scope(run, sink, &transfer->writing, err) : HR_OK;
     if (transfer->writing.spec.is_sync)
         return validate_sync(run, sink, transfer, err);
-    if (transfer->writing.spec.mode != HR_MODE_UPSERT)
+    if (transfer->writing.spec.mode != HR_MODE_UPSERT && !transfer->writing.spec.deduplication_key.count)
         return HR_OK;
     transfer->writing.spec.overrides_newer_rows = transfer->starts_over;
     if (sink->connector->sink->merges_rows || transfer->writing.spec.is_change_batch)

@@ -4,12 +4,15 @@
 #include "engine/plan/deduplication.h"
 #include "sql/stage_rows.h"
 
+#define LAST_DELETE HR_OWN_PREFIX "last_delete"
+
 typedef struct staged_keys {
     hr_arena *arena;
     const hr_sink *sink;
     const hr_dialect *dialect;
     hr_writing *writing;
     const char *key, *groups; /* its columns, for SELECT and for GROUP BY */
+    const char *contenders;   /* the staged rows that must beat the target's row of their key */
 } staged_keys;
 
 /* The condition on a staged row that its values in these columns are those of a row of the subquery. */
@@ -25,6 +28,33 @@ static const char *is_among(const staged_keys *self, const hr_texts *columns, co
         hr_texts_add(arena, &matches, "listed.%s = %s.%s", *column, stage, *column);
     return hr_format(arena, "EXISTS (SELECT 1 FROM %s AS listed WHERE %s)", subquery,
                      hr_join(arena, &matches, " AND "));
+}
+
+/* A delete that has no cursor cannot be ranked by one. It supersedes the rows of its key that came before it, and the
+ * target's row. The rows that follow it compete only with each other. */
+static hr_status apply_deletes_without_cursor(staged_keys *self, hr_error *err)
+{
+    hr_arena *arena = self->arena;
+    const hr_load_spec *spec = &self->writing->spec;
+    const char *stage = self->writing->strategy.stage;
+    if (!spec->deleted || !spec->cursor || !spec->order ||
+        hr_texts_contain(hr_writing_row_key(self->writing), spec->cursor))
+        return HR_OK;
+    const char *cursor = hr_sql_name(arena, self->dialect, spec->cursor);
+    const char *order = hr_sql_name(arena, self->dialect, spec->order);
+    const char *is_such = hr_format(arena, "%s AND %s IS NULL", spec->deleted, cursor);
+    uint64_t found;
+    HR_TRY(hr_sink_count(arena, self->sink, hr_format(arena, "%s WHERE %s", stage, is_such), &found, err));
+    if (!found)
+        return HR_OK;
+    const char *marked = hr_format(
+        arena, "(SELECT %s, %s, %s, max(CASE WHEN %s THEN %s END) OVER (PARTITION BY %s) AS %s FROM %s) AS marked",
+        self->key, cursor, order, is_such, order, self->groups, LAST_DELETE, stage);
+    self->contenders =
+        hr_format(arena, "(SELECT %s, %s FROM %s WHERE " LAST_DELETE " IS NULL)", self->key, cursor, marked);
+    const char *earlier = hr_format(arena, "(SELECT %s FROM %s WHERE %s < " LAST_DELETE ")", order, marked, order);
+    return self->sink->connector->sink->sql.discard(self->sink->handle, self->writing,
+                                                    is_among(self, &(hr_texts){&order, 1}, earlier), err);
 }
 
 /* Discards the staged rows that are older than the target's, for one pattern of NULLs in `columns` (the key, then the
@@ -59,11 +89,10 @@ static hr_status discard_outdated_with(const staged_keys *self, const hr_field *
         staged.items[0] = hr_format(arena, "(%s)", hr_join(arena, &staged, ", "));
         staged.count = 1;
     }
-    const char *outdated =
-        hr_format(arena, "(SELECT %s FROM %s AS target JOIN %s AS staged ON %s WHERE %s)",
-                  staged.count ? hr_join(arena, &staged, ", ") : "1 AS one", writing->target.table.relation,
-                  writing->strategy.stage, matches.count ? hr_join(arena, &matches, " AND ") : "1 = 1",
-                  hr_join(arena, &filters, " AND "));
+    const char *outdated = hr_format(
+        arena, "(SELECT %s FROM %s AS target JOIN %s AS staged ON %s WHERE %s)",
+        staged.count ? hr_join(arena, &staged, ", ") : "1 AS one", writing->target.table.relation, self->contenders,
+        matches.count ? hr_join(arena, &matches, " AND ") : "1 = 1", hr_join(arena, &filters, " AND "));
     uint64_t found;
     HR_TRY(hr_sink_count(arena, self->sink, hr_format(arena, "%s AS counted", outdated), &found, err));
     if (!found)
@@ -128,7 +157,7 @@ static hr_status refuse_ties(const staged_keys *self, const hr_transfer *transfe
                    "a key occurs with differing values%s (%s), and a table has no last row that could win; choose one "
                    "row for each key in a --query, or keep them all with --mode replace-keys",
                    writing->spec.cursor ? " under its highest cursor" : "",
-                   hr_sample_rows(arena, &writing->spec.key, &rows));
+                   hr_sample_rows(arena, hr_writing_row_key(writing), &rows));
 }
 
 hr_status hr_count_repeated_keys(hr_run *run, const hr_sink *sink, hr_transfer *transfer, hr_error *err)
@@ -136,14 +165,16 @@ hr_status hr_count_repeated_keys(hr_run *run, const hr_sink *sink, hr_transfer *
     hr_arena *arena = &run->arena;
     hr_writing *writing = &transfer->writing;
     const hr_dialect *dialect = sink->connector->dialect;
-    const staged_keys self = {arena,
-                              sink,
-                              dialect,
-                              writing,
-                              hr_sql_names(arena, dialect, &writing->spec.key),
-                              hr_sql_key_grouping(arena, dialect, writing)};
+    staged_keys self = {arena,
+                        sink,
+                        dialect,
+                        writing,
+                        hr_sql_names(arena, dialect, hr_writing_row_key(writing)),
+                        hr_sql_key_grouping(arena, dialect, writing),
+                        writing->strategy.stage};
     if (writing->spec.may_repeat_keys) {
         uint64_t keys;
+        HR_TRY(apply_deletes_without_cursor(&self, err));
         HR_TRY(discard_outdated(&self, transfer, err));
         HR_TRY(hr_sink_count(arena, sink,
                              hr_format(arena, "(SELECT %s FROM %s GROUP BY %s) AS counted", self.key,

@@ -109,7 +109,8 @@ static hr_status plan_deletes(hr_run *run, const hr_sink *sink, hr_transfer *tra
     hr_writing *writing = &transfer->writing;
     const hr_table_options *options = &transfer->options;
     const hr_column_mapping *flag;
-    if (writing->spec.mode != HR_MODE_UPSERT || !(dialect || sink->connector->sink->merges_rows))
+    bool deduplicates = writing->spec.mode == HR_MODE_UPSERT || writing->spec.deduplication_key.count;
+    if (!deduplicates || !(dialect || sink->connector->sink->merges_rows))
         return hr_fail(err, HR_ERR_USAGE, "--deleted-when deletes by key, so it needs --mode upsert into a database");
     HR_TRY(find_mapping(run, transfer, hr_deleted_column(arena, options), "--deleted-when", &flag, err));
     if (hr_split(arena, options->deleted_when, '=').count == 1 && !writing->spec.is_change_batch)
@@ -134,6 +135,7 @@ static hr_status plan_deletes(hr_run *run, const hr_sink *sink, hr_transfer *tra
 hr_status hr_deduplication_plan(hr_run *run, const hr_sink *sink, hr_transfer *transfer, hr_error *err)
 {
     const hr_dialect *dialect = sink->connector->dialect;
+    transfer->starts_over |= transfer->options.missing_rows != HR_MISSING_UNSET;
     if ((dialect || sink->connector->sink->merges_rows) && transfer->options.cursor &&
         transfer->writing.spec.may_repeat_keys)
         HR_TRY(plan_cursor(run, dialect, transfer, err));

@@ -122,7 +122,8 @@ hr_status hr_choose_key(hr_run *run, const hr_sink *sink, hr_transfer *transfer,
     if (writing->spec.is_sync && !words && !writing->target.upsert_key.count &&
         !hr_identifying_key(&run->arena, transfer).count)
         return hr_sync_by_replace(run, transfer, "neither side has a unique key, and there is no --key", err);
-    if (writing->spec.mode != HR_MODE_REPLACE_KEYS && writing->spec.mode != HR_MODE_UPSERT) {
+    bool only_deduplicates = transfer->options.missing_rows == HR_MISSING_DELETE;
+    if (writing->spec.mode != HR_MODE_REPLACE_KEYS && writing->spec.mode != HR_MODE_UPSERT && !only_deduplicates) {
         /* An increment tells by the key whether its target has a row. */
         if (words && !(transfer->options.cursor && writing->spec.mode == HR_MODE_APPEND))
             hr_texts_add(&run->arena, &writing->strategy.remarks.warnings, "--key has no meaning for --mode %s",
@@ -138,15 +139,16 @@ hr_status hr_choose_key(hr_run *run, const hr_sink *sink, hr_transfer *transfer,
     else
         HR_TRY(find_default_key(run, transfer, &key, err));
     bool takes_nulls = false;
+    hr_texts *names = only_deduplicates ? &writing->spec.deduplication_key : &writing->spec.key;
     HR_EACH (index, &key) {
-        *HR_PUSH(&run->arena, &writing->spec.key) = transfer->mappings.items[*index].target.name;
+        *HR_PUSH(&run->arena, names) = transfer->mappings.items[*index].target.name;
         takes_nulls |= transfer->mappings.items[*index].target.type->nullable;
     }
-    if (writing->spec.mode != HR_MODE_UPSERT)
+    if (writing->spec.mode == HR_MODE_REPLACE_KEYS)
         return HR_OK;
     writing->spec.may_repeat_keys = !writing->spec.is_change_batch && !key_is_known_unique(transfer, &key);
     if (!writing->target.exists) {
-        writing->target.table.key = writing->spec.key;
+        writing->target.table.key = *names;
         writing->target.table.key_is_unique = !takes_nulls;
     }
     return HR_OK;

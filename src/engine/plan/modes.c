@@ -6,6 +6,8 @@ static hr_mode resolve_mode(const hr_table_options *options, const hr_writing *w
 {
     if (options->mode == HR_MODE_SYNC)
         return HR_MODE_UPSERT;
+    if (options->missing_rows == HR_MISSING_DELETE)
+        return HR_MODE_REPLACE;
     if (options->mode != HR_MODE_AUTO)
         return options->mode == HR_MODE_UNSET ? HR_MODE_APPEND : options->mode;
     return options->key                     ? HR_MODE_REPLACE_KEYS

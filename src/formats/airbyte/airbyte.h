@@ -50,6 +50,7 @@ typedef struct hr_airbyte_column {
     const hr_type *type;
     hr_airbyte_origin origin;
     hr_texts path;
+    bool refuses_codes; /* the schema has text where the target has numbers, which would make "007" and "7" one */
 } hr_airbyte_column;
 
 typedef HR_LIST(hr_airbyte_column) hr_airbyte_columns;
@@ -74,8 +75,7 @@ hr_status hr_airbyte_read_catalog(hr_arena *arena, hr_json_value catalog, hr_air
  * lasts until the next call. */
 hr_airbyte_column *hr_airbyte_column_at(hr_arena *arena, hr_airbyte_stream *stream, const hr_texts *path);
 
-#define HR_AIRBYTE_CDC_PREFIX "_ab_cdc_"
-#define HR_AIRBYTE_DELETED_AT HR_AIRBYTE_CDC_PREFIX "deleted_at"
+#define HR_AIRBYTE_DELETED_AT "_ab_cdc_deleted_at"
 
 #define HR_AIRBYTE_RAW_PREFIX "_airbyte_raw_"
 #define HR_AIRBYTE_RAW_ID "_airbyte_ab_id"

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -200,6 +201,13 @@ static hr_json_value find_extra(hr_airbyte_decoder *decoder, hr_json_value data)
     return (hr_json_value){hr_buffer_span(&decoder->extra), HR_TOKEN_OBJECT};
 }
 
+/* Digits with a plus or a zero before them, as in a telephone number or a postcode. */
+static bool is_code(hr_json_value value)
+{
+    hr_span text = value.kind == HR_TOKEN_STRING ? hr_json_inside(value) : (hr_span){0};
+    return text.size > 1 && (text.data[0] == '+' || text.data[0] == '0') && isdigit(text.data[1]);
+}
+
 void hr_airbyte_decoder_cleanup(hr_airbyte_decoder *decoder)
 {
     hr_json_decoder_cleanup(&decoder->json);
@@ -230,6 +238,11 @@ void hr_airbyte_decode(hr_airbyte_decoder *decoder, hr_span line, uint64_t offse
             put_emitted_at(found.emitted_at, cells, batch, i);
         else if (values[i].kind == HR_TOKEN_NULL && !column->type->nullable)
             hr_cells_refuse(cells, batch, i, hr_span_of("null"), "cannot be a part of the key that rows are merged by");
+        else if (column->refuses_codes && is_code(values[i]))
+            hr_cells_refuse(
+                cells, batch, i, hr_json_inside(values[i]),
+                "is text in the source, and would lose its start as a number; make the target's column text, "
+                "or confirm its type with --type");
         else
             hr_json_put_value(&decoder->json, &values[i], cells, batch, i);
     }

@@ -78,7 +78,8 @@ static origins find_origins(hr_arena *arena, const hr_writing *writing)
 bool hr_ch_needs_rows_table(hr_arena *arena, const hr_writing *writing)
 {
     hr_mode mode = writing->spec.mode;
-    if (!writing->target.exists || (mode != HR_MODE_UPSERT && mode != HR_MODE_APPEND && !writing->spec.deleted))
+    bool chooses_rows = writing->spec.deleted || writing->spec.may_repeat_keys;
+    if (!writing->target.exists || (mode != HR_MODE_UPSERT && mode != HR_MODE_APPEND && !chooses_rows))
         return false;
     hr_writing staged = hr_ch_as_staged(arena, writing);
     return !hr_writing_publishes_stage(&staged) || find_origins(arena, writing).kept.count > 0;

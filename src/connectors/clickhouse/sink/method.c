@@ -35,6 +35,11 @@ static hr_status check_views(const hr_writing *writing, hr_ch_method method, hr_
         return hr_fail(
             err, HR_ERR_USAGE,
             "--leave-views needs a stage, since the materialized view %s sees each INSERT; leave out --direct", views);
+    if (hr_ch_load_options(writing)->feed_views && writing->spec.deduplication_key.count)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "--feed-views does not go with --missing-rows delete, since the materialized view %s would keep "
+                       "the deleted rows; give --leave-views, and refill it with --post-sql",
+                       views);
     if (hr_ch_load_options(writing)->feed_views && writing->spec.added.count &&
         (method == HR_CH_EXCHANGE || method == HR_CH_PARTITIONS))
         return hr_fail(err, HR_ERR_USAGE, "--feed-views with --mode %s does not go with new columns; add them first",

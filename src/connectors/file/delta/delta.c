@@ -294,7 +294,7 @@ static hr_status sink_prepare(void *handle, hr_writing *writing, hr_error *err)
                                                         table->endpoint->rules->zone, err) != HR_OK)
         return hr_error_prepend(err, "--scope: ");
     HR_TRY(hr_delta_design_stage(load, writing, &load->stage, err));
-    if (change == HR_DELTA_REWRITES_FILES)
+    if (change == HR_DELTA_REWRITES_FILES || writing->spec.deduplication_key.count)
         HR_TRY(hr_delta_design_stage(load,
                                      &(hr_writing){.spec = {.fields = load->columns, .options = writing->spec.options}},
                                      &load->rewritten, err));

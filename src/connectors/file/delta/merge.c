@@ -16,9 +16,10 @@
  * tag and its place: the number of its file, and its own number there. */
 enum { TAG_SIZE = 1, FILE_SIZE = 4, PLACE_SIZE = FILE_SIZE + 8, FILTER_BITS = 1 << 26 };
 
-/* A rank is the cursor, the highest first, then one of these, and then the row's order, the last first. */
+/* A rank is the cursor, the highest first, then one of these, and then the row's order, the last first. A delete
+ * that has no cursor comes before all other rows of its key. */
 enum { STAGED, OLD };
-enum { CURSOR_GOES_ON, CURSOR_ENDS, CURSOR_IS_NULL };
+enum { DELETE_LACKS_CURSOR, CURSOR_GOES_ON, CURSOR_ENDS, CURSOR_IS_NULL };
 
 /* What else the first sort has of a row. */
 typedef struct details {
@@ -29,6 +30,7 @@ typedef struct details {
 typedef struct merge {
     hr_delta_load *load;
     hr_writing *writing;
+    const hr_texts *key;
     hr_arena arena;
     hr_delta_files files; /* the staged ones, and then the table's */
     hr_fields fields;     /* that are read to compare rows; the key comes first */
@@ -143,7 +145,7 @@ static hr_status add_key(merge *self, const hr_batch *batch, size_t row, hr_erro
     size_t key_start = TAG_SIZE + sizeof(uint64_t);
     identity->size = 0;
     hr_buffer_fill(identity, 0, key_start);
-    for (size_t i = 0; i < spec->key.count; i++)
+    for (size_t i = 0; i < self->key->count; i++)
         put_key_value(identity, self->fields.items[i].type, &batch->columns[i], row);
     uint64_t hash = XXH3_64bits(identity->data + key_start, identity->size - key_start);
     uint8_t *bits = &self->filter.data[hash % FILTER_BITS / 8], bit = (uint8_t)(1 << hash % 8);
@@ -153,7 +155,10 @@ static hr_status add_key(merge *self, const hr_batch *batch, size_t row, hr_erro
     hr_store64(identity->data + TAG_SIZE, hash);
 
     details more = {(uint32_t)identity->size};
-    if (self->cursor && (is_staged || !spec->overrides_newer_rows))
+    if (is_staged && self->cursor && self->order && hr_column_is_null(column_of(self, batch, self->cursor), row) &&
+        deletes_key(self, batch, row))
+        hr_buffer_put(identity, DELETE_LACKS_CURSOR);
+    else if (self->cursor && (is_staged || !spec->overrides_newer_rows))
         put_descending(identity, self->cursor->type, column_of(self, batch, self->cursor), row);
     else
         hr_buffer_put(identity, CURSOR_IS_NULL);
@@ -200,7 +205,7 @@ static const hr_field *find_field(const merge *self, const char *name)
 static hr_status choose_fields(merge *self, hr_error *err)
 {
     const hr_load_spec *spec = &self->writing->spec;
-    HR_EACH (name, &spec->key)
+    HR_EACH (name, self->key)
         *HR_PUSH(&self->arena, &self->fields) = *hr_fields_find(&spec->fields, *name);
     add_field(self, spec->cursor);
     self->old_fields = self->fields.count;
@@ -268,7 +273,7 @@ static hr_status refuse_tie(merge *self, hr_span identity, hr_error *err)
     self->text.size = 0;
     self->row = hr_load_be64(place_of(identity) + FILE_SIZE);
     HR_TRY(hr_delta_visit(&self->load->table, self->files.items[hr_load_be32(place_of(identity))],
-                          &(hr_fields){self->fields.items, self->writing->spec.key.count}, show_key, self, err));
+                          &(hr_fields){self->fields.items, self->key->count}, show_key, self, err));
     return hr_fail(err, HR_ERR_DATA,
                    "a key occurs with differing values%s (%s), and a table has no last row that could win; choose one "
                    "row for each key in a --query, or keep them all with --mode replace-keys",
@@ -280,12 +285,20 @@ static bool starts_alike(hr_span identity, const hr_buffer *other, size_t size)
     return identity.size >= size && other->size >= size && memcmp(identity.data, other->data, size) == 0;
 }
 
+/* Whether the winner so far is a delete with no cursor, and this staged row of its key came later. */
+static bool follows_delete(hr_span identity, const details *more, const hr_buffer *winner)
+{
+    hr_span order = {identity.data + more->cursor_end + 1, identity.size - PLACE_SIZE - more->cursor_end - 1};
+    const uint8_t *rank = winner->data + more->key_end;
+    return rank[0] == DELETE_LACKS_CURSOR && memcmp(order.data, rank + 2, order.size) < 0;
+}
+
 /* A staged winner displaces all other rows of its key, though under replace-keys only the old ones. An old winner
  * displaces the staged rows. */
 static hr_status find_losers(merge *self, hr_error *err)
 {
     hr_load_result *result = &self->writing->result;
-    bool is_upsert = self->writing->spec.mode == HR_MODE_UPSERT, winner_is_staged = false;
+    bool keeps_one = self->writing->spec.mode != HR_MODE_REPLACE_KEYS, winner_is_staged = false;
     hr_buffer *winner = &self->identity;
     uint64_t winner_hash = 0;
     winner->size = result->repeated_rows = result->deleted_rows = 0;
@@ -297,7 +310,11 @@ static hr_status find_losers(merge *self, hr_error *err)
             return HR_OK;
         memcpy(&more, row.values.data, sizeof more);
         bool is_staged = row.identity.data[more.cursor_end] == STAGED, loses;
-        if (!starts_alike(row.identity, winner, more.key_end)) {
+        bool is_new_key = !starts_alike(row.identity, winner, more.key_end);
+        bool restores_key = !is_new_key && is_staged && follows_delete(row.identity, &more, winner);
+        result->deleted_rows -= restores_key;
+        result->repeated_rows += restores_key;
+        if (is_new_key || restores_key) {
             winner->size = 0;
             hr_buffer_append(winner, row.identity.data, row.identity.size);
             winner_hash = more.hash;
@@ -306,7 +323,7 @@ static hr_status find_losers(merge *self, hr_error *err)
         } else if (is_staged) {
             if (more.hash != winner_hash && starts_alike(row.identity, winner, more.cursor_end))
                 return refuse_tie(self, row.identity, err);
-            result->repeated_rows += loses = is_upsert;
+            result->repeated_rows += loses = keeps_one;
         } else {
             loses = winner_is_staged;
         }
@@ -356,9 +373,10 @@ static hr_status rewrite_files(merge *self, hr_delta_changes *changes, hr_error 
 
 hr_status hr_delta_merge(hr_delta_load *load, hr_writing *writing, hr_delta_changes *changes, hr_error *err)
 {
-    HR_AUTO(merge) self = {load, writing};
-    hr_delta_files old = hr_delta_live_files(&load->table.snapshot);
+    HR_AUTO(merge) self = {load, writing, hr_writing_row_key(writing)};
     const hr_load_spec *spec = &writing->spec;
+    hr_delta_files old =
+        spec->mode == HR_MODE_REPLACE ? (hr_delta_files){0} : hr_delta_live_files(&load->table.snapshot);
     if (!load->staged.count || (!old.count && !spec->may_repeat_keys && !spec->deleted_column)) {
         hr_delta_keep_stage(load, changes);
         return HR_OK;
@@ -368,7 +386,7 @@ hr_status hr_delta_merge(hr_delta_load *load, hr_writing *writing, hr_delta_chan
     HR_EACH (file, &old)
         *HR_PUSH(&self.arena, &self.files) = *file;
     HR_TRY(choose_fields(&self, err));
-    hr_delta_skipper_init(&self.skipper, &load->table, &old, (hr_fields){self.fields.items, spec->key.count});
+    hr_delta_skipper_init(&self.skipper, &load->table, &old, (hr_fields){self.fields.items, self.key->count});
     HR_TRY(sort_keys(&self, err));
     HR_TRY(find_losers(&self, err));
     hr_sorter_cleanup(&self.keys);

@@ -104,7 +104,7 @@ static hr_status find_changes(hr_delta_load *load, hr_writing *writing, hr_delta
         return hr_fail(err, HR_ERR_USAGE,
                        "%s has gained rows during the load, so nothing was published; choose a --mode",
                        load->table.label);
-    if (hr_delta_merges(mode))
+    if (hr_writing_row_key(writing)->count)
         HR_TRY(hr_delta_merge(load, writing, changes, err));
     else
         hr_delta_keep_stage(load, changes);

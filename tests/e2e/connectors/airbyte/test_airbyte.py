@@ -107,6 +107,17 @@ def test_a_value_that_does_not_fit_is_refused_or_set_aside(scripted, lite, tmp_p
     assert lite.rows("SELECT id FROM t") == [["1"]]
 
 
+@pytest.mark.parametrize("name", ["pg", "lite"])
+def test_a_field_that_has_become_text_loses_no_leading_zero(scripted, request, name):
+    target = request.getfixturevalue(name)
+    copy(scripted.sends(rows("a", (1, 1))), target)
+    scripted.has(stream("a", {"id": INTEGER, "v": STRING}))
+    copy(scripted.sends(rows("a", (2, "0"), (3, "70"))), target, "--mode", "append")
+    assert "would lose its start" in refusal(scripted.sends(rows("a", (4, "007"))), target, "--mode", "append")
+    copy(scripted, target, "--mode", "append", "--type", "v=bigint")
+    assert target.rows("SELECT v FROM a ORDER BY id") == [["1"], ["0"], ["70"], ["7"]]
+
+
 def test_a_chosen_type_takes_what_the_schemas_cannot(scripted, pg):
     scripted.sends(rows("a", (1, 2**70)))
     copy(scripted, pg, "--type", "v=numeric")
@@ -120,13 +131,20 @@ def test_messages_may_have_any_order_and_spacing_among_noise(scripted, lite):
         '{"type":"DEBUG","message":"x"}\n',
         rows("a", (1, 1)),
         json.dumps({"record": body, "type": "RECORD"}) + "\r\n",
-        rows("unlisted", (9, 9)),
         record("a", '{"\\u0069d":3}', meta={"changes": []}).strip(),
     )
-    warnings = copy(scripted, lite)["warnings"]
+    assert copy(scripted, lite)["warnings"] == []
     assert lite.rows("SELECT * FROM a") == [["1", "1"], ["2", "2"], ["3", r"\N"]]
-    assert len(warnings) == 1
-    assert 'its catalog lacks, such as "unlisted"' in warnings[0]
+
+
+def test_records_of_a_stream_that_the_catalog_lacks_are_left_out_only_on_request(scripted, lite):
+    copy(scripted.sends(rows("a", (1, 1))), lite)
+    scripted.sends(rows("A", (2, 2)), rows("audit", (3, 3)))
+    assert 'stream "A", which its catalog lacks' in refusal(scripted, lite, "--mode", "replace", status=1)
+    assert '"audit"' in refusal(scripted, lite, "--mode", "replace", "--ignore-stream", "A", status=1)
+    assert lite.rows("SELECT id FROM a") == [["1"]]
+    copy(scripted.sends(rows("audit", (3, 3)), rows("a", (2, 2))), lite, "--mode", "replace", "--ignore-stream", "a*")
+    assert lite.rows("SELECT id FROM a") == [["2"]]
 
 
 def test_a_value_that_the_source_has_nulled_is_loaded_only_on_request(scripted, lite):
@@ -312,6 +330,7 @@ def test_a_plan_reads_no_records(scripted, pg):
         ("copy SOURCE t.db --incremental --mode replace", "--mode append or"),
         ("copy SOURCE t.db --raw --raw-only", "one of --raw"),
         ("copy SOURCE t.db --from-start", "need --incremental"),
+        ("copy SOURCE t.db --missing-rows delete", "with --mode upsert"),
         ("copy SOURCE t.db --where id>1", "do not apply to an Airbyte source"),
         ("copy SOURCE t.db --cursor v", "--stream-cursor"),
         ("copy SOURCE t.db --stream-key b=id", "has no stream b"),

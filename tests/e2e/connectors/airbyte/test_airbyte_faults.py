@@ -3,7 +3,9 @@
 import json
 import signal
 import stat
+from base64 import b64encode
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from airbytes import Engine, control, error, is_running, message, record, rows, state, status, stream
@@ -118,9 +120,36 @@ def test_credentials_that_follow_a_failing_checkpoint_are_saved(scripted, lite, 
     assert json.loads(config.read_text()) == {"token": "two"}
 
 
-def test_credentials_that_cannot_be_saved_get_a_warning(scripted, lite):
-    (warning,) = copy(scripted.sends(control(token="fresh-token")), lite)["warnings"]
-    assert "cannot be saved" in warning
+def test_credentials_that_cannot_be_saved_fail_the_run_and_are_kept(scripted, lite, tmp_path):
+    scripted.sends(control(token="older-token") + control(token="fresh-token"), rows("a", (1, 1)))
+    job, environment = ("copy", scripted, lite), {"TMPDIR": str(tmp_path)}
+    shown = headrace(*job, status=2, env=environment).stderr
+    (spare,) = tmp_path.glob("headrace-config-*")
+    assert (str(spare) in shown, "fresh-token" in shown) == (True, False)
+    assert (json.loads(spare.read_text()), stat.S_IMODE(spare.stat().st_mode)) == ({"token": "fresh-token"}, 0o600)
+    spare.unlink()
+    headrace(*job, "--read-only-config", env=environment)
+    assert (lite.tables(), list(tmp_path.glob("headrace-config-*"))) == (["a"], [])
+
+
+def test_a_refresh_token_is_not_spent_if_the_next_cannot_be_saved(scripted, lite, tmp_path):
+    config = save(tmp_path / "config.json", '{"credentials": {"refresh_token": "once"}}')
+    job = (scripted.sends(rows("a", (1, 1))), lite, "--source-config", config, "--mode", "append")
+    # Even root cannot write the file's draft, whose name a folder has.
+    (tmp_path / ".config.json.headrace").mkdir()
+    assert "has a refresh token" in refusal(*job, status=2)
+    assert not (scripted.folder / "calls.jsonl").exists()
+    copy(*job, "--read-only-config")
+    (tmp_path / ".config.json.headrace").rmdir()
+    copy(*job)
+
+
+def test_a_secret_is_hidden_in_a_url_and_in_basic_authentication(scripted, lite, tmp_path):
+    key = "hunter2+/hunter2=hunter2"
+    config = save(tmp_path / "config.json", json.dumps({"key": key}))
+    forms = [quote(key, safe=""), *(b64encode(f"{user}:{key}".encode()).decode() for user in ("a", "me", "you"))]
+    shown = refusal(scripted.sends(error(" ".join(forms))), lite, "--source-config", config, status=1)
+    assert shown.count("<key>") == len(forms)
 
 
 @pytest.mark.parametrize("end", [None, signal.SIGINT, signal.SIGKILL])

@@ -106,7 +106,7 @@ def test_the_class_keeps_each_load_as_a_version_of_a_delta_table(scripted, tmp_p
     scripted.sends(rows("a", (1, 1), (2, 1)), rows("b", (7, 7)))
     shop.load(lake)
     scripted.sends(rows("a", (1, 3), (1, 2), (3, 1)), state("a", {"at": 1}))
-    shop.sync(lake, ["a"], raw=True)
+    shop.sync(lake, ["a"], raw=True, missing_rows="keep")
     scripted.sends(record("a", {"id": 2, "v": 4, "_ab_cdc_deleted_at": "now"}), state("a", {"at": 2}))
     shop.sync(lake, ["a"], raw=True)
     assert scripted.given_state[0]["stream"]["stream_state"] == {"at": 1}
@@ -129,6 +129,18 @@ def test_the_class_runs_an_image_and_takes_new_credentials_from_a_failed_run(scr
     assert shop.saved == {"token": "fresh-token"}
     assert scripted.calls("read")[0]["environment"]["REGION"] == "north"
     assert "north" not in json.dumps(engine.calls())
+
+
+def test_a_class_that_cannot_save_credentials_does_not_lose_them(scripted, lite):
+    forgetful = source_class(command=scripted.command, save_credentials=AirbyteDataSource.save_credentials)
+    with pytest.raises(headrace.UsageError, match="have a refresh token"):
+        forgetful({"oauth": {"refresh_token": "once"}}, {"port": 1}).load(lite.url)
+    assert not (scripted.folder / "calls.jsonl").exists()
+    shop = forgetful(params={"port": 1})
+    scripted.sends(control(token="fresh-token"))
+    with pytest.raises(headrace.UsageError, match="override save_credentials"):
+        shop.load(lite.url)
+    assert shop.credentials == {"token": "fresh-token"}
 
 
 def test_a_killed_class_has_saved_new_credentials_and_leaves_no_config(scripted, lite, tmp_path, monkeypatch):

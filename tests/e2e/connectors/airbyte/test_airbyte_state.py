@@ -61,7 +61,7 @@ def test_a_delete_that_holds_only_its_key_is_applied(scripted, request, name):
     deletes = (record("a", {"id": key, "_ab_cdc_deleted_at": "2024-01-31T00:00:00Z"}) for key in (1, 2))
     scripted.sends(rows("a", (1, 1), (2, 1), (3, 1)), *deletes, rows("a", (2, 2)))
     for tables in ("--raw", "--from-raw"):
-        assert "a delete without its cursor v" in copy(scripted, target, *UPSERT, tables)["warnings"][-1]
+        copy(scripted, target, *UPSERT, tables)
         assert pairs(target) == [(2, 2), (3, 1)]
 
 
@@ -296,6 +296,17 @@ def test_a_stream_with_no_cursor_does_not_replace_rows_that_were_appended(script
     for consent in (["--from-start"], []):
         copy(scripted, lite, *APPEND, *consent)
         assert pairs(lite) == [(2, 2)]
+
+
+def test_a_new_stream_with_no_cursor_does_not_replace_the_table_of_another_job(scripted, lite):
+    copy(scripted.sends(rows("a", (1, 1)), state("a", {"at": 1})), lite, *UPSERT)
+    lite.sql("CREATE TABLE b (id INTEGER, v INTEGER); INSERT INTO b VALUES (9, 9)")
+    scripted.has(stream("a"), stream("b", default_cursor_field=[])).sends(rows("b", (1, 1)))
+    assert "a full read would replace" in refusal(scripted, lite, *UPSERT, status=2)
+    assert pairs(lite, "b") == [(9, 9)]
+    copy(scripted, lite, *UPSERT, "--table", "b", "--from-start")
+    copy(scripted, lite, *UPSERT)
+    assert (pairs(lite, "b"), blobs(scripted)) == ([(1, 1)], {"a": {"at": 1}})
 
 
 def test_legacy_state_is_dropped_for_a_new_stream_unless_that_would_append_twice(scripted, lite):
