@@ -51,6 +51,14 @@ tables:
     assert json.loads((tmp_path / "rejects").read_text())["row"] == {"id": 9, "mail": "p9", "pin": 99}
 
 
+def test_a_digest_keeps_the_key_of_a_new_table_and_a_substring_does_not(pg):
+    pg.sql("CREATE TABLE t (id text PRIMARY KEY); INSERT INTO t VALUES ('a1'), ('b1')")
+    copy(pg, pg, "--table", "t", "--into", "digested", "--transform", "id=digest(md5, lower)")
+    copy(pg, pg, "--table", "t", "--into", "cut", "--transform", "id=substr(1, 1)")
+    keyed = "SELECT conrelid::regclass FROM pg_constraint WHERE contype = 'p' AND conrelid IN (%s, %s)"
+    assert pg.rows(keyed % ("'digested'::regclass", "'cut'::regclass")) == [["digested"]]
+
+
 def test_a_transform_gets_the_text_of_a_file_and_a_filtered_row_fails_no_cast(pg, tmp_path):
     (tmp_path / "in.csv").write_text("price,n,day\n1.5,1,31.01.24\n2.25,99999,x\n")
     pg.sql("CREATE TABLE t (price text, n smallint, day date)")
