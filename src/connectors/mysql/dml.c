@@ -102,7 +102,10 @@ static const char *insert(const hr_builder *self, bool only_new_keys)
 static const char *update(const hr_builder *self, const char *assignments)
 {
     hr_texts each = hr_split(self->arena, assignments, ',');
-    return hr_format(self->arena, "UPDATE %s AS target JOIN %s AS staged ON %s SET target.%s",
+    /* MariaDB changes the first table of a join while it scans it, and meets a row again that has moved to a later
+     * partition. That row would count twice, and fire its triggers twice. */
+    const char *first = self->writing->target.is_partitioned ? "(SELECT 1) AS " HR_OWN_PREFIX "first JOIN " : "";
+    return hr_format(self->arena, "UPDATE %s%s AS target JOIN %s AS staged ON %s SET target.%s", first,
                      self->writing->target.table.relation, new_rows(self), hr_builder_keys_match(self),
                      hr_join(self->arena, &each, ", target."));
 }

@@ -390,6 +390,17 @@ def test_replace_partitions(any_my, source):
     assert "HASH" in refusal(source, any_my, *T, "--into", "h", "--mode", "replace-partitions", status=2)
 
 
+def test_an_upsert_moves_a_row_to_a_later_partition_once(any_my, source):
+    source.sql("REPLACE INTO t SELECT value, 'z' FROM generate_series(1, 9)")
+    any_my.sql("""CREATE TABLE t (id int NOT NULL, v varchar(9)) PARTITION BY RANGE COLUMNS (v)
+            (PARTITION low VALUES LESS THAN ('m'), PARTITION high VALUES LESS THAN (MAXVALUE));
+        INSERT INTO t VALUES (1, 'a'), (2, 'a'); CREATE TABLE updated (id int);
+        CREATE TRIGGER noted AFTER UPDATE ON t FOR EACH ROW INSERT INTO updated VALUES (NEW.id)""")
+    copy(source, any_my, *T, "--mode", "upsert", "--key", "id")
+    assert rows(any_my) == [[str(n), "z"] for n in range(1, 10)]
+    assert any_my.rows("SELECT id FROM updated ORDER BY id") == [["1"], ["2"]]
+
+
 def test_the_users_sql(maria, source):
     maria.sql(PLAIN)
     append = (*T, "--mode", "append")
