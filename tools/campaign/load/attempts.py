@@ -3,7 +3,6 @@
 import json
 import random
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from campaign.scenario import Scenario
 from testbed.relay import Traffic
 
 # Starting a server again costs as much as dozens of runs.
-WEIGHTS = dict(zip(FAULTS, (45, 15, 12, 25, 1, 2), strict=True))
+WEIGHTS = dict(zip(FAULTS, (60, 20, 12, 24, 1, 2), strict=True))
 REFUSALS = (1, 2, 3)
 
 
@@ -41,8 +40,8 @@ class Attempts(Runs):
         super().__init__(scenario, source.database, target.database)
         self.source, self.target, self.tables = source, target, tables
         self.secrets = Secrets(self.sides)
-        self.requests: Counter[str] = Counter()  # of this run, by side
-        self.usual_requests = Counter(source=15, target=30)  # as in the last whole run
+        self.requests: list[tuple[str, bytes]] = []  # of this run, each with its side
+        self.usual_requests = [(side, b"") for side in self.sides for _ in range(10)]  # of the last whole run
         self.usual_seconds = 0.05
         self.at_request: Callable[[bool], None] | None = None  # is told whether the fault will strike at this one
 
@@ -56,9 +55,9 @@ class Attempts(Runs):
 
     def watch(self, side: str, is_reply: bool, traffic: Traffic, piece: bytes) -> bytes:
         if not is_reply:
-            self.requests[side] += 1
+            self.requests.append((side, piece))
             self.secrets.watch_request(side, piece)
-            if self.requests.total() == 1 and (process := self.process):
+            if len(self.requests) == 1 and (process := self.process):
                 self.secrets.watch_process(process.pid)
             if at_request := self.at_request:
                 trap = self.trap
@@ -69,7 +68,10 @@ class Attempts(Runs):
         """At a point that the run is likely to reach, and rather a late one, where it publishes."""
         trap = self.choose_trap(chance, WEIGHTS)
         share = chance.triangular(0, 1, 0.9)
-        trap.skip = chance.randrange(2) if trap.word else int(share * self.usual_requests[trap.side])
+        pieces = [piece for side, piece in self.usual_requests if side == trap.side]
+        if not any(trap.word in piece for piece in pieces):
+            trap.word = b""
+        trap.skip = int(share * sum(trap.word in piece for piece in pieces))
         trap.delay = min(trap.delay, chance.uniform(0, self.usual_seconds / 4))
         # No traffic shows how far the work on a local target has got.
         if not trap.side or (not self.target.database.server and "-" not in trap.fault and chance.random() < 0.6):
@@ -92,13 +94,13 @@ class Attempts(Runs):
     def attempt(self, words: Sequence[str], trap: Trap | None) -> Outcome:
         began, self.trap = time.monotonic(), trap
         self.said.clear()
-        self.requests.clear()
+        self.requests = []
         self.start(words)
         if trap:
             self.await_fault(trap)
         self.finish()
         if not self.status and not self.suffered:
-            self.usual_requests, self.usual_seconds = self.requests.copy(), min(time.monotonic() - began, 0.5)
+            self.usual_requests, self.usual_seconds = self.requests, min(time.monotonic() - began, 0.5)
         self.secrets.check(self.said)
         reports = [json.loads(line) for line in self.said if line.startswith('{"status"') and line.endswith("}")]
         return Outcome(self.status, self.suffered, super().is_excused(self.status), reports[-1] if reports else {})

@@ -55,7 +55,9 @@ class Bystanders:
         try:
             yield
         except ServerError as error:
-            if not self.has_crash:
+            # MySQL ends a transaction that is older than an ALTER TABLE, which the guarantees except.
+            has_ddl = self.has_changed_schema or self.history.has_changed_schema or self.history.is_mirror
+            if not self.has_crash and not (has_ddl and "definition has changed" in str(error)):
                 raise Violation(Promise.ALL_OR_NOTHING, f"a reader has failed: {error}") from None
 
     def read(self) -> None:

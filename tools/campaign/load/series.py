@@ -31,7 +31,7 @@ class Series:
         """Once, among bystanders. Judges all that they have seen, and the target afterwards."""
         others = Bystanders(self.history, load, chance, has_crash=trap is not None and "crash" in trap.fault)
         actions = others.actions(is_adorned=bool(self.identity.facts))
-        rate = VISITS_A_RUN / max(self.attempts.usual_requests.total(), 10)
+        rate = VISITS_A_RUN / max(len(self.attempts.usual_requests), 10)
 
         def at_request(is_fatal: bool) -> None:
             if is_fatal and not load.is_repeatable:
