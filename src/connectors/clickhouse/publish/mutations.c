@@ -7,14 +7,16 @@ typedef struct backlog {
     uint64_t pending, parts, ours;
 } backlog;
 
-/* `which` is a condition on system.mutations. */
+/* `which` is a condition on system.mutations. A mutation that a STOP MERGES has aborted, ours or another's, has not
+ * failed: the server takes it up again. */
 static hr_status read_backlog(const hr_ch_change *change, const char *which, backlog *found, hr_error *err)
 {
     enum { IDS, PENDING, PARTS, OURS, FAILURE };
     const char *sql = HR_CH_SQL(change,
                                 "SELECT toString(groupArray(mutation_id)), countIf(NOT is_done), sum(parts_to_do), "
                                 "countIf(position(command, '" HR_STAGE_PREFIX "') > 0), "
-                                "maxIf(latest_fail_reason, NOT is_done) FROM {mutations} AND {1}",
+                                "maxIf(latest_fail_reason, NOT is_done AND latest_fail_reason NOT LIKE '%(ABORTED)%') "
+                                "FROM {mutations} AND {1}",
                                 which);
     const char *const *row;
     HR_TRY(hr_ch_query_row(change->client, sql, &row, err));

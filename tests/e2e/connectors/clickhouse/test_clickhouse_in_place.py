@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from relay import Relay
-from support import copy, refusal
+from support import copy, refusal, wait_until
 from test_clickhouse_publish import KEYS, content, counts, job, kill_at, make_target, next_run, numbers
 
 MODES = {
@@ -250,6 +250,18 @@ def test_while_merges_are_stopped_nothing_changes(ch):
     message = refusal(*job(ch, numbers(2, 1), *KEYS, "--timeout", "2s"), status=1)
     assert "merges are stopped" in message
     assert (counts(ch), ch.tables()) == ({"old": 9}, ["t"])
+
+
+def test_a_mutation_that_a_stop_of_merges_has_cancelled_has_not_failed(ch):
+    make_target(ch, "MergeTree ORDER BY id", old=9)
+    ours = "database = currentDatabase() AND table = 't'"
+    ch.sql("ALTER TABLE t UPDATE v = v WHERE NOT ignore(sleepEachRow(0.1), id) SETTINGS mutations_sync = 0")
+    wait_until(lambda: ch.sql(f"SELECT count() FROM system.merges WHERE {ours}") != "0", pause=0.01)
+    ch.sql("SYSTEM STOP MERGES t")
+    wait_until(lambda: "ABORTED" in ch.sql(f"SELECT latest_fail_reason FROM system.mutations WHERE {ours}"))
+    ch.sql("SYSTEM START MERGES t")
+    copy(*job(ch, numbers(2, 1), *KEYS))
+    assert counts(ch) == {"new": 1, "old": 8}
 
 
 @pytest.mark.parametrize(
