@@ -110,7 +110,9 @@ class Bystanders:
         self.note(f"the source is at moment {len(moments) - 1}, with the stamp {history.stamp}")
 
     def add_column(self) -> None:
-        """It stays empty during this load."""
+        """It stays empty during this load. Only one, so that both sides have their columns in the same order."""
+        if self.history.has_changed_schema:
+            return
         self.has_changed_schema = True
         table, column = self.history.new_column(self.chance)
         for store in [self.source, self.target][: self.chance.randint(1, 2)]:
