@@ -19,6 +19,12 @@ static bool has_block_order(const hr_ch_table *table)
     return table->last_block && table->is_merge_tree && !table->is_replicated;
 }
 
+bool hr_ch_switch_merges(hr_ch_client *client, const hr_table *target, bool on)
+{
+    const char *sql = hr_format(client->arena, "SYSTEM %s MERGES %s", on ? "START" : "STOP", target->relation);
+    return hr_ch_query(client, sql, NULL, &(hr_error){0}) == HR_OK;
+}
+
 hr_status hr_ch_note_old_table(hr_ch_client *client, const hr_writing *writing, const hr_table *now, hr_error *err)
 {
     hr_ch_load *load = writing->detail;
@@ -35,9 +41,7 @@ static bool may_have_writers(hr_ch_client *client, const old_tables *tables)
 {
     hr_texts grown = {0}, names = {0};
     HR_EACH (table, tables) {
-        const hr_writing *writing = table->writing;
-        if (!has_block_order(table->detail) ||
-            (writing->target.exists && hr_ch_load_of(writing)->old.rows != writing->target.table.rows))
+        if (!has_block_order(table->detail) || hr_ch_load_of(table->writing)->old.is_busy)
             return true;
         *HR_PUSH(client->arena, &names) = table->name;
         hr_texts_add(client->arena, &grown, "table = %s AND max_block_number > %s", hr_ch_literal(client, table->name),
@@ -55,7 +59,7 @@ static bool may_have_writers(hr_ch_client *client, const old_tables *tables)
     return hr_ch_query_row(client, sql, &signs, &(hr_error){0}) != HR_OK || hr_cell_count(*signs) > 0;
 }
 
-/* A merge would mix the new rows with the old. */
+/* This takes no further grant, and outlasts a DETACH. */
 static hr_status stop_merges(hr_ch_client *client, const old_table *table, hr_error *err)
 {
     if (!has_block_order(table->detail))
@@ -78,11 +82,6 @@ static hr_status wait_for_writers(hr_ch_client *client, const old_table *table, 
               hr_ch_replicates(client, table->writing->target.table.schema) ? " PERMANENTLY" : "");
     HR_CH_ADD(&script, "ATTACH TABLE IF NOT EXISTS %s", table->relation);
     return hr_ch_run(&script, err);
-}
-
-static hr_status fail_mixed(hr_error *err)
-{
-    return hr_fail(err, HR_ERR_SERVER, "they cannot be told from the old rows");
 }
 
 /* Parts keep their order, and feed no materialized view a second time. */
@@ -111,7 +110,8 @@ static hr_status move_new_parts(hr_ch_client *client, const old_table *table, hr
     if (drops.count == parts.count)
         return HR_OK;
     if (is_mixed)
-        return fail_mixed(err);
+        return hr_fail(err, HR_ERR_SERVER,
+                       "a merge has mixed them with the old rows, which the grant SYSTEM MERGES helps to prevent");
     hr_ch_script script = {client};
     for (size_t start = 0; start < drops.count; start += HR_CH_TABLES_AT_ONCE) {
         hr_texts batch = hr_ch_batch(&drops, start, HR_CH_TABLES_AT_ONCE);
@@ -131,7 +131,10 @@ static hr_status hand_on(hr_ch_client *client, const old_table *table, hr_error 
         return move_new_parts(client, table, err);
     uint64_t rows;
     HR_TRY(hr_ch_count(client, table->relation, &rows, err));
-    return rows > hr_ch_load_of(table->writing)->old.rows ? fail_mixed(err) : HR_OK;
+    if (rows <= hr_ch_load_of(table->writing)->old.rows)
+        return HR_OK;
+    return hr_fail(err, HR_ERR_SERVER,
+                   "to tell them from the old rows takes a plain MergeTree, and SELECT on system.parts");
 }
 
 static void keep(hr_ch_sink *sink, const old_table *table)

@@ -4,6 +4,10 @@
 
 #include "connectors/clickhouse/sink/load.h"
 
+/* A merge would mix the new rows of a busy target with its old ones. Says whether the server has let us stop merges, or
+ * start them again after an EXCHANGE that failed. Unlike a setting, that state is not passed on to the next stage. */
+bool hr_ch_switch_merges(hr_ch_client *client, const hr_table *target, bool on);
+
 /* Before the EXCHANGE. `now` is the target as hr_ch_find_tables_with_blocks has just given it. */
 hr_status hr_ch_note_old_table(hr_ch_client *client, const hr_writing *writing, const hr_table *now, hr_error *err)
     HR_MUST_CHECK;

@@ -116,13 +116,27 @@ static hr_status swap(hr_ch_change *change, const hr_writings *writings, const c
 }
 
 /* Our own statements may have changed both tables since the last look. */
-static hr_status swap_alone(hr_ch_change *change, hr_writing *writing, hr_error *err)
+static hr_status look_and_swap(hr_ch_change *change, hr_writing *writing, hr_error *err)
 {
     const hr_writings alone = {&writing, 1};
     hr_table *now;
     HR_TRY(look_again(change->sink, &alone, &now, err));
     HR_TRY(hr_ch_note_old_table(change->client, writing, &now[0], err));
     return swap(change, &alone, &now[1].identity, err);
+}
+
+static hr_status swap_alone(hr_ch_change *change, hr_writing *writing, hr_error *err)
+{
+    const hr_table *target = &writing->target.table;
+    bool has_stopped_merges = false;
+    if (hr_ch_load_of(writing)->old.is_busy && hr_ch_exchanges(writing)) {
+        HR_TRY(hr_ch_ignore_signals(change->client, err));
+        has_stopped_merges = hr_ch_switch_merges(change->client, target, false);
+    }
+    hr_status status = look_and_swap(change, writing, err);
+    if (status != HR_OK && has_stopped_merges && !hr_ch_switch_merges(change->client, target, true))
+        return hr_error_append(err, "; run SYSTEM START MERGES %s", target->relation);
+    return status;
 }
 
 static hr_status change_target(hr_ch_change *change, hr_writing *writing, bool *has_inserted, hr_error *err)
@@ -236,9 +250,11 @@ static hr_status publish_batch(hr_ch_sink *sink, const hr_writings *batch, hr_er
     hr_texts uuids = {0};
     for (size_t i = 0; i < batch->count; i++) {
         hr_writing *writing = batch->items[i];
+        bool is_busy = writing->target.exists && now[i].rows != writing->target.table.rows;
+        hr_ch_load_of(writing)->old.is_busy = is_busy;
         if (adapt(sink, writing, &now[i], err) != HR_OK)
             return fail_unpublished(&unchanged, writing, err);
-        bool joins = only_swaps(writing);
+        bool joins = only_swaps(writing) && !is_busy;
         if (joins && hr_ch_note_old_table(&sink->client, writing, &now[i], err) != HR_OK)
             return fail_unpublished(&unchanged, writing, err);
         *HR_PUSH(sink->client.arena, joins ? &swapped : &others) = writing;

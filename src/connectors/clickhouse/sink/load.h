@@ -81,6 +81,7 @@ typedef struct hr_ch_load {
     struct {
         const struct hr_ch_table *detail;
         uint64_t rows;
+        bool is_busy; /* it has changed during the load */
     } old;
 
     /* An INSERT that is cut off is not rolled back. So each attempt at a slice fills a table of its own, and the stage

@@ -8,6 +8,7 @@ import pytest
 from relay import Relay
 from support import copy, report, unique_name, wait_until
 
+from testbed import ServerError
 from testbed.clickhouse import PASSWORD
 
 REPLACE = ("--query", "SELECT 5 AS id, 'new'::text AS v", "--into", "t", "--mode", "replace")
@@ -74,6 +75,26 @@ def test_a_row_from_before_the_publish_is_replaced(pg, ch):
     with Relay(ch, before(b"FORMAT Native", lambda: ch.sql("INSERT INTO t VALUES (9, 'theirs')"))) as relay:
         copy(pg, relay, *REPLACE)
     assert (content(ch), ch.tables()) == (["new"], ["t"])
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_busy_table_does_not_merge_during_its_publish(pg, ch, fails):
+    create(ch, "MergeTree ORDER BY id")
+
+    def write(traffic, piece):
+        if b"FORMAT Native" in piece:
+            ch.sql("INSERT INTO t VALUES (3, 'old')")
+        if b"EXCHANGE TABLES" in piece:
+            ch.sql("INSERT INTO t VALUES (9, 'theirs')")
+            with pytest.raises(ServerError, match="Cancelled merging"):
+                ch.sql("OPTIMIZE TABLE t FINAL")
+            return piece.replace(b"EXCHANGE", b"EXCHANGX") if fails else piece
+        return piece
+
+    with Relay(ch, write) as relay:
+        report("copy", pg, relay, *REPLACE, status=2 if fails else 0)
+    ch.sql("OPTIMIZE TABLE t FINAL")
+    assert content(ch) == (["old"] * 3 if fails else ["new"]) + ["theirs"]
 
 
 def test_a_quiet_table_is_not_waited_for(pg, ch):
