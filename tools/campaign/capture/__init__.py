@@ -1,6 +1,7 @@
 """Change capture: a target follows a busy source through faults, and must equal it whenever the writers rest."""
 
 import functools
+import random
 import re
 import time
 from collections.abc import Callable, Iterable
@@ -22,7 +23,7 @@ CHOICES = {
     "command": ("copy", "mirror"),
     "pace": ("runs", "follow"),
 }
-PHASES, FAULTS_A_PHASE, WRITERS = 3, 5, 2
+PHASES, FAULTS_A_PHASE, SCHEMA_CHANGES_A_PHASE, WRITERS = 3, 5, 6, 2
 
 # A target with no transactions can be left with half a round, and these tables can then not be told from the log.
 AFTER_HALF_A_ROUND = (
@@ -126,14 +127,19 @@ class Capture:
         self.check_messages()
         eventually(self.find_spare_slots)
 
+    def change_schema(self, chance: random.Random, phase: int) -> None:
+        """They are limited, since each new table makes a slow run slower, and so leaves time for more."""
+        if self.bank.names < (phase + 1) * SCHEMA_CHANGES_A_PHASE:
+            self.scenario.note(self.bank.change_schema(chance))
+
     def play_phase(self, phase: int) -> None:
         scenario, bank = self.scenario, self.bank
         faults, schema = scenario.random(f"faults {phase}"), scenario.random(f"schema {phase}")
         old_tables = self.source.tables() - self.style.excluded
         writers = [functools.partial(bank.write, scenario.random(f"writer {phase} {n}")) for n in range(WRITERS)]
-        changer = (schema.choice([0.3, 1, 3]), lambda: scenario.note(bank.change_schema(schema)))
-        with repeating((0.05, self.read_as_a_user)):
-            with repeating(changer, *((0.02, writer) for writer in writers)):
+        changer = (schema.choice([0.3, 1, 3]), functools.partial(self.change_schema, schema, phase))
+        with repeating((0.1, self.read_as_a_user)):
+            with repeating(changer, *((0.1, writer) for writer in writers)):
                 for _ in range(FAULTS_A_PHASE):
                     self.runs.inject(self.runs.choose_trap(faults), self.once + ["--follow"] * self.follows)
             scenario.note("the writers rest")

@@ -40,8 +40,8 @@ class Clock:
 
 
 def normalize(rows: Rows) -> Rows:
-    """Clients differ in a time's fraction. A column with no values yet may reach the target only with its first."""
-    lines = (re.sub(r"\.0+\b", "", "\t".join(row)) for row in rows)
+    """Clients differ in a time's fraction and zone. A column with no values yet may reach the target only with its first."""
+    lines = (re.sub(r"\.0+\b|\+00:00", "", "\t".join(row)) for row in rows)
     return [tuple(re.sub(rf"(\t{re.escape(NULL)})+$", "", line).split("\t")) for line in lines]
 
 
