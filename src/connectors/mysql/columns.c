@@ -264,11 +264,9 @@ hr_status hr_my_check_keys(hr_my_sink *self, const hr_writing *writing, hr_error
     hr_arena *arena = self->sql.arena;
     const hr_builder builder = hr_sql_builder(&hr_my_sql_ops, arena, (hr_writing *)writing);
     const char *stage = writing->strategy.stage;
-    /* The engine checks the keys of a sync. */
-    if (writing->spec.is_sync)
-        return HR_OK;
+    bool is_sync = writing->spec.is_sync;
     /* A batch of changes turns 'a' into 'A' by deleting the one and adding the other. */
-    const char *staying = writing->spec.is_change_batch ? hr_builder_new_rows(&builder) : stage;
+    const char *staying = writing->spec.is_change_batch || is_sync ? hr_builder_new_rows(&builder) : stage;
     bool key_is_new = !writing->target.exists;
     HR_EACH (column, &writing->spec.key)
         key_is_new |= hr_fields_find(&writing->spec.added, *column) != NULL;
@@ -279,6 +277,9 @@ hr_status hr_my_check_keys(hr_my_sink *self, const hr_writing *writing, hr_error
             hr_text_equal(type->collation, "utf8mb4_0900_bin"))
             continue;
         const char *name = hr_my_name(arena, *column);
+        /* The engine checks the keys of a sync. But it groups long text by a hash, which knows no collation. */
+        if (is_sync && !hr_my_dialect.group_hash(arena, field, name))
+            continue;
         const char *new = hr_my_dialect.groupable(arena, field, hr_format(arena, "staged.%s", name));
         const char *old = hr_my_dialect.groupable(arena, field, hr_format(arena, "target.%s", name));
         if (writing->spec.mode == HR_MODE_UPSERT)
@@ -292,7 +293,7 @@ hr_status hr_my_check_keys(hr_my_sink *self, const hr_writing *writing, hr_error
             writing->spec.is_change_batch
                 ? hr_format(arena, " AND %s NOT IN (SELECT %s FROM %s AS staged)", old, new, stage)
                 : "";
-        if (!key_is_new)
+        if (!key_is_new && !is_sync)
             HR_TRY(refuse_pair(
                 self, field,
                 hr_format(arena, "SELECT %s, %s FROM %s AS staged JOIN %s AS target ON %s WHERE %s <> %s%s LIMIT 1",

@@ -153,6 +153,16 @@ def test_keys_that_the_target_takes_for_one(request, lite, fixture, key):
     assert rows(target) == "a:1"
 
 
+def test_long_text_that_the_target_takes_for_one_key(lite, maria2):
+    maria2.sql("CREATE TABLE t (k longtext COLLATE utf8mb4_general_ci, v int); INSERT INTO t VALUES ('a', 1), ('A', 2)")
+    lite.sql("CREATE TABLE t (k TEXT NOT NULL PRIMARY KEY, v INTEGER); INSERT INTO t VALUES ('a', 3), ('A', 4)")
+    assert "collation" in refusal(lite, maria2, *SYNC)
+    assert maria2.rows("SELECT * FROM t ORDER BY v") == [["a", "1"], ["A", "2"]]
+    lite.sql("DELETE FROM t WHERE k = 'A'")
+    copy(lite, maria2, *SYNC)
+    assert rows(maria2) == "a:3"
+
+
 @pytest.mark.parametrize("fixture", ["pg2", "ch"])
 def test_types_of_the_users_are_found_unchanged(request, pg, fixture):
     target = request.getfixturevalue(fixture)
