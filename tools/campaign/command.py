@@ -69,7 +69,7 @@ def play(scenario: Scenario, diaries: Path) -> bool:
     except Violation as violation:
         diaries.mkdir(parents=True, exist_ok=True)
         diary = diaries / f"{scenario.seed}.txt"
-        diary.write_text("\n".join([*scenario.diary, str(violation), ""]))
+        diary.write_text("\n".join([*scenario.diary, str(violation), ""]), errors="backslashreplace")
         print(f"FAILED: {violation}\n  diary: {diary}\n  repeat it with: {repeating(scenario)}", flush=True)
         return False
     except Exception:

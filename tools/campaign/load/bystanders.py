@@ -143,7 +143,7 @@ class Bystanders:
             self.write_to_target: 5 * may_write_target,
             self.write_to_source: 5 * (may_write and source.has_sql and load.is_repeatable),
             self.add_column: may_alter and source.has_sql,
-            self.add_index: may_alter and is_adorned and isinstance(target, SqlStore) and target.has_indexes,
+            self.add_index: may_alter and is_adorned and target.has_indexes,
         }
         return [action for action, weight in weights.items() for _ in range(weight)]
 

@@ -47,11 +47,15 @@ class History:
         self.fresh_keys = itertools.count(2 * self.size)
         self.stamp = 0
         self.has_changed_schema = False
+        self.may_fold_keys = False  # a column of the target may take 'a' and 'A' for one
 
     def create_tables(self) -> None:
         chance = self.scenario.random("designs")
         for table in self.tables:
-            self.source.create(table, Design(has_key=chance.random() < 0.7))
+            has_key = chance.random() < 0.7
+            self.source.create(table, Design(has_key))
+            if self.target.folds_text and table.columns[KEY].type != "bigint" and not self.is_made_by_hand:
+                self.may_fold_keys |= not (has_key and self.source.has_indexes)
             if self.is_made_by_hand:
                 narrow_some_columns(chance, table)
                 has_key = not self.is_partitioned and chance.random() < 0.7

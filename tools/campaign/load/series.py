@@ -9,7 +9,7 @@ from campaign.load.attempts import Attempts, Outcome
 from campaign.load.bystanders import Bystanders
 from campaign.load.history import STAMPS_A_LOAD, History
 from campaign.load.identity import Identity
-from campaign.load.model import Content, Load
+from campaign.load.model import KEYED_MODES, Content, Load
 from campaign.load.schema import Rows
 from campaign.load.sightings import check_sighting, name_breach
 from campaign.promises import Promise, Violation
@@ -93,6 +93,8 @@ class Series:
         if load.unfit and outcome.status == 3:
             results.check_refusal_of_value(load, outcome, self.content)
             return True
+        if self.history.may_fold_keys and load.mode in KEYED_MODES and outcome.status == 3:
+            return "collation" in outcome.error
         # It cannot tell whether it would repeat an earlier run.
         return not load.is_repeatable and not is_first and "--run-id" in outcome.error
 

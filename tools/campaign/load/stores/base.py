@@ -33,6 +33,8 @@ class Store:
     takes_writers = False  # and new columns, and tables that are made beforehand
     takes_partition_by = False
     can_widen = True
+    has_indexes = False  # and with them, primary keys
+    folds_text = False  # in a column that headrace creates, unless it knows that for a key
     shows_new_table_empty = False
 
     def __init__(self, database: Database) -> None:

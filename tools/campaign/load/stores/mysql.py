@@ -25,7 +25,7 @@ class MySqlStore(SqlStore):
     database: MySqlDatabase
     lacks = ONLY_IN_POSTGRES | NAN_AND_NEGATIVE_ZERO | INFINITIES
     spellings: ClassVar = {"bytea": "blob", "timestamp": "datetime(6)", "uuid": "char(36)"}
-    has_indexes = shows_new_table_empty = True
+    has_indexes = folds_text = shows_new_table_empty = True
 
     def name(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"

@@ -26,7 +26,6 @@ def lines_of(text: str) -> list[str]:
 class SqlStore(Store):
     has_sql = takes_writers = True
     spellings: ClassVar[Mapping[str, str]] = {}  # of the types that it names otherwise than PostgreSQL
-    has_indexes = False
     commits_tables_together = True
 
     def sql(self, sql: str) -> str:
