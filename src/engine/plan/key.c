@@ -87,11 +87,13 @@ static hr_status find_default_key(hr_run *run, const hr_transfer *transfer, hr_i
         return hr_fail(err, HR_ERR_USAGE,
                        "an upsert needs a key, and that of %s (%s) is not loaded whole; name its columns with --key",
                        writing->target.table.label, hr_join(arena, &writing->target.upsert_key, ", "));
-    return hr_fail(err, HR_ERR_USAGE, "an upsert needs a key, and %s has no primary key%s; name its columns with --key",
-                   transfer->reading.table->label,
-                   writing->target.exists
-                       ? hr_format(arena, " that is loaded, nor has %s one that is unique", writing->target.table.label)
-                       : "");
+    if (writing->target.exists)
+        return hr_fail(err, HR_ERR_USAGE,
+                       "an upsert needs a key, but %s has no primary key among the loaded columns, and %s has no "
+                       "unique key; name its columns with --key",
+                       transfer->reading.table->label, writing->target.table.label);
+    return hr_fail(err, HR_ERR_USAGE, "an upsert needs a key, and %s has no primary key; name its columns with --key",
+                   transfer->reading.table->label);
 }
 
 /* A delete in a log names its row by the source's key, whichever the target has. */
