@@ -29,7 +29,7 @@ static void read_schema(hr_delta_snapshot *table, const hr_delta_files *live)
     HR_EACH (column, &schema.row->members)
         HR_EACH (file, live) {
             const char *value = hr_delta_partition_value(table->arena, *file, column->name);
-            hr_delta_respell_partition_value(table->arena, column->type, &value);
+            hr_delta_respell_partition_value(table->arena, column->type, NULL, &value);
         }
 }
 

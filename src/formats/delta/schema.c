@@ -280,9 +280,9 @@ bool hr_delta_format_value(hr_buffer *out, const hr_type *type, const hr_column 
     return true;
 }
 
-bool hr_delta_read_partition_value(const hr_type *type, const char *text, hr_column *out)
+bool hr_delta_read_partition_value(const hr_type *type, const char *text, const hr_zone *zone, hr_column *out)
 {
-    HR_AUTO(hr_parser) parser = {0};
+    HR_AUTO(hr_parser) parser = {.zone = type->zoned ? zone : NULL};
     if (!text || !*text) {
         hr_column_append_null(out, type);
         return true;
@@ -291,12 +291,12 @@ bool hr_delta_read_partition_value(const hr_type *type, const char *text, hr_col
     return type->kind != HR_BINARY && hr_value_parse(&parser, type, hr_span_of(text), out) == HR_FITS;
 }
 
-bool hr_delta_respell_partition_value(hr_arena *arena, const hr_type *type, const char **text)
+bool hr_delta_respell_partition_value(hr_arena *arena, const hr_type *type, const hr_zone *zone, const char **text)
 {
     HR_AUTO(hr_column) column = {0};
     HR_AUTO(hr_buffer) spelt = {0};
     hr_column_reset(&column, type);
-    if (!hr_delta_read_partition_value(type, *text, &column) ||
+    if (!hr_delta_read_partition_value(type, *text, zone, &column) ||
         (!column.null_count && !hr_delta_format_value(&spelt, type, &column, 0)))
         return false;
     *text = column.null_count ? NULL : hr_text_from(arena, &spelt);

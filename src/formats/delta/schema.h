@@ -1,6 +1,7 @@
 /* The schema of a Delta table, which its log has as JSON. */
 #pragma once
 
+#include "core/types/calendar.h"
 #include "core/types/column.h"
 #include "formats/json/scan.h"
 
@@ -27,8 +28,8 @@ bool hr_delta_has_local_timestamp(const hr_type *type);
 
 /* A value as the log has it for a partition, where NULL and the empty text both stand for NULL. The first appends it to
  * a column, and the second spells it in the one way that we write. Both fail for one that Delta cannot have. */
-bool hr_delta_read_partition_value(const hr_type *type, const char *text, hr_column *out);
-bool hr_delta_respell_partition_value(hr_arena *arena, const hr_type *type, const char **text);
+bool hr_delta_read_partition_value(const hr_type *type, const char *text, const hr_zone *zone, hr_column *out);
+bool hr_delta_respell_partition_value(hr_arena *arena, const hr_type *type, const hr_zone *zone, const char **text);
 
 /* The text of a scalar that is not NULL. False for a time outside the years 1 to 9999. */
 bool hr_delta_format_value(hr_buffer *out, const hr_type *type, const hr_column *column, size_t row);

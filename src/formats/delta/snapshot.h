@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base/text_map.h"
+#include "core/types/calendar.h"
 #include "formats/json/scan.h"
 
 typedef struct hr_delta_file {
@@ -11,6 +12,9 @@ typedef struct hr_delta_file {
     bool is_removed;
     uint64_t size;
     int64_t filled_in; /* the version that brought its rows; -1 if a checkpoint or a compaction did */
+    /* Of its partition's timestamps that name none, once the table's reader has found it. NULL is UTC. */
+    const hr_zone *zone;
+    bool has_zone;
 } hr_delta_file;
 
 typedef HR_LIST(hr_delta_file *) hr_delta_files;

@@ -8,6 +8,7 @@
 #include "connectors/file/delta/history.h"
 #include "connectors/file/delta/merge.h"
 #include "connectors/file/delta/options.h"
+#include "connectors/file/delta/partition_zone.h"
 #include "connectors/file/delta/publish.h"
 #include "connectors/file/delta/scan.h"
 #include "connectors/file/delta/scope.h"
@@ -108,7 +109,8 @@ static hr_status sink_describe(void *handle, hr_writing *writing, hr_error *err)
         target->table.bytes += (*file)->size;
     if (!target->exists)
         return check_folder_is_free(table, err);
-    return hr_delta_table_describe(table, true, &schema, &target->table.fields, err);
+    HR_TRY(hr_delta_table_describe(table, true, &schema, &target->table.fields, err));
+    return hr_delta_find_zones(table, &target->table.fields, err);
 }
 
 static hr_status sink_design_column(void *handle, const hr_column_spec *spec, hr_field *field, hr_remarks *remarks,

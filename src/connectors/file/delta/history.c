@@ -39,7 +39,7 @@ hr_status hr_delta_list_versions(const hr_delta_table *table, size_t most, hr_ta
     hr_arena *arena = table->endpoint->arena;
     int64_t newest = table->snapshot.version,
             count = (int64_t)HR_MIN(most, (uint64_t)(newest + 1 - table->first_commit));
-    for (int64_t number = newest + 1 - count; number <= newest; number++) {
+    for (int64_t number = newest; number > newest - count; number--) {
         HR_AUTO(hr_arena) scratch = {0};
         hr_file_info file;
         hr_json_value info;
@@ -74,5 +74,18 @@ hr_status hr_delta_was_overwritten(const hr_delta_table *table, int64_t after, b
                (hr_text_equal(parameter(&arena, info, "mode"), "Overwrite") &&
                 (!predicate || hr_text_equal(predicate, "[]")));
     }
+    return HR_OK;
+}
+
+hr_status hr_delta_is_by_delta_rs(const hr_delta_table *table, int64_t version, bool *is, hr_error *err)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    hr_file_info file;
+    hr_json_value info;
+    HR_TRY(read_info(table, &arena, version, &file, &info, err));
+    const char *writer = hr_json_string(&arena, hr_json_member(info, "engineInfo"));
+    if (!writer)
+        writer = hr_json_string(&arena, hr_json_member(info, "clientVersion"));
+    *is = writer && hr_text_starts(writer, "delta-rs");
     return HR_OK;
 }

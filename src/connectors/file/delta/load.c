@@ -1,5 +1,7 @@
 #include "connectors/file/delta/load.h"
 
+#include "connectors/file/delta/partition_zone.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -23,10 +25,11 @@ hr_status hr_delta_design_stage(hr_delta_load *self, hr_writing *writing, hr_dat
     return HR_OK;
 }
 
-static hr_status respell(const hr_delta_load *self, hr_arena *arena, hr_hive_key *key, hr_error *err)
+static hr_status respell(const hr_delta_load *self, hr_arena *arena, const hr_zone *zone, hr_hive_key *key,
+                         hr_error *err)
 {
     const hr_field *field = hr_fields_find(&self->columns, key->name);
-    if (hr_delta_respell_partition_value(arena, field->type, &key->value))
+    if (hr_delta_respell_partition_value(arena, field->type, zone, &key->value))
         return HR_OK;
     return hr_fail(err, HR_ERR_DATA, "column \"%s\": \"%.100s\" cannot be the value of a partition of %s", key->name,
                    key->value, self->table.label);
@@ -38,8 +41,9 @@ hr_status hr_delta_partition_of(const hr_delta_load *self, hr_arena *arena, cons
     hr_hive_keys keys = {0};
     HR_EACH (name, &self->table.partition_columns) {
         hr_hive_key *key = HR_PUSH(arena, &keys);
-        *key = (hr_hive_key){*name, hr_delta_partition_value(arena, file, *name)};
-        HR_TRY(respell(self, arena, key, err));
+        key->name = *name;
+        HR_TRY(hr_delta_find_partition(arena, file, hr_fields_find(&self->columns, *name), &key->value, err));
+        HR_TRY(respell(self, arena, file->zone, key, err));
     }
     *folder = hr_hive_folder(arena, &keys);
     return HR_OK;
@@ -68,7 +72,7 @@ static hr_status write_add(hr_delta_load *self, const hr_dataset_file *file, hr_
                 "column \"%s\" has the empty text, which Delta would read as NULL in a partition; replace it "
                 "in a --query, or partition by another column",
                 key->name);
-        HR_TRY(respell(self, &arena, key, err));
+        HR_TRY(respell(self, &arena, NULL, key, err));
         hr_json_text(json, key->name, key->value);
     }
     hr_buffer_put(json, '}');

@@ -4,6 +4,7 @@
 
 #include "connectors/file/delta/merge.h"
 #include "connectors/file/delta/options.h"
+#include "connectors/file/delta/partition_zone.h"
 #include "connectors/file/delta/rewrite.h"
 #include "connectors/file/delta/scope.h"
 #include "connectors/file/delta/state.h"
@@ -49,6 +50,7 @@ static hr_status check_table(hr_delta_load *load, hr_writing *writing, hr_error 
         !has_same_texts(&partitions, &table->partition_columns))
         return fail_outdated(writing, "changed the columns of", err);
     HR_TRY(hr_delta_table_describe(table, true, &schema, &fields, err));
+    HR_TRY(hr_delta_find_zones(table, &fields, err));
     if (hr_delta_check_writing(&table->snapshot, &schema, hr_delta_change_of(load, writing->spec.mode), err) != HR_OK)
         return hr_error_prepend(err, "%s: ", table->label);
     return HR_OK;

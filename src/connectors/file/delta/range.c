@@ -1,5 +1,7 @@
 #include "connectors/file/delta/range.h"
 
+#include "connectors/file/delta/partition_zone.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -77,7 +79,9 @@ hr_delta_range hr_delta_range_of_file(const hr_delta_table *table, const hr_delt
     hr_delta_range range = {
         .may_have_nulls = true, .may_have_values = true, .low = {store, row}, .high = {store, row + 1}};
     if (hr_texts_contain(&table->partition_columns, field->name)) {
-        if (hr_delta_read_partition_value(type, hr_delta_partition_value(&arena, file, field->name), store))
+        const char *value;
+        if (hr_delta_find_partition(&arena, file, field, &value, &(hr_error){0}) == HR_OK &&
+            hr_delta_read_partition_value(type, value, file->zone, store))
             return hr_delta_range_of_rows(type, store, row, row + 1);
         hr_column_truncate(store, type, row);
         return range;

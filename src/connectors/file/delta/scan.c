@@ -1,5 +1,7 @@
 #include "connectors/file/delta/scan.h"
 
+#include "connectors/file/delta/partition_zone.h"
+
 #include <strings.h>
 
 /* The way from what a file stores to a type of the table. */
@@ -74,9 +76,11 @@ static hr_status choose_column(hr_delta_scan *self, const hr_delta_file *file, s
     bool is_partition = hr_texts_contain(&self->table->partition_columns, field->name);
     self->conversions[index].type = field->type;
     if (is_partition || place == root->children.count) {
-        const char *value = is_partition ? hr_delta_partition_value(&self->arena, file, field->name) : NULL;
+        const char *value = NULL;
+        if (is_partition)
+            HR_TRY(hr_delta_find_partition(&self->arena, file, field, &value, err));
         hr_column_reset(constant, field->type);
-        if (!hr_delta_read_partition_value(field->type, value, constant))
+        if (!hr_delta_read_partition_value(field->type, value, file->zone, constant))
             return hr_fail(err, HR_ERR_DATA, "its partition's value \"%.100s\" of column \"%s\" cannot be read as %s",
                            value, field->name, field->declared);
         return HR_OK;

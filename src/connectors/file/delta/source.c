@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "connectors/file/delta/options.h"
+#include "connectors/file/delta/partition_zone.h"
 #include "connectors/file/delta/scan.h"
 #include "connectors/file/formats.h"
 #include "connectors/file/reader.h"
@@ -99,6 +100,7 @@ static hr_status source_open(const hr_endpoint *endpoint, void **handle, hr_erro
         return hr_fail(err, HR_ERR_USAGE, "there is no Delta table at %s: %s_delta_log has no commit", self->own.label,
                        self->own.folder);
     HR_TRY(hr_delta_table_describe(&self->own, false, &schema, &self->files.fields, err));
+    HR_TRY(hr_delta_find_zones(&self->own, &self->files.fields, err));
     hr_delta_files live = hr_delta_live_files(&self->own.snapshot);
     add_files(self, &live);
     return HR_OK;

@@ -113,7 +113,7 @@ def test_the_class_keeps_each_load_as_a_version_of_a_delta_table(scripted, tmp_p
     versions = [[(1, 1), (2, 1)], [(1, 3), (2, 1), (3, 1)], [(1, 3), (3, 1)]]
     assert [Delta(tmp_path / "a").rows("id, v", version) for version in range(3)] == versions
     assert pyarrow.table(headrace.read(f"delta:{tmp_path}/a", as_of=0))["id"].to_pylist() == [1, 2]
-    assert [each["version"] for each in headrace.history(lake, into="a").versions] == [0, 1, 2]
+    assert [each["version"] for each in headrace.history(lake, into="a").versions] == [2, 1, 0]
     assert (Delta(tmp_path / "b").ids(), Delta(tmp_path / "_airbyte_raw_a").version()) == ([7], 1)
     copy(scripted, lake, "--table", "a", "--from-raw", "--mode", "upsert", "--state-name", "airbyte-shop")
     assert Delta(tmp_path / "a").rows("id, v") == versions[-1]

@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pytest
 from deltas import Delta
+from files import records, save
 from pyarrow import parquet
 from support import copy, headrace, refusal, report
 
@@ -133,7 +134,7 @@ def test_each_load_is_a_version_until_it_is_vacuumed(delta, load_delta, tmp_path
     load_delta("id 3", "--mode", "append")
     delta.open().delete("id = 1")
     load_delta("id 4", "--mode", "replace", "--vacuum", "1h")
-    versions = report("history", delta)["versions"]
+    versions = report("history", delta)["versions"][::-1]
     assert [(each["version"], each["operation"]) for each in versions] == list(
         enumerate(["WRITE (Append)", "WRITE (Append)", "DELETE", "WRITE (Overwrite)"])
     )
@@ -267,3 +268,20 @@ def test_misuse(delta, load_delta, tmp_path):
     assert "a folder of its own" in misuse(tmp_path / "rows.csv", f"delta:{tmp_path}")
     load_delta("id 1")
     assert "write delta: before" in misuse(f"{delta.path}/", "-")
+
+
+def test_a_timestamp_partition_with_no_zone_is_in_that_of_its_writer(delta, tmp_path):
+    noon = dt.datetime(2024, 5, 1, 12, tzinfo=dt.timezone.utc)
+    delta.write({"id": [1], "at": [noon]}, partition_by=["at"])
+    commit = delta.commit_path(0)
+    commit.write_text(commit.read_text().replace('"2024-05-01T12:00:00.000000Z"', '"2024-05-01 12:00:00"'))
+    assert records(delta, "--timezone", "Asia/Tokyo") == records(delta) == [{"id": 1, "at": "2024-05-01 12:00:00+00"}]
+
+    commit.write_text(commit.read_text().replace("delta-rs", "Apache-Spark"))
+    assert "--timezone" in refusal(delta, tmp_path / "out.csv")
+    assert records(delta, "--timezone", "UTC")[0]["at"] == "2024-05-01 12:00:00+00"
+    assert records(delta, "--timezone", "Asia/Tokyo")[0]["at"] == "2024-05-01 03:00:00+00"
+    rows = save(tmp_path / "t.csv", "id,at\n2,2024-05-01T03:00:00Z\n")
+    assert "--timezone" in refusal(rows, delta, "--mode", "replace-partitions")
+    copy(rows, delta, "--mode", "replace-partitions", "--timezone", "Asia/Tokyo")
+    assert delta.ids() == [2]
