@@ -66,6 +66,20 @@ hr_status hr_error_at(hr_error *err, int line)
     return hr_error_prepend(err, "line %d: ", line);
 }
 
+/* What pasted text brings along, and libyaml's message does not name. NULL if the text has none of it. */
+static const char *find_pasted_cause(hr_span text)
+{
+    static const char *const causes[][2] = {
+        {":\xC2\xA0", "a colon is followed by a no-break space; type a plain space there"},
+        {"```", "remove the lines of ``` around the job"},
+        {" // ", "a comment starts with #, and not with //"},
+    };
+    for (size_t i = 0; i < HR_COUNT(causes); i++)
+        if (memmem(text.data, text.size, causes[i][0], strlen(causes[i][0])))
+            return causes[i][1];
+    return NULL;
+}
+
 /* libyaml's messages are constants, so they cannot quote a password from the file. */
 static hr_status fail_to_parse(const reader *self, hr_error *err)
 {
@@ -80,6 +94,9 @@ static hr_status fail_to_parse(const reader *self, hr_error *err)
     hr_error_set(err, HR_ERR_USAGE, "the syntax is wrong at column %zu: %s", parser->problem_mark.column + 1, problem);
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         hr_error_append(err, " %s from line %zu", parser->context, parser->context_mark.line + 1);
+    const char *pasted = find_pasted_cause(self->text);
+    if (pasted)
+        hr_error_append(err, "; %s", pasted);
     if (strstr(problem, "cannot start any token") || strstr(problem, "mapping values are not allowed"))
         hr_error_append(err,
                         "; indent with spaces, and put quotes around a value that starts with a sign or holds \": \"");

@@ -156,10 +156,10 @@ static void report_success(hr_run *run, const hr_copy_plan *plan)
     hr_report_design(run, plan);
     double seconds = hr_now() - run->started;
     unsigned hundredths = (unsigned)(seconds * 100 + 0.5);
-    hr_buffer_printf(&run->text, "Copied %s (%s) in %u.%02u s, %s rows/s.\n",
+    hr_buffer_printf(&run->text, "Copied %s (%s) in %u.%02u s, %s/s.\n",
                      hr_format_counted(arena, run->totals.rows_written, "row"),
                      hr_format_bytes(arena, run->totals.bytes_read), hundredths / 100, hundredths % 100,
-                     hr_format_count(arena, (uint64_t)((double)run->totals.rows_written / seconds)));
+                     hr_format_counted(arena, (uint64_t)((double)run->totals.rows_written / seconds), "row"));
 }
 
 void hr_report_copy(hr_run *run, const hr_copy_plan *plan, bool published)

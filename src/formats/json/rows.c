@@ -1,5 +1,7 @@
 #include "formats/json/rows.h"
 
+#include <ctype.h>
+
 #include "core/base/json_writer.h"
 #include "core/base/utf8.h"
 #include "core/text/value_format.h"
@@ -71,6 +73,7 @@ const char *hr_json_likely_cause(hr_span row)
     if (!hr_utf8_valid(row.data, row.size))
         return ": it is not UTF-8; name the file's character set with --encoding";
     bool in_string = false;
+    uint8_t previous = 0;
     for (size_t at = 0; at < row.size; at++) {
         uint8_t byte = row.data[at];
         hr_span start = {row.data + at, HR_MIN(row.size - at, strlen("NaN"))};
@@ -80,7 +83,16 @@ const char *hr_json_likely_cause(hr_span row)
             return ": JSON has no bare NaN or Infinity; put them in quotes, or write null";
         if (!in_string && byte == '\'')
             return ": JSON's strings are in double quotes";
+        if (in_string || isspace(byte))
+            continue;
+        if (byte == '/' || byte == '#' || byte == '`')
+            return ": JSON has no comments or code fences; remove them";
+        if (previous == ',' && (byte == '}' || byte == ']'))
+            return ": JSON has no comma after a last item";
+        previous = byte;
     }
+    if (previous == ',')
+        return ": JSON Lines have no comma at their ends";
     return "";
 }
 

@@ -310,6 +310,9 @@ MISTAKES = [
     ("  - into: a\0", 4, "not UTF-8", False),
     (f"  - into: a\n    where: {SECRET}: b\n    mode: append", 5, "the syntax is wrong", False),
     ("  - into: a\n  mode: append", 5, "must start in the same column", False),
+    ("  - into:\u00a0a\n    mode: append", 5, "no-break space", False),
+    ("```", 4, "remove the lines of ```", False),
+    ("  - // why\n    mode: append", 5, "a comment starts with #", False),
     ("---\ntables: [a]", 5, "a second document", False),
 ]
 

@@ -33,7 +33,7 @@ VARYING = {
     "id": r"(?<![0-9a-f])[0-9a-f]{8}((-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8})?\b",
     "position": r"position: .*?publication \d+",
     "duration": r"\b[\d.]+ m?s\b",
-    "size": r"\b[\d.,]+ ([kMG]?B|bytes|rows/s)\b",
+    "size": r"\b[\d.,]+ ([kMG]?B|bytes|rows?/s)\b",
 }
 ERROR = r"^headrace: (?!warning)"
 PROGRESS = r"^headrace: (?!following)[a-z ]+: [\d,]+ rows?  .*\n"
