@@ -12,6 +12,7 @@ from headrace._rows import spell, type_of
 MOST_DIGITS = 38  # of a decimal128
 MOST_WIDE_DIGITS = 76
 FLOAT_DIGITS = 15  # that even a double holds
+INDEX_KEY = b"headrace:index"
 
 
 def _spell_objects(name: str, values: Any) -> tuple[Any, Any]:
@@ -67,8 +68,8 @@ def _convert(name: str, values: Any) -> tuple[Any, Any]:
     return pyarrow.field(name, array.type), array
 
 
-def _numbers_rows(index: Any) -> bool:
-    """As pandas numbers them, also after a filter or a sort has left gaps and another order."""
+def _may_number_rows(index: Any) -> bool:
+    """As pandas numbers them, also after a filter or a sort. Nothing tells that from an index of ids or years."""
     if index.nlevels > 1 or index.name is not None:
         return False
     return not (index < 0).any() if index.dtype == "int64" else index.empty and index.dtype == object
@@ -93,6 +94,26 @@ def _index_columns(index: Any, taken: list[str]) -> Iterator[tuple[str, Any]]:
         yield name, values.astype("string") if isinstance(values.dtype, pandas.PeriodDtype) else values
 
 
+def _with_spare_index(table: Any, index: Any) -> Any:
+    """The library decides by the target's columns whether this one is loaded."""
+    import pandas
+    import pyarrow
+
+    are_positions = index.empty or index.equals(pandas.RangeIndex(len(index)))
+    if are_positions and not table.num_columns:
+        return table
+    name = "pandas_index"
+    while name in table.column_names:
+        name += "_"
+    field = pyarrow.field(name, pyarrow.int64(), metadata={INDEX_KEY: "positions" if are_positions else "labels"})
+    return pyarrow.Table.from_arrays([*table.columns, index.to_numpy("int64")], schema=table.schema.append(field))
+
+
+def own_columns(schema: Any) -> list[Any]:
+    """The fields of a frame's schema, without an index that only counts its rows."""
+    return [field for field in schema if (field.metadata or {}).get(INDEX_KEY) != b"positions"]
+
+
 def to_arrow(frame: Any) -> Any:
     import pyarrow
 
@@ -100,7 +121,8 @@ def to_arrow(frame: Any) -> Any:
     names = [name for name, _ in columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f'the frame has more than one column "{repeated[0]}"; rename the others')
-    if not _numbers_rows(frame.index):
+    is_spare = _may_number_rows(frame.index)
+    if not is_spare:
         columns += _index_columns(frame.index, names)
     fields, arrays = [], []
     for name, values in columns:
@@ -112,4 +134,5 @@ def to_arrow(frame: Any) -> Any:
             raise DataError(f'the frame cannot be read: column "{name}": {cause}') from failure
         fields.append(field)
         arrays.append(array)
-    return pyarrow.Table.from_arrays(arrays, schema=pyarrow.schema(fields))
+    table = pyarrow.Table.from_arrays(arrays, schema=pyarrow.schema(fields))
+    return _with_spare_index(table, frame.index) if is_spare else table

@@ -16,8 +16,6 @@ typedef struct hr_decimal_rule {
     const hr_type *(*fit)(hr_arena *arena, const hr_type *number, const hr_extent *data);
     /* Optional: whether all decimal columns of a table, which together need these digits, should get the same type. */
     bool (*shares_type)(hr_extent all);
-    /* Optional, for a file that is appended to: the columns that it has. */
-    hr_fields (*find_stored)(void *sink, const hr_writing *writing);
 
     /* For messages. */
     const char *text_type; /* for --type, to keep any number as its text */

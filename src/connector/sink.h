@@ -123,7 +123,9 @@ typedef struct hr_sink_ops {
     /* For such a sink, which also tests the staged rows against the spec's scope: how many of the target's lie in it.
      */
     hr_status (*count_scope)(void *sink, const hr_writing *writing, uint64_t *rows, hr_error *err);
-    /* Adds the last `most` versions of the target that the writing names, the oldest first. */
+    /* For a file that is appended to: the columns that it has. */
+    hr_fields (*find_stored)(void *sink, const hr_writing *writing);
+    /* Adds the last `most` versions of the target that the writing names, the newest first. */
     hr_status (*list_versions)(void *sink, const hr_writing *writing, size_t most, hr_table_versions *versions,
                                hr_error *err);
     const struct hr_ddl *(*ddl)(void *sink); /* for a mirror; see connector/ddl.h */

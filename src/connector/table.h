@@ -12,6 +12,14 @@ typedef enum hr_form {
     HR_FORM_OPAQUE, /* as they are on the wire */
 } hr_form;
 
+/* For a column that its owner may not mean to load, such as a frame's unnamed index. A target that has columns gets it
+ * only if it is one of them. */
+typedef enum hr_spare {
+    HR_NOT_SPARE,
+    HR_SPARE_LABELS,    /* they may be data, so a new target gets them */
+    HR_SPARE_POSITIONS, /* 0, 1, 2 and so on, which a new target does not get */
+} hr_spare;
+
 /* Whose type names a field's `declared` and `signature` use. A connector defines one, and families compare by address.
  * A dump has the family of the database that it is for. */
 typedef struct hr_family {
@@ -27,10 +35,11 @@ typedef struct hr_field {
     /* Between fields of one family and one signature, values can travel opaque. NULL where they never can. */
     const hr_family *family;
     const char *signature;
-    bool has_text_form;      /* HR_FORM_TEXT is possible */
-    bool pads_float_text;    /* that text gives a float more digits than it needs */
-    bool computed;           /* the server makes its values, and takes none */
-    bool implicit;           /* not part of SELECT *, so read only when asked for */
+    bool has_text_form;   /* HR_FORM_TEXT is possible */
+    bool pads_float_text; /* that text gives a float more digits than it needs */
+    bool computed;        /* the server makes its values, and takes none */
+    bool implicit;        /* not part of SELECT *, so read only when asked for */
+    hr_spare spare;
     bool untyped;            /* of a target: it takes any type, so design_column picks one */
     const char *default_sql; /* its SQL, any text for an identity, or NULL */
     bool defaults_to_zero;   /* it takes no NULL and has no default, yet the server fills it */
@@ -72,6 +81,8 @@ typedef struct hr_table {
     const char *cursor; /* for `inspect`: the cursor that the source itself uses */
     bool lacks_columns; /* it has no column names until it takes the target's */
     bool is_empty_text; /* that is so because the file has no line */
+    /* Where its names may be a row of values: the refusal, unless the target or an option has one of them. */
+    const char *header_doubt;
     bool is_read_once;
     bool is_small;                   /* known to be about one batch, not merely estimated */
     bool may_repeat_names;           /* its columns are matched by position */

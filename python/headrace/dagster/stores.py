@@ -13,6 +13,7 @@ from dagster import InputContext, OutputContext
 
 import headrace
 from headrace import UsageError
+from headrace._pandas import own_columns
 from headrace._repeats import with_run_id
 from headrace.dagster import catalog, frames, metadata, partitions, run_ids
 from headrace.dagster.dialects import Dialect, dialect_of
@@ -99,12 +100,15 @@ class Files:
         if others:
             raise UsageError("each partition has a file of its own, so a run can write only one")
         rows = frames.batches_of(frame)
-        shown = {"path": path, **metadata.column_schema({field.name: str(field.type) for field in rows.schema})}
+        types = {field.name: str(field.type) for field in own_columns(rows.schema)}
+        shown = {"path": path, **metadata.column_schema(types)}
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         result = headrace.copy(rows, path, **with_run_id(self.options, run_ids.of_output(context)))
         return shown | _outcome(context, result, self.options)
 
     def read(self, context: InputContext, options: dict[str, Any]) -> Any:
+        # We wrote these files, so nothing in a CSV need be doubted.
+        options = {"header": self.options.get("header", True), "totals": "keep", "repeated_headers": "keep", **options}
         tables = [frames.read_table(path, **options) for path in self._paths(context)]
         # An empty file of text has no types to agree on.
         tables = [table for table in tables if table.num_rows] or tables[:1]

@@ -61,6 +61,9 @@ static hr_status describe_column(hr_arena *arena, const struct ArrowSchema *sche
     if (hr_arrow_read_type(arena, schema, &column->type, err) != HR_OK)
         return hr_error_prepend(err, "column \"%s\": ", name);
     *field = (hr_field){name, hr_pg_declare(arena, column->type->core), column->type->core, .detail = column};
+    const char *labels = hr_arrow_metadata(arena, schema, HR_ARROW_INDEX);
+    if (labels)
+        field->spare = hr_text_equal(labels, "positions") ? HR_SPARE_POSITIONS : HR_SPARE_LABELS;
     const char *type_name = hr_type_is_bytes(field->type) ? hr_arrow_metadata(arena, schema, HR_ARROW_AS_TEXT) : NULL;
     hr_field guessed;
     if (!type_name)

@@ -22,13 +22,12 @@ static hr_status read_old_file(hr_file_source *old, bool *needs_line_end, hr_err
     HR_TRY(hr_file_open(old, file, old->arena, old->endpoint.context, &input, err));
     HR_TRY(hr_input_fill(input, file->start, 0, err));
     size_t start = HR_MIN(file->start, hr_input_ready(input).size);
-    bool is_text = old->ops->row != NULL;
-    *needs_line_end = is_text && start && hr_input_ready(input).data[start - 1] != '\n';
+    *needs_line_end = start && hr_input_ready(input).data[start - 1] != '\n';
     input->taken += start;
     do {
         HR_TRY(hr_input_fill(input, 2 * hr_input_ready(input).size + 1, 0, err));
         hr_span text = hr_input_ready(input);
-        if (is_text && text.size) {
+        if (text.size) {
             *needs_line_end = text.data[text.size - 1] != '\n';
             hr_input_end_line(input, '\n');
             text = hr_input_ready(input);
@@ -39,6 +38,27 @@ static hr_status read_old_file(hr_file_source *old, bool *needs_line_end, hr_err
         input->taken += text.size;
     } while (!input->ended && hr_input_ready(input).size <= old->endpoint.max_row_bytes);
     return hr_input_ready(input).size ? refuse_append(file, "a quote is never closed; is it cut short?", err) : HR_OK;
+}
+
+static void close_reader(void **reader)
+{
+    hr_file_source_ops.reader->close(*reader);
+}
+
+/* The same for a binary file, whose end only its decoder can check. */
+static hr_status decode_old_file(hr_file_source *old, const hr_table *table, hr_error *err)
+{
+    const hr_reader_ops *ops = hr_file_source_ops.reader;
+    hr_reading reading = {table, {table->fields.items, 1}};
+    __attribute__((cleanup(close_reader))) void *reader = NULL;
+    HR_AUTO(hr_batch) batch = {0};
+    hr_batch_init(&batch, reading.fields.count);
+    HR_TRY(hr_file_source_ops.slice(old, &reading, 1, err));
+    HR_TRY(ops->open(old, 0, old->endpoint.context, &reader, err));
+    HR_TRY(ops->start(reader, &reading, 0, err));
+    for (hr_read_result result = HR_READ_BATCH; result != HR_READ_END;)
+        HR_TRY(ops->read(reader, &batch, &result, err));
+    return HR_OK;
 }
 
 /* Among its numbers, 1.234 would be read as a thousand and more. */
@@ -102,7 +122,10 @@ hr_status hr_append_follow_old_file(hr_file_sink *sink, const hr_writing *writin
                        load->stage.output.label, file->format->name, hr_join(sink->arena, &names, ", "));
     if (has_decimal_commas(old, fields))
         return refuse_append(file, "it has decimal commas, and the new rows would have points", err);
-    HR_TRY(read_old_file(old, &load->needs_line_end, err));
+    if (old->ops->row)
+        HR_TRY(read_old_file(old, &load->needs_line_end, err));
+    else
+        HR_TRY(decode_old_file(old, tables.items, err));
     load->delimiter = file->dialect.delimiter;
     if (load->compression.codec != file->codec)
         load->compression = (hr_compression){file->codec};

@@ -55,9 +55,11 @@ typedef struct hr_file_source {
     uint64_t sample_left; /* in bytes */
     uint64_t sampled_bytes, sampled_rows;
     bool sample_is_partial, lacks_names;
+    const char *header_doubt;   /* as hr_table has it */
     atomic_bool has_misguessed; /* a later row does not fit a guess */
 
-    pthread_mutex_t lock; /* over the slices' ends, and over what `examine_later` learns */
+    pthread_mutex_t lock;      /* over the slices' ends, and over what `examine_later` learns */
+    HR_LIST(hr_input **) held; /* where parts of files keep the bytes that were fetched to cut them */
     bool was_sliced;
 } hr_file_source;
 

@@ -49,7 +49,6 @@ typedef struct hr_file_sink {
     hr_file_target target;
     const hr_text_address *text; /* for the format of plain text; else NULL */
     const hr_file_format *format;
-    hr_decimal_rule decimals;
     HR_LIST(hr_file_load *) loads;
 } hr_file_sink;
 

@@ -8,6 +8,7 @@ static const char *const marks[] = {[HR_MARK_UNKNOWN] = "", [HR_MARK_POINT] = "p
 static const char *const orders[] = {[HR_ORDER_UNKNOWN] = "", [HR_DAY_FIRST] = "dmy", [HR_MONTH_FIRST] = "mdy", NULL};
 static const char *const calendars[] = {
     [HR_PQ_REFUSE_DOUBTFUL] = "", [HR_PQ_ASSUME_GREGORIAN] = "gregorian", [HR_PQ_ASSUME_JULIAN] = "julian", NULL};
+static const char *const choices[] = {[HR_CSV_REFUSE] = "", [HR_CSV_KEEP] = "keep", [HR_CSV_SKIP] = "skip", NULL};
 static const char *const dump_versions[] = {[HR_DUMP_0_2] = "0.2", [HR_DUMP_0_1] = "0.1", NULL};
 
 static hr_status read_delimiter(const hr_option_input *in, hr_error *err)
@@ -40,7 +41,8 @@ static const hr_option_spec options[] = {
     HR_OPTION(hr_file_options, trust_quotes, "trust-quotes", NULL, HR_ANY_SOURCE,
               "read quoted lines of CSV as one value, even if they look like rows", hr_read_switch),
     HR_OPTION(hr_file_options, header, "header", "yes|no", HR_ANY_SOURCE,
-              "whether CSV starts with the names of its columns; by default it does", hr_read_choice, headers),
+              "whether CSV starts with the names of its columns; by default as the file or the target shows",
+              hr_read_choice, headers),
     HR_OPTION(hr_file_options, skip_lines, "skip-lines", "N", HR_ANY_SOURCE,
               "the lines above the table in CSV; by default those that can only be a title", hr_read_count),
     HR_OPTION(hr_file_options, null, "null", "TEXT", HR_ANY_SOURCE,
@@ -55,6 +57,12 @@ static const hr_option_spec options[] = {
               "read a line of CSV that has only delimiters as a row of NULLs", hr_read_switch),
     HR_OPTION(hr_file_options, skip_blank_rows, "skip-blank-rows", NULL, HR_ANY_SOURCE,
               "leave out such lines, and the blank lines of a file of one column", hr_read_switch),
+    HR_OPTION(hr_file_options, totals, "totals", "keep|skip", HR_ANY_SOURCE,
+              "lines of CSV that have the word Total and figures; by default a last one is refused", hr_read_choice,
+              choices),
+    HR_OPTION(hr_file_options, repeated_headers, "repeated-headers", "keep|skip", HR_ANY_SOURCE,
+              "lines of CSV that are the header again, as in joined files; by default they are refused", hr_read_choice,
+              choices),
     HR_OPTION(hr_file_options, fill_short_rows, "fill-short-rows", NULL, HR_ANY_SOURCE,
               "read the fields that a row of CSV lacks at its end as NULL", hr_read_switch),
     HR_OPTION(hr_file_options, row_names, "row-names", NULL, HR_ANY_SOURCE,

@@ -19,6 +19,7 @@ typedef struct hr_file_options {
     hr_date_order date_order;
     hr_parquet_calendar_choice calendar;
     bool ignore_quotes, trust_quotes, keep_blank_rows, skip_blank_rows, fill_short_rows, row_names, escape_formulas;
+    hr_csv_choice totals, repeated_headers;
     hr_dump_version dump_version;
     size_t max_file_bytes;
     bool native_types;

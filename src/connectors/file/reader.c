@@ -63,6 +63,12 @@ static hr_status open_part(hr_file_reader *reader, hr_file_range *part, hr_error
     const char *path = reader->file->info.path;
     HR_TRY(hr_file_cut(reader->source, part, reader->context, err));
     reader->line = part->line;
+    if (part->bytes) {
+        reader->input = part->bytes;
+        reader->input->context = reader->context;
+        part->bytes = NULL;
+        return HR_OK;
+    }
     return hr_storage_of(path)->read(path, part->start, part->end - HR_MIN(part->start, part->end), reader->context,
                                      &reader->input, err);
 }

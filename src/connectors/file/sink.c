@@ -189,11 +189,7 @@ static hr_status sink_describe(void *handle, hr_writing *writing, hr_error *err)
     target->cannot_be_read = sink->format->cannot_be_read_back || !(output->draft || output->storage->add_draft);
     if (!target->cannot_be_read)
         target->record_file = name_record_file(sink->arena, output);
-    if (sink->format->writer->decimals) {
-        sink->decimals = *sink->format->writer->decimals;
-        sink->decimals.find_stored = hr_append_find_stored;
-        target->decimals = &sink->decimals;
-    }
+    target->decimals = sink->format->writer->decimals;
     return HR_OK;
 }
 
@@ -317,7 +313,9 @@ static hr_status sink_open_stage(void *handle, const hr_writing *writing, void *
                                .skip_lines = {.given = true},
                                .decimal = HR_MARK_POINT,
                                .trust_quotes = true,
-                               .keep_blank_rows = true};
+                               .keep_blank_rows = true,
+                               .totals = HR_CSV_KEEP,
+                               .repeated_headers = HR_CSV_KEEP};
     endpoint.guesses_from_all = false;
     if (output->storage->is_remote)
         HR_TRY(output->storage->finish(output, err));
@@ -355,6 +353,7 @@ const hr_sink_ops hr_file_sink_ops = {
     .stage.finish.each = sink_finish_stage,
     .publish = sink_publish,
     .stage.ends_target = hr_append_ends_target,
+    .find_stored = hr_append_find_stored,
     .close = sink_close,
     .writer = &hr_file_writer_ops,
 };

@@ -4,6 +4,9 @@
 
 enum { FILES_A_WORKER = 8, MOST_SLICES_OF_SMALL_FILES = 8 };
 
+/* Each worker holds one such part in memory. */
+enum { REMOTE_PART_BYTES = 16 << 20 };
+
 typedef struct slicer {
     hr_file_source *source;
     hr_reading *reading;
@@ -51,6 +54,8 @@ hr_status hr_file_slice(void *handle, hr_reading *reading, size_t wanted, hr_err
         const hr_file *file = &source->files.items[i];
         uint64_t size = file->info.size,
                  parts = share && file->is_seekable && file->can_be_cut ? (size + share / 2) / share : 1;
+        if (parts > 1 && !source->ops->read && hr_storage_of(file->info.path)->is_remote)
+            parts = HR_MAX(parts, size / REMOTE_PART_BYTES + 1);
         gathered += size;
         if (parts < 2 && gathered < share && i + 1 < source->files.count)
             continue;
@@ -63,6 +68,8 @@ hr_status hr_file_slice(void *handle, hr_reading *reading, size_t wanted, hr_err
         first = i + 1;
         gathered = 0;
     }
+    HR_EACH (range, &self.ranges)
+        *HR_PUSH(source->arena, &source->held) = &range->bytes;
     reading->detail = self.ranges.items + 1;
     return HR_OK;
 }
@@ -73,7 +80,7 @@ static hr_file_range *part_before(hr_file_range *part)
     return part[-1].limit && part[-1].first_file == part->first_file ? part - 1 : NULL;
 }
 
-static hr_status cut_part(const hr_file_source *source, hr_file_range *part, const hr_context *context, hr_error *err)
+static hr_status cut_part(hr_file_source *source, hr_file_range *part, const hr_context *context, hr_error *err)
 {
     const hr_file *file = &source->files.items[part->first_file];
     const hr_file_range *before = part_before(part);
@@ -83,6 +90,7 @@ static hr_status cut_part(const hr_file_source *source, hr_file_range *part, con
     HR_AUTO(hr_input) *input = NULL;
     const char *path = file->info.path;
     HR_TRY(hr_storage_of(path)->read(path, end, part->limit - HR_MIN(end, part->limit), context, &input, err));
+    input->keeps_taken = hr_storage_of(path)->is_remote && end < part->limit;
     /* A record past the limit on rows is left to the reader of the next part, to refuse. */
     while (!input->ended && hr_input_ready(input).size <= source->endpoint.max_row_bytes) {
         HR_TRY(hr_input_fill(input, 2 * hr_input_ready(input).size + 1, 0, err));
@@ -93,6 +101,14 @@ static hr_status cut_part(const hr_file_source *source, hr_file_range *part, con
     part->end = end;
     part->next_line = line;
     part->is_cut = true;
+    if (input->keeps_taken) {
+        input->bytes.size = input->taken;
+        input->taken = 0;
+        input->keeps_taken = false;
+        input->ended = true;
+        part->bytes = input;
+        input = NULL;
+    }
     return HR_OK;
 }
 

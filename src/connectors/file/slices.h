@@ -13,6 +13,7 @@ typedef struct hr_file_range {
     /* Of a part, once it is cut. */
     bool is_cut;
     uint64_t start, end, line, next_line;
+    hr_input *bytes; /* of a remote one, until its reader takes them, so that they are downloaded once */
 } hr_file_range;
 
 hr_status hr_file_slice(void *handle, hr_reading *reading, size_t wanted, hr_error *err);

@@ -146,6 +146,8 @@ static void source_close(void *handle)
     if (!source)
         return;
     hr_input_free(source->stream);
+    HR_EACH (bytes, &source->held)
+        hr_input_free(**bytes);
     hr_spill_file_cleanup(&source->saved);
     free(source);
 }

@@ -22,10 +22,11 @@ static void add_column(hr_arena *arena, const hr_transfer *transfer, size_t inde
 
 static void find_stored(const hr_sink *sink, hr_transfer *transfer, const hr_fields *offered)
 {
+    const hr_sink_ops *ops = sink->connector->sink;
     HR_EACH (field, offered) {
         const hr_decimal_rule *rule = hr_decimal_rule_for(&transfer->writing, field);
-        if (rule && rule->find_stored && hr_type_is_exact_number(hr_type_leaf(field->type))) {
-            transfer->stored = rule->find_stored(sink->handle, &transfer->writing);
+        if (rule && ops->find_stored && hr_type_is_exact_number(hr_type_leaf(field->type))) {
+            transfer->stored = ops->find_stored(sink->handle, &transfer->writing);
             return;
         }
     }

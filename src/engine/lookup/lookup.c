@@ -149,7 +149,8 @@ static hr_status plan_anew(lookup *self, hr_table *table, hr_transfer *transfer,
     if (transfer->options.into_columns && !writing->target.exists)
         return hr_fail(err, HR_ERR_USAGE, "the target %s does not exist, so it has no columns to fill; create it first",
                        writing->target.table.label);
-    HR_TRY(hr_take_target_columns(run, self->source, table, &writing->target.table.fields, err));
+    hr_fields known = hr_find_target_columns(self->sink, writing, table);
+    HR_TRY(hr_take_target_columns(run, self->source, table, &known, err));
     HR_TRY(hr_plan_reading(&self->planner, table, design, transfer, &incoming, err));
 
     HR_TRY(find_types(self->sink, &incoming.new_columns, err));

@@ -138,11 +138,56 @@ hr_status hr_find_unreadable(hr_run *run, const hr_tables *tables, hr_error *err
     return is_explained ? hr_failures_sum_up(run, err) : err->status;
 }
 
+void hr_drop_spare_columns(hr_run *run, hr_table *table, const hr_fields *known)
+{
+    hr_fields kept = {0};
+    HR_EACH (field, &table->fields) {
+        bool has_place = known->count ? hr_fields_match(known, field->name) != NULL : field->spare == HR_SPARE_LABELS;
+        if (!field->spare || has_place)
+            *HR_PUSH(&run->arena, &kept) = *field;
+        else if (field->spare == HR_SPARE_LABELS)
+            hr_log(&run->context, HR_LEVEL_INFO,
+                   "The unnamed index is left out, since the target has no column \"%s\"; give it a name to load it",
+                   field->name);
+    }
+    if (kept.count < table->fields.count)
+        table->fields = kept;
+}
+
+/* Whether a header's names are those of the target, or the user has picked a column by one. */
+static bool has_known_name(const hr_table *table, const hr_fields *known)
+{
+    const hr_table_options *options = table->options;
+    HR_EACH (field, &table->fields)
+        if (hr_fields_match(known, field->name))
+            return true;
+    if (options && options->columns && !hr_text_equal(options->columns, "*"))
+        return true;
+    return options && !known->count && (options->key || options->cursor || options->types.count);
+}
+
+hr_fields hr_find_target_columns(const hr_sink *sink, const hr_writing *writing, const hr_table *table)
+{
+    const hr_sink_ops *ops = sink->connector->sink;
+    bool are_needed = table->header_doubt != NULL;
+    HR_EACH (field, &table->fields)
+        are_needed |= field->spare != HR_NOT_SPARE;
+    if (!are_needed || !ops->find_stored)
+        return writing->target.table.fields;
+    /* No mode is planned yet. */
+    hr_writing asked = *writing;
+    asked.spec.mode = table->options->mode;
+    return ops->find_stored(sink->handle, &asked);
+}
+
 hr_status hr_take_target_columns(hr_run *run, const hr_source *source, hr_table *table, const hr_fields *fields,
                                  hr_error *err)
 {
+    if (table->header_doubt && !has_known_name(table, fields))
+        return hr_fail(err, HR_ERR_DATA, "%s", table->header_doubt);
+    hr_drop_spare_columns(run, table, fields);
     hr_fields target = {0};
-    for (size_t i = 0; table->lacks_columns && fields && i < fields->count; i++)
+    for (size_t i = 0; table->lacks_columns && i < fields->count; i++)
         if (!fields->items[i].computed)
             *HR_PUSH(&run->arena, &target) = fields->items[i];
     if (target.count)

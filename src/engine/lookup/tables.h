@@ -16,8 +16,14 @@ hr_status hr_describe_tables(const hr_source *source, hr_tables *tables, hr_erro
 /* After that has failed: tries each table alone, notes those at fault as the run's failures, and fails. */
 hr_status hr_find_unreadable(hr_run *run, const hr_tables *tables, hr_error *err);
 
-/* Gives a table that names no columns, such as a file with no header, the target's. `fields` is NULL for a new target.
- */
+/* Takes out the table's spare columns that a target with the `known` columns does not get. */
+void hr_drop_spare_columns(hr_run *run, hr_table *table, const hr_fields *known);
+
+/* The target's columns, for hr_take_target_columns. A file's are read only if the table depends on them. */
+hr_fields hr_find_target_columns(const hr_sink *sink, const hr_writing *writing, const hr_table *table);
+
+/* Settles what a table's columns leave open by the target's, of which a new target has none. A table that names no
+ * columns, such as a file with no header, gets them. */
 hr_status hr_take_target_columns(hr_run *run, const hr_source *source, hr_table *table, const hr_fields *fields,
                                  hr_error *err) HR_MUST_CHECK;
 

@@ -56,6 +56,7 @@ hr_status hr_run_inspect(hr_run *run, hr_error *err)
     hr_texts cells = {0};
     hr_json_open(&run->json, "tables", '[');
     HR_EACH (table, &tables) {
+        hr_drop_spare_columns(run, table, &(hr_fields){0});
         hr_json_open(&run->json, NULL, '{');
         hr_json_text(&run->json, "table", table->label);
         hr_json_text(&run->json, "schema", table->schema);

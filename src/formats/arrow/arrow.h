@@ -10,6 +10,8 @@
 /* Keys of metadata. A column of bytes with the first holds text of that type. A schema with the second has no names. */
 #define HR_ARROW_AS_TEXT "headrace:type"
 #define HR_ARROW_NAMELESS "headrace:nameless"
+/* Of a frame's unnamed index: "positions" if it is 0, 1, 2 and so on, and else "labels". */
+#define HR_ARROW_INDEX "headrace:index"
 
 typedef enum hr_arrow_shape {
     HR_ARROW_NULLS,

@@ -146,7 +146,7 @@ void hr_arrow_export_schema(const char *name, const hr_type *type, struct ArrowS
 
 void hr_arrow_copy_schema(const struct ArrowSchema *schema, struct ArrowSchema *out)
 {
-    static const char *const keys[] = {HR_ARROW_EXTENSION, HR_ARROW_AS_TEXT, HR_ARROW_NAMELESS};
+    static const char *const keys[] = {HR_ARROW_EXTENSION, HR_ARROW_AS_TEXT, HR_ARROW_NAMELESS, HR_ARROW_INDEX};
     hr_arena *arena = start_schema(schema->name, schema->flags, (size_t)schema->n_children, out);
     out->format = hr_text_copy(arena, schema->format);
     for (size_t i = 0; i < HR_COUNT(keys); i++) {

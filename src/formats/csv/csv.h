@@ -47,8 +47,8 @@ size_t hr_csv_used_width(hr_csv_records *records, size_t record);
 /* It starts with # and a space, or with ##. */
 bool hr_csv_is_comment(const hr_csv_records *records, size_t record);
 
-/* What becomes of a line of delimiters alone that is as wide as a row. */
-typedef enum hr_csv_blank_rows { HR_BLANK_ROWS_REFUSED, HR_BLANK_ROWS_KEPT, HR_BLANK_ROWS_SKIPPED } hr_csv_blank_rows;
+/* What becomes of lines that are as wide as a row, but may be none. */
+typedef enum hr_csv_choice { HR_CSV_REFUSE, HR_CSV_KEEP, HR_CSV_SKIP } hr_csv_choice;
 
 /* Starts zeroed but for the records' dialect and the fields before `rows`. */
 typedef struct hr_csv_decoder {
@@ -58,10 +58,12 @@ typedef struct hr_csv_decoder {
     const char *null;     /* the bare text of a NULL */
     size_t header_width;  /* more than the width where it ends in columns that had neither a name nor a value */
     size_t padded_width;  /* of most of the first rows */
-    hr_csv_blank_rows blank_rows;
+    hr_span header;       /* as the file has it; empty if there is none */
+    hr_csv_choice blank_rows, totals, repeated_headers;
     bool fills_short_rows, trusts_quotes;
 
-    hr_buffer rows; /* uint32_t: the record of each of the batch's rows */
+    hr_buffer rows;       /* uint32_t: the record of each of the batch's rows */
+    bool ends_with_total; /* the last row so far looks like one */
 } hr_csv_decoder;
 
 /* Fills a batch that hr_cells_begin_batch has emptied, from the whole records at the start of text, which lies in an

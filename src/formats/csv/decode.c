@@ -156,15 +156,25 @@ static void choose_rows(hr_csv_decoder *decoder, hr_cells *cells, hr_batch *batc
         size_t width = hr_csv_width(records, record);
         bool blank = is_blank(records, record);
         bool may_be_row = width == decoder->width || (width > decoder->width && width <= decoder->header_width);
-        if (blank && (!may_be_row || decoder->blank_rows == HR_BLANK_ROWS_SKIPPED))
+        if (blank && (!may_be_row || decoder->blank_rows == HR_CSV_SKIP))
+            continue;
+        bool is_header =
+            decoder->repeated_headers != HR_CSV_KEEP && hr_csv_repeats_header(records, record, decoder->header);
+        if ((is_header && decoder->repeated_headers == HR_CSV_SKIP) ||
+            (decoder->totals == HR_CSV_SKIP && hr_csv_is_total(&decoder->records, record)))
             continue;
         uint32_t marks = 0;
         /* In a file of one column, a blank line is the only path to write a NULL. */
-        if (blank && decoder->width > 1 && decoder->blank_rows == HR_BLANK_ROWS_REFUSED)
+        if (blank && decoder->width > 1 && decoder->blank_rows == HR_CSV_REFUSE)
             marks = refuse_ambiguous(cells, batch->rows,
                                      hr_format(&cells->batch_arena,
                                                "the line has only delimiters; if it is a row of NULLs, add "
                                                "--keep-blank-rows, and if it is none, --skip-blank-rows"));
+        else if (is_header)
+            marks = refuse_ambiguous(cells, batch->rows,
+                                     hr_format(&cells->batch_arena,
+                                               "the line repeats the header; to leave out such lines, add "
+                                               "--repeated-headers skip, and if it is a row, --repeated-headers keep"));
         else if (doubts_quotes && hr_csv_hides_rows(records, record, decoder->header_width))
             marks = refuse_ambiguous(cells, batch->rows, hr_csv_hidden_rows_advice(&cells->batch_arena));
         else if (width != decoder->width)
@@ -183,6 +193,10 @@ void hr_csv_decode(hr_csv_decoder *decoder, hr_span text, hr_cells *cells, hr_ba
     const pass self = {decoder, cells, batch, !memchr(text.data, 0, text.size) && hr_utf8_valid(text.data, text.size)};
     for (size_t column = 0; batch->rows && column < cells->count; column++)
         decode_column(&self, column);
+    if (batch->rows && decoder->totals == HR_CSV_REFUSE) {
+        uint32_t last = ((const uint32_t *)decoder->rows.data)[batch->rows - 1];
+        decoder->ends_with_total = !(last & FAULTY) && hr_csv_is_total(&decoder->records, last & ~SHORT);
+    }
 }
 
 hr_span hr_csv_row(const hr_csv_decoder *decoder, size_t row)

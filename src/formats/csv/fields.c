@@ -95,6 +95,42 @@ bool hr_csv_is_spaced(hr_csv_records *records, size_t record)
     return hr_csv_width(records, record) > 1;
 }
 
+static bool is_total_word(hr_span text)
+{
+    static const char *const words[] = {"total",  "totals",      "grand total",    "subtotal", "sum",   "summe",
+                                        "gesamt", "gesamtsumme", "gesamtergebnis", "totale",   "totaal"};
+    text.size -= text.data[text.size - 1] == ':';
+    for (size_t i = 0; i < HR_COUNT(words); i++)
+        if (hr_span_is_word(text, words[i]))
+            return true;
+    return false;
+}
+
+bool hr_csv_is_total(hr_csv_records *records, size_t record)
+{
+    size_t filled = 0;
+    for (size_t field = 0; field < hr_csv_width(records, record); field++) {
+        hr_span text;
+        hr_csv_field(records, record, field, &text);
+        text = hr_trimmed(text);
+        if (!text.size)
+            continue;
+        if (filled ? !is_figure(text) || hr_field_kind_of(text) == HR_FIELD_DATE : !is_total_word(text))
+            return false;
+        filled++;
+    }
+    return filled > 1;
+}
+
+bool hr_csv_repeats_header(const hr_csv_records *records, size_t record, hr_span header)
+{
+    hr_span text = hr_csv_record(records, record);
+    /* Each of several joined files may have brought its byte order mark. */
+    if (text.size == header.size + 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0)
+        text = (hr_span){text.data + 3, header.size};
+    return text.size == header.size && hr_csv_width(records, record) > 1 && hr_span_compare(text, header) == 0;
+}
+
 bool hr_csv_is_well_quoted(hr_csv_records *records, size_t record)
 {
     hr_span text;

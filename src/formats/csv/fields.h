@@ -31,6 +31,12 @@ size_t hr_commonest_width(const size_t *widths, size_t count, size_t *votes);
 /* Whether it has a space after each delimiter, as a sentence has. */
 bool hr_csv_is_spaced(hr_csv_records *records, size_t record);
 
+/* Whether it has the word Total or its like, and after that only figures. */
+bool hr_csv_is_total(hr_csv_records *records, size_t record);
+
+/* Never so in a file of one column, whose name may well be one of its values. */
+bool hr_csv_repeats_header(const hr_csv_records *records, size_t record, hr_span header);
+
 bool hr_csv_is_well_quoted(hr_csv_records *records, size_t record);
 
 /* Whether a quoted field would have done without its quotes. */

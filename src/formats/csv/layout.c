@@ -6,6 +6,7 @@
 #include "core/base/bounds.h"
 #include "core/base/utf8.h"
 #include "formats/csv/fields.h"
+#include "formats/csv/names.h"
 
 /* Fewer may be alike by chance. */
 enum { ENOUGH_LINES = 10 };
@@ -96,7 +97,7 @@ static evidence weigh(const head *self, size_t line)
     return found;
 }
 
-/* Words alone are a header by custom. With anything else, the columns have to show that the line is no row. */
+/* Words alone can be a header. With anything else, the columns have to show that the line is no row. */
 static bool is_header(evidence found)
 {
     return found.names > found.rowlike || (!found.values && !found.gaps);
@@ -140,7 +141,8 @@ static bool recurs(const head *self, size_t field)
     HR_AUTO(hr_arena) arena = {0};
     hr_span word = copy_field(self, 0, field, &arena), below;
     for (size_t row = 1; row < self->count; row++) {
-        if (field >= width_of(self, row) || hr_span_compare(text_of(self, row), text_of(self, 0)) == 0)
+        if (field >= width_of(self, row) || hr_span_compare(text_of(self, row), text_of(self, 0)) == 0 ||
+            hr_csv_repeats_header(self->records, self->lines[row], text_of(self, 0)))
             continue;
         hr_csv_field(self->records, self->lines[row], field, &below);
         if (differ_in_digits_only(word, below) || (is_yes_or_no(word) && is_yes_or_no(below)))
@@ -377,13 +379,27 @@ static const char *show(const head *self, size_t line)
     return hr_format(self->arena, "line %" PRIu64 " (%s)", lines_above(self, line) + 1, text);
 }
 
+/* Whether the text alone shows that this line, if it heads the table, is no row. */
+static bool has_names(const head *self, size_t line)
+{
+    return self->known->has_header || weigh(self, line).names ||
+           hr_csv_reads_as_names(self->records, self->lines + line, self->count - line);
+}
+
+/* The options under which this line is the header. */
+static const char *advise_header(const head *self, size_t line)
+{
+    return hr_format(self->arena, "--skip-lines %" PRIu64 "%s", lines_above(self, line),
+                     has_names(self, line) ? "" : " --header yes");
+}
+
 /* The options under which the first line is the header. */
 static const char *advise_first_line(const head *self)
 {
     uint64_t above = lines_above(self, 0);
     bool is_one_column = width_of(self, 0) == 1 && greatest_width(self) > 1;
     if (!is_one_column && !is_too_narrow(self, 0))
-        return hr_format(self->arena, "if it is the header, add --skip-lines %" PRIu64, above);
+        return hr_format(self->arena, "if it is the header, add %s", advise_header(self, 0));
     const char *advice =
         is_one_column
             ? hr_format(self->arena, "if it is the header of one column, add --skip-lines %" PRIu64 " --delimiter %s",
@@ -405,16 +421,14 @@ static const char *advise_line_between(const head *self, size_t rival)
 {
     for (size_t line = 1; line + 1 < rival; line++)
         if (filled_of(self, line) > filled_of(self, 0) && !weigh(self, line).values)
-            return hr_format(self->arena, "; if the header is %s, add --skip-lines %" PRIu64, show(self, line),
-                             lines_above(self, line));
+            return hr_format(self->arena, "; if the header is %s, add %s", show(self, line), advise_header(self, line));
     return "";
 }
 
 static hr_status refuse_two_headers(const head *self, size_t rival, hr_error *err)
 {
-    return hr_fail(err, HR_ERR_DATA,
-                   "%s may be a title above the header in %s; if so, add --skip-lines %" PRIu64 "; %s%s", show(self, 0),
-                   show(self, rival), lines_above(self, rival), advise_first_line(self),
+    return hr_fail(err, HR_ERR_DATA, "%s may be a title above the header in %s; if so, add %s; %s%s", show(self, 0),
+                   show(self, rival), advise_header(self, rival), advise_first_line(self),
                    advise_line_between(self, rival));
 }
 
@@ -438,6 +452,15 @@ static hr_status refuse_narrow_header(const head *self, hr_error *err)
                    show(self, 0), advise_first_line(self), show(self, top), lines_above(self, top));
 }
 
+static const char *doubt_header(const head *self, size_t line)
+{
+    return hr_format(self->arena,
+                     "%s may be a row; if so, add --header no%s; if it is the header, add --header yes; a title is "
+                     "left out with --skip-lines",
+                     show(self, line),
+                     line ? hr_format(self->arena, " --skip-lines %" PRIu64, lines_above(self, line)) : "");
+}
+
 /* Sets *header to its line. */
 static hr_status find_header(const head *self, size_t *header, hr_error *err)
 {
@@ -452,10 +475,7 @@ static hr_status find_header(const head *self, size_t *header, hr_error *err)
         return refuse_narrow_header(self, err);
     if (!may_be_row)
         return HR_OK;
-    return hr_fail(err, HR_ERR_DATA,
-                   "%s may be a row; if so, add --header no; if it is the header, add --header yes; a title is left "
-                   "out with --skip-lines",
-                   show(self, 0));
+    return hr_fail(err, HR_ERR_DATA, "%s", doubt_header(self, 0));
 }
 
 hr_texts hr_csv_number_names(hr_arena *arena, const hr_texts *written)
@@ -503,7 +523,11 @@ static hr_status lay_out_under_header(const head *self, hr_csv_layout *layout, h
     HR_TRY(find_header(self, &line, err));
     size_t record = self->lines[line];
     hr_csv_quote_use use = hr_csv_find_quote_use(records, record, self->lines[self->count - 1] + 1);
+    hr_span header = text_of(self, line);
+    layout->header = (hr_span){hr_arena_copy(self->arena, header.data, header.size), header.size};
     layout->title_lines = line;
+    if (!has_names(self, line))
+        layout->header_doubt = doubt_header(self, line);
     layout->start = record + 1 < records->count ? (size_t)(hr_csv_record(records, record + 1).data - records->text.data)
                                                 : records->text.size;
     layout->width = width_of(self, line) + self->known->has_row_names;

@@ -27,6 +27,9 @@ typedef struct hr_csv_layout {
     size_t named_width;  /* up to the last column that has a name */
     size_t padded_width; /* of most rows, which may end in delimiters that the header lacks */
     bool lacks_header;
+    /* Where nothing in the text shows that the header is no row: the refusal, unless its names are known elsewhere. */
+    const char *header_doubt;
+    hr_span header;
     hr_texts names;     /* all different; none if the width is past the limit on columns */
     bool trusts_quotes; /* they cannot be plain text */
     bool quotes_mark_text;

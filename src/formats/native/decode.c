@@ -244,9 +244,12 @@ static hr_status take_column(hr_native_decoder *decoder, hr_native_cursor *in, s
 
 static hr_status take_block_header(hr_native_decoder *decoder, hr_native_cursor *in, hr_batch *batch, hr_error *err)
 {
-    uint64_t columns = hr_native_take_varint(in), rows = hr_native_take_varint(in);
+    uint64_t columns = hr_native_take_varint(in);
+    const uint8_t *after_columns = in->at;
+    uint64_t rows = hr_native_take_varint(in);
     if (!hr_native_cursor_ok(in))
         return HR_OK;
+    decoder->awaits_block = after_columns[-1] == 0;
     if (columns != decoder->layout.count || rows > HR_MAX_BATCH_BYTES)
         return hr_native_fail_damaged(err, "a block does not have the columns that were expected");
     batch->rows = rows;

@@ -187,9 +187,8 @@ static void encode_prefix(const hr_native_type *type, hr_buffer *out)
         encode_prefix(*child, out);
 }
 
-void hr_native_encode(const hr_native_layout *layout, const hr_batch *batch, hr_buffer *out)
+static void encode_rows(const hr_native_layout *layout, const hr_batch *batch, hr_buffer *out)
 {
-    hr_native_put_varint(out, layout->count);
     hr_native_put_varint(out, batch->rows);
     for (size_t i = 0; i < layout->count; i++) {
         const hr_native_column *column = &layout->columns[i];
@@ -202,4 +201,18 @@ void hr_native_encode(const hr_native_layout *layout, const hr_batch *batch, hr_
             encode(column->type, &batch->columns[i], out);
         }
     }
+}
+
+void hr_native_encode(const hr_native_layout *layout, const hr_batch *batch, hr_buffer *out)
+{
+    hr_native_put_varint(out, layout->count);
+    encode_rows(layout, batch, out);
+}
+
+void hr_native_encode_with_sequel(const hr_native_layout *layout, const hr_batch *batch, hr_buffer *out)
+{
+    hr_native_put_varint(out, layout->count);
+    out->data[out->size - 1] |= 0x80;
+    hr_buffer_put(out, 0);
+    encode_rows(layout, batch, out);
 }

@@ -41,6 +41,7 @@ typedef struct hr_native_decoder {
 
     bool is_too_large; /* so the decoder has stopped somewhere in the block, and cannot go on */
     bool in_block;
+    bool awaits_block; /* the last one was written by hr_native_encode_with_sequel */
     size_t next_column;
     size_t wanted; /* no call makes progress until input is this long */
     bool types_checked;
@@ -63,3 +64,7 @@ void hr_native_put_varint(hr_buffer *out, uint64_t value);
 
 /* Appends the batch as one block. Every value already fits its column's type, so this cannot fail. */
 void hr_native_encode(const hr_native_layout *layout, const hr_batch *batch, hr_buffer *out);
+
+/* The same, with a mark that another block follows, so that a file which ends here is known to be cut short. The mark
+ * is a needless last byte of 0 in the count of columns, which other readers take as the same number. */
+void hr_native_encode_with_sequel(const hr_native_layout *layout, const hr_batch *batch, hr_buffer *out);

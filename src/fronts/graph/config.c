@@ -13,7 +13,7 @@
     "check, check-exclude, rejects, max-rejects, lookback, recheck, final, unmerged, isolation, round, unfit, "        \
     "timezone, format, declare, encoding, delimiter, ignore-quotes, header, skip-lines, null, decimal, "               \
     "date-order, trust-quotes, keep-blank-rows, skip-blank-rows, fill-short-rows, row-names, source-config, "          \
-    "source-compression, "                                                                                             \
+    "source-compression, totals, repeated-headers, "                                                                   \
     "source-timeout, type, round-times, allow-masked, split-by, jobs, retries, timeout, max-reject-share, "            \
     "log-rejects, stream-cursor, stream-key, max-row-bytes"
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from buckets import NOWHERE, Bucket
@@ -11,6 +12,8 @@ from files import records, save
 from support import copy, finish, headrace, refusal, report, start, wait_until
 
 from testbed import MinIO
+from testbed.process import HOST
+from testbed.relay import Relay
 
 PEOPLE = "id,name\n1,Ada\n2,Grace\n"
 ROWS = [{"id": 1, "name": "Ada"}, {"id": 2, "name": "Grace"}]
@@ -218,3 +221,14 @@ def test_tls_and_a_bucket_in_another_region(people):
         bucket = Bucket(server)
         copy(people, bucket.url("a.csv"), env=env)
         assert bucket.get("a.csv").decode() == PEOPLE
+
+
+def test_a_large_csv_is_downloaded_once(bucket, tmp_path, monkeypatch):
+    text = "id,note\n" + "".join(f'{number},"a\n{"x" * 1000}"\n' for number in range(40_000))
+    bucket.put("large.csv", text)
+    with Relay(SimpleNamespace(url=bucket.server.url())) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{HOST}:{relay.port}")
+        copy(bucket.url("large.csv"), tmp_path / "large.csv", "--jobs", "2")
+    assert (tmp_path / "large.csv").read_text() == text
+    # The start is also fetched for the types, and the server sends on until that connection is closed.
+    assert len(relay.received) < 1.5 * len(text)

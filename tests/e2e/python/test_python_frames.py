@@ -27,6 +27,8 @@ def read(frame):
         (pd.CategoricalIndex([1, 2, 1]), {"index": [1, 2, 1]}),
         ([0.5, 1.0, 2.0], {"index": [0.5, 1.0, 2.0]}),
         (range(-1, 2), {"index": [-1, 0, 1]}),
+        ([1001, 1002, 7], {"pandas_index": [1001, 1002, 7]}),
+        (range(2020, 2023), {"pandas_index": [2020, 2021, 2022]}),
         (pd.RangeIndex(3, name="n"), {"n": [0, 1, 2]}),
         ([["a", "a", "b"], [2023, 2024, 2024]], {"level_0": ["a", "a", "b"], "level_1": [2023, 2024, 2024]}),
         (
@@ -44,10 +46,26 @@ def test_an_index_takes_no_columns_name_and_needs_no_other_column():
     assert read(pd.DataFrame(index=["a", "b"])) == {"index": ["a", "b"]}
 
 
-def test_row_numbers_are_no_column_after_a_filter_a_sort_or_a_concat():
-    frame = pd.DataFrame({"v": [3, 1, 4, 1, 5, 9, 2, 6]})
-    for part in frame, frame[frame.v > 3], frame.sort_values("v"), pd.concat([frame, frame]), frame[frame.v > 9]:
+def test_an_index_that_only_counts_the_rows_is_no_column():
+    frame = pd.DataFrame(V)
+    for part in frame, frame[frame.v > 9], pd.DataFrame(V, index=[0, 1, 2]):
         assert read(part) == {"v": list(part.v)}
+    assert [column["name"] for column in headrace.inspect(frame).tables[0]["columns"]] == ["v"]
+
+
+@pytest.mark.parametrize("name", ["t.db", "t.csv", "t.parquet", "t/"])
+def test_a_target_that_has_columns_decides_on_an_unnamed_index(tmp_path, name):
+    counted, labelled = pd.DataFrame({"v": [5]}), pd.DataFrame({"v": [6]}, index=[1001])
+
+    def load(target, *frames):
+        options = {"into": "t"} if name == "t.db" else {}
+        for frame in frames:
+            headrace.copy(frame, target, mode="append", **options)
+        rows = headrace.read(target, table=options.get("into"))
+        return pa.table(rows).sort_by("v").to_pydict()
+
+    assert load(f"{tmp_path}/a{name}", counted, labelled) == {"v": [5, 6]}
+    assert load(f"{tmp_path}/b{name}", labelled, counted) == {"v": [5, 6], "pandas_index": [0, 1001]}
 
 
 def test_a_summary_keeps_its_labels_in_a_table(pg):

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow
 
 from headrace import DataError
+from headrace._pandas import own_columns
 from headrace._rows import BYTES, spell
 from headrace._sources import as_arrow
 from headrace.dagster.bcp import times, values
@@ -43,7 +44,8 @@ class PandasBCP(BCPCore):
         data = data.reset_index(drop=True)
         for name, series in data.items():
             data[name] = _of_one_kind(series)
-        return as_arrow(data)
+        table = as_arrow(data)
+        return table.select([field.name for field in own_columns(table.schema)])
 
     def _replace_words(self, text: Any) -> Any:
         text = values.replace_words(values.replace_words(text, ("True",), "1"), ("False",), "0")

@@ -85,6 +85,5 @@ def read_file(path: Path, columns: list[str]) -> Any:
         columns = [*columns, REPLACEMENT_FLAG]
     layout = {"delimiter": "\t", "ignore_quotes": True} if has_tabs else {}
     types = [f"{quote(column)}=text" for column in columns]
-    return read_table(
-        path, format="csv", header=True, skip_lines=0, keep_blank_rows=True, columns=columns, type=types, **layout
-    )
+    all_rows = {"keep_blank_rows": True, "totals": "keep", "repeated_headers": "keep"}
+    return read_table(path, format="csv", header=True, skip_lines=0, columns=columns, type=types, **all_rows, **layout)

@@ -25,7 +25,6 @@ typedef struct load {
 
 typedef struct sink {
     hr_endpoint endpoint;
-    hr_decimal_rule decimals;
     HR_LIST(load *) loads;
 } sink;
 
@@ -33,7 +32,7 @@ static hr_status sink_open(const hr_endpoint *endpoint, void **handle, hr_error 
 {
     sink *self = *handle = hr_alloc(sizeof *self);
     unsigned format = hr_file_options_of(endpoint).format;
-    *self = (sink){*endpoint, hr_columnar_decimals};
+    *self = (sink){*endpoint};
     if (format && format != hr_file_format_index("parquet") && !endpoint->file_source)
         return hr_fail(
             err, HR_ERR_USAGE,
@@ -185,13 +184,12 @@ static hr_status sink_describe(void *handle, hr_writing *writing, hr_error *err)
     HR_TRY(list_old_files(&self->endpoint, found, err));
     const char *folder = found->stage.folder;
     writing->detail = found;
-    self->decimals.find_stored = find_stored;
     *target = (hr_target_info){
         .table = {.label = folder, .relation = folder, .kind = "parquet"},
         .is_partitioned = old_keys(self->endpoint.arena, found).count > 0,
         .is_overwritten = found->old.count > 0,
         .record_file = hr_format(self->endpoint.arena, "%s_headrace_loads", folder),
-        .decimals = &self->decimals,
+        .decimals = &hr_columnar_decimals,
     };
     HR_EACH (file, &found->old)
         target->table.bytes += file->size;
@@ -438,6 +436,7 @@ static const hr_sink_ops sink_ops = {
     .stage.open = open_stage,
     .writer = &hr_dataset_writer_ops,
     .publish = sink_publish,
+    .find_stored = find_stored,
     .close = sink_close,
     .lays_out_tables = true,
 };

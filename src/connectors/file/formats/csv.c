@@ -33,6 +33,10 @@ static void choose_sample(const hr_file_source *source, csv_file *csv, hr_csv_re
         bool is_short = hr_csv_width(records, record) < csv->layout.named_width && !source->options.fill_short_rows;
         if (is_short || (csv->layout.width > 1 && !hr_csv_filled(records, record)))
             continue;
+        if ((source->options.totals == HR_CSV_SKIP && hr_csv_is_total(records, record)) ||
+            (source->options.repeated_headers == HR_CSV_SKIP &&
+             hr_csv_repeats_header(records, record, csv->layout.header)))
+            continue;
         hr_buffer_append(chosen, &record, sizeof record);
         if (csv->used_width < csv->layout.width) {
             size_t used = hr_csv_used_width(records, record);
@@ -239,6 +243,10 @@ static hr_status examine(hr_file_source *source, hr_file *file, hr_input *input,
         return HR_OK;
     warn_of_layout(source, file, &layout);
     source->lacks_names = layout.lacks_header;
+    /* A later file must have the same names, which shows that they are names. */
+    source->header_doubt = NULL;
+    if (layout.header_doubt && !source->columns.count)
+        source->header_doubt = hr_format(source->arena, "%s: %s", file->label, layout.header_doubt);
     return sample_columns(source, file, input, layout.names, err);
 }
 
@@ -259,9 +267,12 @@ static hr_status begin(hr_file_reader *reader, hr_error *err)
     decoder->padded_width = csv->layout.padded_width;
     decoder->fields = indexes;
     decoder->null = null_of(source, file);
-    decoder->blank_rows = source->options.keep_blank_rows || file->pack.kind ? HR_BLANK_ROWS_KEPT
-                          : source->options.skip_blank_rows                  ? HR_BLANK_ROWS_SKIPPED
-                                                                             : HR_BLANK_ROWS_REFUSED;
+    decoder->blank_rows = source->options.keep_blank_rows || file->pack.kind ? HR_CSV_KEEP
+                          : source->options.skip_blank_rows                  ? HR_CSV_SKIP
+                                                                             : HR_CSV_REFUSE;
+    decoder->totals = file->pack.kind ? HR_CSV_KEEP : source->options.totals;
+    decoder->repeated_headers = file->pack.kind ? HR_CSV_KEEP : source->options.repeated_headers;
+    decoder->header = csv->layout.header;
     decoder->fills_short_rows = source->options.fill_short_rows;
     decoder->trusts_quotes = csv->layout.trusts_quotes;
     hr_text_columns_start_cells(reader);
@@ -278,6 +289,11 @@ static hr_status decode(hr_file_reader *reader, hr_batch *batch, hr_error *err)
 
 static hr_status end(hr_file_reader *reader, hr_error *err)
 {
+    bool ends_file = reader->part_end >= reader->file->info.size;
+    if (ends_file && ((const hr_csv_decoder *)reader->decoder)->ends_with_total)
+        return hr_fail(err, HR_ERR_DATA,
+                       "its last line looks like the total of the others; to leave out such lines, add --totals skip, "
+                       "and if it is a row, --totals keep");
     if (!reader->text.size)
         return HR_OK;
     return hr_fail(err, HR_ERR_DATA,

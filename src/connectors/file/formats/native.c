@@ -90,9 +90,12 @@ static hr_status decode(hr_file_reader *reader, hr_batch *batch, hr_error *err)
 
 static hr_status end(hr_file_reader *reader, hr_error *err)
 {
-    return reader->text.size || ((const decoder *)reader->decoder)->native.in_block
-               ? hr_fail(err, HR_ERR_DATA, "the Native data is cut short in the middle of a block")
-               : HR_OK;
+    const hr_native_decoder *native = &((const decoder *)reader->decoder)->native;
+    if (reader->text.size || native->in_block)
+        return hr_fail(err, HR_ERR_DATA, "the Native data is cut short in the middle of a block");
+    if (native->awaits_block)
+        return hr_fail(err, HR_ERR_DATA, "the Native data is cut short: its last block says that another follows");
+    return HR_OK;
 }
 
 static void close_decoder(void *handle)
@@ -128,14 +131,14 @@ static hr_status prepare(const hr_file_sink *sink, hr_writing *writing, hr_error
 
 static hr_misfit encode(const hr_file_load *load, const hr_batch *batch, hr_buffer *out)
 {
-    hr_native_encode(load->detail, batch, out);
+    hr_native_encode_with_sequel(load->detail, batch, out);
     return HR_FITS;
 }
 
-/* A block without rows still names the columns. */
+/* A block without rows ends the file, and names the columns of an empty one. */
 static void end_blocks(const hr_file_load *load, hr_buffer *out)
 {
-    if (load->stage.has_rows || load->appends)
+    if (load->appends && !load->stage.has_rows)
         return;
     HR_AUTO(hr_batch) batch = {0};
     hr_batch_init(&batch, load->names.count);

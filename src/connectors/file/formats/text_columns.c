@@ -65,23 +65,31 @@ static hr_decimal_mark choose_mark(const hr_guess *guess, hr_decimal_mark given,
     return own && own != given && !guess->has_ambiguous_numbers ? HR_MARK_UNKNOWN : given;
 }
 
-/* The same for dates. Those who write dots write the day first. */
-static hr_date_order choose_order(const hr_guess *guess, hr_date_order given)
+/* Every country that has decimal commas and dates with dots writes the day first. */
+static bool dots_put_day_first(const hr_file_source *source)
+{
+    HR_EACH (column, &source->columns)
+        if (column->guess.order_is_proven[HR_MONTH_FIRST])
+            return false;
+    return may_have_decimal_commas(source);
+}
+
+/* As choose_mark, for dates. */
+static hr_date_order choose_order(const hr_file_source *source, const hr_guess *guess, hr_date_order given)
 {
     hr_date_order own = hr_guess_notation(guess).order;
     if (given)
         return own && own != given && !guess->has_ambiguous_dots && !guess->has_ambiguous_slashes ? HR_ORDER_UNKNOWN
                                                                                                   : given;
-    bool has_only_dots =
-        guess->has_ambiguous_dots && !guess->has_ambiguous_slashes && !guess->order_is_proven[HR_MONTH_FIRST];
-    return !own && has_only_dots ? HR_DAY_FIRST : own;
+    bool has_only_dots = guess->has_ambiguous_dots && !guess->has_ambiguous_slashes;
+    return !own && has_only_dots && dots_put_day_first(source) ? HR_DAY_FIRST : own;
 }
 
 static hr_field make_field(const hr_file_source *source, hr_file_column *column, hr_decimal_mark unproven_mark)
 {
     const hr_file_options *options = &source->options;
     column->notation = (hr_notation){choose_mark(&column->guess, options->decimal, unproven_mark),
-                                     choose_order(&column->guess, options->date_order)};
+                                     choose_order(source, &column->guess, options->date_order)};
     bool are_lists = hr_guess_notation(&column->guess).mark == HR_MARK_COMMA && options->decimal != HR_MARK_COMMA &&
                      may_be_lists(source, &column->guess);
     const hr_type *type = column->stated;
@@ -121,6 +129,7 @@ static hr_status apply_declared(hr_file_source *source, hr_error *err)
             match ? &source->columns.items[match - known.items] : HR_PUSH(source->arena, &source->columns);
         column->name = match ? column->name : field->name;
         column->stated = field->type;
+        source->header_doubt = NULL;
     }
     return HR_OK;
 }
@@ -132,6 +141,7 @@ hr_status hr_text_columns_describe(hr_file_source *source, hr_table *table, hr_e
     table->fields = (hr_fields){0};
     HR_EACH (column, &source->columns)
         *HR_PUSH(source->arena, &table->fields) = make_field(source, column, unproven_mark);
+    table->header_doubt = source->header_doubt;
     table->is_empty_text = !table->fields.count;
     table->lacks_columns = source->lacks_names || table->is_empty_text;
     return HR_OK;

@@ -103,10 +103,17 @@ def test_an_ambiguous_value_names_the_option_that_settles_it(tmp_path, text, opt
     assert {value: str(records(file, option, value)[0]["d"]) for value in settings} == settings
 
 
-def test_dots_put_the_day_first_unless_the_column_or_the_option_says_otherwise(tmp_path):
-    file = save(tmp_path / "t.csv", "d,other\n03.04.2024,12/25/2024\n")
-    assert records(file) == [{"d": "2024-04-03", "other": "2024-12-25"}]
+@pytest.mark.parametrize("text", ["d\n03.04.2024\n", "d,n\n03.04.2024,2.5\n", "d;other\n03.04.2024;12/25/2024\n"])
+def test_dots_alone_do_not_put_the_day_first(tmp_path, text):
+    file = save(tmp_path / "t.csv", text)
+    assert "--date-order" in refusal(file, tmp_path / "out.jsonl")
+    assert records(file, "--date-order", "dmy")[0]["d"] == "2024-04-03"
     assert records(file, "--date-order", "mdy")[0]["d"] == "2024-03-04"
+
+
+@pytest.mark.parametrize("text", ["d;n\n03.04.2024;7\n", "d\tn\n03.04.2024\t2,5\n"])
+def test_dots_put_the_day_first_beside_semicolons_or_decimal_commas(tmp_path, text):
+    assert records(save(tmp_path / "t.csv", text))[0]["d"] == "2024-04-03"
 
 
 def test_between_commas_what_may_be_a_list_stays_text(tmp_path):
@@ -164,7 +171,7 @@ def test_a_late_row_settles_the_order_of_dates(lite, tmp_path):
     ],
 )
 def test_types_are_inferred_with_caution(pg, tmp_path, values, inferred):
-    copy(save(tmp_path / "t.csv", "v,pad\n" + "".join(f"{value},x\n" for value in values.split())), pg)
+    copy(save(tmp_path / "t.csv", "v,note\n" + "".join(f"{value},x\n" for value in values.split())), pg)
     typed = "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum = 1"
     assert pg.sql(typed) == inferred
     expected = ", ".join(f"'{value}'::{inferred}" for value in values.split())

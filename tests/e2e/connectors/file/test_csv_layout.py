@@ -26,7 +26,10 @@ def save_as_named(folder, text):
 
 PLAIN = {
     "name,city\nann,rome\n": ["name|city", "ann|rome"],
-    "name,city\nann,rome\nname,city\n": ["name|city", "ann|rome", "name|city"],
+    "name\nann\nname\n": ["name", "ann", "name"],
+    "kind,n\ntotal,3\nnet,2\n": ["kind|n", "total|3", "net|2"],
+    "kind,note\nnet,a\ntotal,b\n": ["kind|note", "net|a", "total|b"],
+    "homeCity,who\nrome,ann\n": ["homeCity|who", "rome|ann"],
     "name\nann\n\nbob\n": ["name", "ann", "~", "bob"],
     "full name\nann lee\nbo li\n\ncy wu\n": ["full name", "ann lee", "bo li", "~", "cy wu"],
     "genres\nDrama|War\nComedy\nWar\n": ["genres", "Drama|War", "Comedy", "War"],
@@ -87,7 +90,7 @@ DOUBTFUL = {
     },
     "genres\nDrama|War\nComedy|Family\n": {
         "--skip-lines 0 --delimiter none": ["genres", "Drama|War", "Comedy|Family"],
-        "--skip-lines 1": ["Drama|War", "Comedy|Family"],
+        "--skip-lines 1 --header yes": ["Drama|War", "Comedy|Family"],
     },
     "price\n1,5\n2,25\n": {
         "--skip-lines 0 --delimiter none": ["price", "1.50", "2.25"],
@@ -98,7 +101,7 @@ DOUBTFUL = {
     "Exported today, by ann\nname,city\nann,rome\n": {"--skip-lines 1": ["name|city", "ann|rome"]},
     "name,,\nann,none,none\nbob,1,2\n": {"--skip-lines 0": ["name|column2|column3", "ann|none|none", "bob|1|2"]},
     "Meetings,,,\nwho,what,,\nann,tea,,\nbob,tea,,\ncy,tea,,\nwho,where,why,cost\nann,rome,fair,5\n": {
-        "--skip-lines 1": [
+        "--skip-lines 1 --header yes": [
             "who|what|column3|column4",
             "ann|tea|~|~",
             "bob|tea|~|~",
@@ -108,7 +111,7 @@ DOUBTFUL = {
         ]
     },
     "Meetings,,\nwho,what,\n,tea,\n,tea,\nwhere,why,cost\nrome,,5\n": {
-        "--skip-lines 1": ["who|what|column3", "~|tea|~", "~|tea|~", "where|why|cost", "rome|~|5"]
+        "--skip-lines 1 --header yes": ["who|what|column3", "~|tea|~", "~|tea|~", "where|why|cost", "rome|~|5"]
     },
     "sep=;\rReport;\rid;name\r1;ann\r": {"--skip-lines 2": ["id|name", "1|ann"]},
     "Sales of May\namount\n1\n": {"--skip-lines 1": ["amount", "1"]},
@@ -128,13 +131,27 @@ DOUBTFUL = {
         "--header no": ["column1|column2|column3", "1|0|0", "2|0|5"],
         "--header yes": ["1|0|0_2", "2|0|5"],
     },
+    "ann,rome\nbob,bern\n": {
+        "--header no": ["column1|column2", "ann|rome", "bob|bern"],
+        "--header yes": ["ann|rome", "bob|bern"],
+    },
+    "id,n\r\n1,2\r\n\ufeffid,n\r\n3,4\r\nid,n\r\n": {"--repeated-headers skip": ["id|n", "1|2", "3|4"]},
+    "name,city\nann,rome\nname,city\n": {"--repeated-headers keep": ["name|city", "ann|rome", "name|city"]},
+    "id,note,n\n1,a,2\n,Subtotal,2\n2,b,3\nTotal:,,5\n\n": {
+        "--totals skip": ["id|note|n", "1|a|2", "2|b|3"],
+        "--totals keep": ["id|note|n", "1|a|2", "~|Subtotal|2", "2|b|3", "Total:|~|5"],
+    },
+    "ann\n": {"--header no": ["column1", "ann"]},
+    "Ann,Kansas City\nBob,Bern\n": {"--header no": ["column1|column2", "Ann|Kansas City", "Bob|Bern"]},
+    "name,ann\ncity,rome\n": {"--header no": ["column1|column2", "name|ann", "city|rome"]},
+    "# by cy\nann,rome\nbob,bern\n": {"--header no --skip-lines 1": ["column1|column2", "ann|rome", "bob|bern"]},
     "ann,rome\nbob,rome\n": {"--header no": ["column1|column2", "ann|rome", "bob|rome"]},
     "ann,5kg\nbob,12kg\n": {"--header no": ["column1|column2", "ann|5kg", "bob|12kg"]},
     "ann,yes\nbob,no\n": {"--header no": ["column1|column2", "ann|True", "bob|False"]},
     "name,type\nname,text\n": {"--header yes": ["name|type", "name|text"]},
     "ann,NA\nbob,2\n": {"--header no": ["column1|column2", "ann|NA", "bob|2"]},
     "ann@x.org,rome\nbob@x.org,bern\n": {"--header no": ["column1|column2", "ann@x.org|rome", "bob@x.org|bern"]},
-    "a,b|c\nx,y|z\n": {"--delimiter ','": ["a|b|c", "x|y|z"], "--delimiter '|'": ["a,b|c", "x,y|z"]},
+    "id,b|c\nx,y|z\n": {"--delimiter ','": ["id|b|c", "x|y|z"], "--delimiter '|'": ["id,b|c", "x,y|z"]},
     'id\tnote\n1\t"open\n2\tmiddle\n3\t27"\n': {
         "--ignore-quotes": ["id|note", '1|"open', "2|middle", '3|27"'],
         "--trust-quotes": ["id|note", "1|open\n2\tmiddle\n3\t27"],
@@ -182,6 +199,26 @@ def test_a_first_line_of_numbers_that_may_label_the_columns_is_refused(tmp_path,
     assert len(records(file, "--header", "yes")) == 10
 
 
+def test_words_unlike_most_of_their_columns_are_a_header(tmp_path):
+    rows = "".join(f"Herr {letter},{letter * 2}\n" for letter in "ABCDEFGH")
+    assert table(save(tmp_path / "t.csv", "anrede,kuerzel\n" + rows))[:2] == ["anrede|kuerzel", "Herr A|AA"]
+    assert "--header no" in refusal(save(tmp_path / "t.csv", "Ann,ZZ\n" + rows), tmp_path / "out.jsonl")
+
+
+def test_names_that_are_known_from_elsewhere_show_a_header(lite, tmp_path):
+    file = save(tmp_path / "t.csv", "who,whence\nann,rome\n")
+    row = {"who": "ann", "whence": "rome"}
+    assert records(file, "--columns", "who,whence") == records(file, "--declare", "who text") == [row]
+    save(tmp_path / "t2.csv", file.read_text())
+    assert records(tmp_path / "t*.csv") == [row, row]
+    copy(file, tmp_path / "t2.csv", "--mode", "append")
+    assert (tmp_path / "t2.csv").read_text() == "who,whence\nann,rome\nann,rome\n"
+    lite.sql("CREATE TABLE t (who text, whence text)")
+    copy(file, lite)
+    assert "--header no" in refusal(save(file, "bob,bern\ncy,oslo\n"), lite, "--mode", "append", "--by-position")
+    assert lite.rows("SELECT * FROM t") == [["ann", "rome"]]
+
+
 def test_a_delimiter_in_a_value_does_not_push_the_next_into_an_empty_last_column(tmp_path):
     file = save(tmp_path / "t.csv", "id,name,note\n1,ann,x\n2,Lee, Bo,\n3,cy,\n")
     assert "line 3: the row has 4 fields" in refusal(file, tmp_path / "out.jsonl")
@@ -214,6 +251,13 @@ def test_a_late_quote_that_hides_rows_is_refused_whatever_is_read_or_rejected(li
     message = refusal(file, lite, "--columns", "id", "--rejects", tmp_path / "rejects.jsonl")
     assert "line 300002" in message
     assert "--ignore-quotes" in message
+
+
+def test_a_total_under_many_rows_is_refused_or_leaves_the_types_alone(lite, tmp_path):
+    file = save(tmp_path / "t.csv", "id,n\n" + "123456789012,1\n" * 100_000 + "Total,100000\n")
+    assert "--totals skip" in refusal(file, lite)
+    copy(file, lite, "--totals", "skip")
+    assert lite.rows("SELECT DISTINCT typeof(id), sum(n) FROM t") == [["integer", "100000"]]
 
 
 def test_a_late_value_under_a_blank_name_gets_its_column(lite, tmp_path):
@@ -364,8 +408,8 @@ def random_file(chance):
         title = chance.choice(TITLES)
         above = [(spell(title) if padding else title) + padding] + [padding] * (width == 1 or sometimes())
 
-    # A first line of words is a header by custom, and a first line with a delimiter has several fields.
-    given = ["--header", "no"] * (not has_header and all(value in words for value in rows[0]))
+    # A first line with a delimiter has several fields.
+    given = []
     if width == 1 and not has_header and re.search("[,;|]", "".join(lines)):
         given += ["--delimiter", "none"]
     skip = f"--skip-lines {len(above)}"

@@ -1,7 +1,9 @@
 """DBHose's dumps: those that it wrote, those built here by its layout, and ours read by its dumpers."""
 
+import gzip
 import json
 import random
+import re
 import shutil
 import struct
 import subprocess
@@ -239,6 +241,22 @@ def test_a_damaged_dump_is_refused(lite, tmp_path, name):
             assert records(file) == rows
             lite.sql("DROP TABLE t")
     assert lite.tables() == ["other"]
+
+
+def test_native_that_ends_between_two_blocks_is_neither_loaded_nor_appended_to(lite, tmp_path):
+    rows, file = save(tmp_path / "rows.csv", "id\n" + "1234567\n" * 100_000), tmp_path / "t.native"
+    copy(rows, file)
+    whole = file.read_bytes()
+    columns = [found.start() for found in re.finditer(b"\2id", whole)]
+    ends = [whole.rindex(b"\x81\0", 0, column) for column in columns[1:-1]] + [columns[-1] - 2]
+    assert len(ends) > 2
+    for end in ends:
+        for cut in whole[:end], gzip.compress(whole[:end], 1):
+            assert "says that another follows" in refusal(save(file, cut), lite)
+    assert "cut short" in refusal(rows, save(file, whole[: ends[0]]), "--mode", "append")
+    copy(rows, save(file, whole), "--mode", "append")
+    copy(file, lite)
+    assert lite.sql("SELECT count(*) FROM t") == "200000"
 
 
 @pytest.mark.parametrize(

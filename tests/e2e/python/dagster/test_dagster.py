@@ -275,6 +275,12 @@ def test_prefix_is_a_database_in_clickhouse_and_a_part_of_the_name_in_sqlite(ch,
     assert ids(ch, f"{ch.name}_new.t") == ids(lite, f"{ch.name}_new__t") == [1]
 
 
+def test_a_csv_file_is_read_back_whatever_its_lines_look_like(tmp_path):
+    files = HeadraceIOManager(url=f"{tmp_path}/*.csv")
+    store(files, pa.table({"kind": ["kind", "total"], "id": ["id", "5"]}))
+    assert sorted(loaded_ids(files, giving(None))) == ["5", "id"]
+
+
 @pytest.mark.parametrize("ending", ["csv", "parquet", "pgpack"])
 def test_each_partition_has_a_file(tmp_path, ending):
     files = HeadraceIOManager(url=f"{tmp_path}/out/*.{ending}")
