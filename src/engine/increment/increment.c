@@ -330,14 +330,18 @@ static hr_status fill_new_columns(increment *self, hr_error *err)
     return HR_OK;
 }
 
-/* A target that keeps the last row written would let a reread row with a NULL cursor replace a newer version. So then
- * all rows are read again, and the newest of each key wins within the load. */
+/* A reread row with a NULL cursor would replace a newer version in a target that keeps the last row written, and would
+ * bring back a key that a newer version has deleted. So then all rows are read again, and the newest of each key wins
+ * within the load. */
 static hr_status reread_newer_versions(increment *self, hr_error *err)
 {
     hr_reading *reading = &self->transfer->reading;
     const hr_writing *writing = &self->transfer->writing;
-    if (!writing->target.unversioned_key.count || !self->rereading.takes_boundary || self->rereads_all ||
-        !self->old.loaded || !hr_may_have_versions(reading->table, &writing->target.unversioned_key))
+    const hr_texts *unversioned_key = &writing->target.unversioned_key;
+    bool may_replace = unversioned_key->count && hr_may_have_versions(reading->table, unversioned_key);
+    bool may_bring_back =
+        writing->spec.mode == HR_MODE_UPSERT && writing->spec.may_repeat_keys && writing->spec.deleted;
+    if (!(may_replace || may_bring_back) || !self->rereading.takes_boundary || self->rereads_all || !self->old.loaded)
         return HR_OK;
     HR_TRY(hr_cursor_has_rows(&self->cursor, hr_cursor_is_missing(&self->cursor), &self->rereads_all, err));
     if (self->rereads_all)

@@ -77,6 +77,16 @@ def test_a_delete_does_not_hide_a_late_row_from_a_target_that_is_purged(route, k
     assert route.ids() == list(range(51, 202))
 
 
+@pytest.mark.parametrize("route", ["ch-lite", "lite-pg"], indirect=True)
+def test_an_old_version_with_no_cursor_does_not_bring_back_a_deleted_key(route):
+    create(route.source, "t", COLUMNS, "1, NULL, 'old'", "1, 10, 'gone'", *numbered(2, 5))
+    options = (*KEYED, "--deleted-when", "v=gone")
+    sync(route, *options)
+    add(route.source, "6, 50, 'tie'")
+    sync(route, *options)
+    assert route.ids() == [2, 3, 4, 5, 6]
+
+
 @every_database
 @pytest.mark.parametrize("purge", ["1 = 1", "id < 3"])
 def test_an_append_keeps_the_rows_that_the_source_has_purged(route, purge):
