@@ -8,7 +8,12 @@ from campaign.databases.base import SessionDatabase
 from testbed import Postgres, ServerError
 from testbed.postgres import psql_command
 
-SETTINGS = {"fsync": "off", "wal_level": "logical", "deadlock_timeout": "100ms"}
+SETTINGS = {
+    "fsync": "off",
+    "wal_level": "logical",
+    "deadlock_timeout": "100ms",
+    "authentication_timeout": "10s",  # a crash waits so long for a connection whose first request a relay holds back
+}
 
 
 class PostgresDatabase(SessionDatabase):
