@@ -27,6 +27,7 @@ class FileStore(Store):
 
     database: Folder
     modes = ("create", "append", "replace", "sync")
+    lacks = ONLY_IN_POSTGRES | NUL
     barred_from_names = "\\?["  # a path with these is a pattern
     ending: str
 
@@ -42,11 +43,24 @@ class FileStore(Store):
     def parse(self, table: Table, file: Any) -> Any:
         raise NotImplementedError
 
+    def load(self, table: Table, path: str) -> Any:
+        """pyarrow asks for an object's size and then for that many bytes. In between, it may be replaced or removed."""
+        files = self.database.files
+        while True:
+            try:
+                with files.open_input_stream(path) as file:
+                    content = file.read()
+            except OSError:
+                if not files.get_file_info(path).is_file:
+                    raise FileNotFoundError(path) from None
+                raise
+            if len(content) == files.get_file_info(path).size:
+                return self.parse(table, pa.BufferReader(content))
+
     def arrow(self, table: Table) -> Any:
         """None if it is missing."""
         try:
-            with self.database.files.open_input_stream(self.path(table)) as file:
-                return self.parse(table, pa.BufferReader(file.read()))
+            return self.load(table, self.path(table))
         except FileNotFoundError:
             return None
 
@@ -126,7 +140,6 @@ class CsvStore(FileStore):
 
 
 class ParquetStore(FileStore):
-    lacks = ONLY_IN_POSTGRES | NUL
     ending = ".parquet"
 
     def write(self, table: Table, rows: Any) -> None:
@@ -164,8 +177,7 @@ class ParquetFolderStore(ParquetStore):
         return [path for path in paths if not any(name.startswith((".", "_")) for name in path.split("/"))]
 
     def part(self, table: Table, path: str) -> Any:
-        with self.database.files.open_input_stream(self.path(table) + path) as file:
-            rows = self.parse(table, pa.BufferReader(file.read()))
+        rows = self.load(table, self.path(table) + path)
         for folder in path.split("/")[:-1]:
             name, _, value = folder.partition("=")
             rows = rows.append_column(unquote(name), pa.repeat(value, len(rows)))
