@@ -1,10 +1,11 @@
 """Plain loads by copy and mirror, between any two connectors and in every mode."""
 
-from campaign.load import memory
+import itertools
+
+from campaign.load import memory, series
 from campaign.load.attempts import Attempts
 from campaign.load.history import History
 from campaign.load.model import MODES
-from campaign.load.series import Series
 from campaign.load.stores import STORES, open_store
 from campaign.scenario import Kind, Scenario
 
@@ -14,26 +15,27 @@ CONNECTORS = tuple(name for name in STORES for _ in range(WEIGHTS.get(name, 3)))
 CHOICES = {
     "source": CONNECTORS,
     "target": CONNECTORS,
-    "command": (*["copy"] * 5, "mirror"),
+    "command": (*["copy"] * 4, "mirror"),
     "mode": MODES,
     "size": (*["small"] * 59, "large"),
 }
 
 
+def can_play(scenario: Scenario, source: str, target: str, command: str) -> bool:
+    if command == "mirror":
+        is_plain = "mode" not in scenario.filters and scenario.chosen["size"] == "small"
+        return is_plain and STORES[source].has_sql and STORES[target].has_sql
+    has_two_buckets = source.startswith("s3-") and target.startswith("s3-")  # the variables lead to only one server
+    return not has_two_buckets and bool(scenario.allowed("mode", STORES[target].modes))
+
+
 def choose(scenario: Scenario) -> None:
-    """Later choices narrow to what the earlier ones allow, but never beyond what a filter asks for."""
-
-    def among(name: str, values: list[str]) -> str:
-        return scenario.choose(name, values if scenario.allowed(name, values) else CHOICES[name])
-
-    is_mirror = among("command", list(CHOICES["command"])) == "mirror"
-    fitting = [name for name in CONNECTORS if STORES[name].has_sql or not is_mirror]
-    target = among("target", [name for name in fitting if scenario.allowed("mode", STORES[name].modes)])
-    # One set of variables leads to one bucket's server.
-    source = among("source", [name for name in fitting if not (name.startswith("s3-") and target.startswith("s3-"))])
-    if not (STORES[source].has_sql and STORES[target].has_sql):
-        scenario.chosen["command"] = "copy"
-    scenario.choose("size", CHOICES["size"])
+    scenario.choose("size", CHOICES["size"] if scenario.allowed("command", ["copy"]) else ["small"])
+    names = ("source", "target", "command")
+    routes = itertools.product(*(scenario.allowed(name, CHOICES[name]) for name in names))
+    if not (playable := [route for route in routes if can_play(scenario, *route)]):
+        raise SystemExit("No load passes all of these filters.")
+    scenario.chosen.update(zip(names, scenario.random("route").choice(playable), strict=True))
 
 
 def play(scenario: Scenario) -> None:
@@ -44,7 +46,7 @@ def play(scenario: Scenario) -> None:
             return
         history = History(scenario, source, target)
         with Attempts(scenario, source, target, history.tables) as attempts:
-            Series(history, attempts).play()
+            series.play(history, attempts)
 
 
 KIND = Kind(play, CHOICES)

@@ -43,7 +43,7 @@ class Attempts(Runs):
         self.requests: list[tuple[str, bytes]] = []  # of this run, each with its side
         self.usual_requests = [(side, b"") for side in self.sides for _ in range(10)]  # of the last whole run
         self.usual_seconds = 0.05
-        self.at_request: Callable[[bool], None] | None = None  # is told whether the fault will strike at this one
+        self.at_request: Callable[[str, bool], None] | None = None  # is told the side, and if the fault strikes there
 
     def arguments(self, words: Sequence[str]) -> list[str]:
         source = self.source.as_source(self.urls["source"], self.tables)
@@ -57,11 +57,13 @@ class Attempts(Runs):
         if not is_reply:
             self.requests.append((side, piece))
             self.secrets.watch_request(side, piece)
-            if len(self.requests) == 1 and (process := self.process):
+            # Once the run itself connects. The pg_dump of a killed mirror may still be talking to the source.
+            is_own = side == "target" or not self.target.database.server
+            if is_own and traffic.sent == piece and (process := self.process):
                 self.secrets.watch_process(process.pid)
             if at_request := self.at_request:
                 trap = self.trap
-                at_request(trap is not None and (trap.side, trap.skip) == (side, 0) and trap.word in piece)
+                at_request(side, trap is not None and (trap.side, trap.skip) == (side, 0) and trap.word in piece)
         return super().watch(side, is_reply, traffic, piece)
 
     def aim(self, chance: random.Random) -> Trap:

@@ -9,16 +9,20 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 
-from campaign.faults import HANG_SECONDS
+from campaign.faults import HANG_SECONDS, Trap
+from campaign.load.attempts import Attempts
 from campaign.load.history import History
+from campaign.load.identity import Identity
 from campaign.load.model import Load
-from campaign.load.schema import LOADED_PARTS, PARTS, STAMP, Rows, Table, row_of
+from campaign.load.schema import LOADED_PARTS, PARTS, STAMP, Rows, row_of
 from campaign.load.sightings import Sighting
 from campaign.load.stores import SqlStore, Step
 from campaign.load.stores.base import Reader
 from campaign.promises import Promise, Violation
 from testbed import ServerError
 
+VISITS_A_RUN = 2
+BUSY_MOMENTS = 12  # then a busy source rests, so that ClickHouse finds a quiet moment
 HOLD_SECONDS = 0.1  # then the run goes on, since it may have the lock that they wait for
 OLD_READER_SECONDS = 1.5  # a publish may wait for it
 RIVALRY = re.compile("deadlock|lock wait timeout|database is locked|conflict|concurrent|changed", re.IGNORECASE)
@@ -27,19 +31,20 @@ RIVALRY = re.compile("deadlock|lock wait timeout|database is locked|conflict|con
 class Bystanders:
     """Of one run."""
 
-    def __init__(self, history: History, load: Load, chance: random.Random, has_crash: bool) -> None:
-        self.history, self.load, self.chance, self.has_crash = history, load, chance, has_crash
+    def __init__(
+        self, history: History, load: Load, identity: Identity, chance: random.Random, trap: Trap | None
+    ) -> None:
+        self.history, self.load, self.identity, self.chance = history, load, identity, chance
         self.source, self.target, self.note = history.source, history.target, history.scenario.note
+        self.has_crash = trap is not None and trap.fault.startswith("crash")
+        self.has_changed_schema = False
         self.sightings: list[Sighting] = []
         self.last_before_fault: Sighting | None = None
-        self.exposed: set[str] = set()
-        self.indexes: list[tuple[Table, str]] = []
-        self.has_changed_schema = False
-        self.is_over = threading.Event()
-        self.threads = futures.ThreadPoolExecutor(2)
+        self.threads = futures.ThreadPoolExecutor(2)  # for a visit and the old reader
         self.visits: list[futures.Future[None]] = []
         self.old_reader: futures.Future[None] | None = None
         self.lock = threading.Lock()
+        self.is_over = threading.Event()
 
     # Readers.
 
@@ -69,7 +74,8 @@ class Bystanders:
             self.last_before_fault = self.sight(self.target.read)
 
     def pry(self) -> None:
-        self.exposed |= self.target.exposed()
+        if self.identity.facts and (exposed := self.target.exposed()):
+            raise Violation(Promise.OTHERS_ROWS, f"an outsider can read {sorted(exposed)}")
 
     def read_late(self, has_begun: threading.Event) -> None:
         with self.reading(), self.target.snapshot(self.history.tables) or contextlib.nullcontext() as read:
@@ -124,14 +130,15 @@ class Bystanders:
         self.has_changed_schema = True
         table, name = self.chance.choice(self.history.tables), f"late_{self.chance.randrange(10**9)}"
         self.target.add_index(table, name)
-        self.indexes.append((table, name))
+        self.identity.late_indexes.append((table, name))
         self.note(f"the target's {table.name} has gained the index {name}")
 
     # When they act.
 
-    def actions(self, is_adorned: bool) -> Sequence[Callable[[], None]]:
+    def actions(self) -> Sequence[Callable[[], None]]:
         """Nobody writes if a server is to crash, since that would leave open what was written."""
         load, source, target = self.load, self.source, self.target
+        is_adorned = bool(self.identity.facts)
         exists = all(rows is not None for rows in load.old.values())
         may_write = not self.has_crash and not load.unfit
         may_write_target = may_write and exists and target.takes_writers and load.mode not in ("create", "mirror")
@@ -174,6 +181,35 @@ class Bystanders:
             raise Violation(Promise.ALL_OR_NOTHING, "another session still waits, long after the run") from None
         finally:
             self.threads.shutdown(wait=False)
+
+    @contextlib.contextmanager
+    def around(self, attempts: Attempts) -> Iterator[None]:
+        """The run in the block. The last sighting is from after it."""
+        actions = self.actions()
+        rate = VISITS_A_RUN / max(len(attempts.usual_requests), 10)
+        is_source_busy = self.write_to_source in actions and self.chance.random() < 0.25
+        last_moment = len(self.load.moments) + BUSY_MOMENTS
+
+        def at_request(side: str, is_fatal: bool) -> None:
+            if is_fatal and not self.load.is_repeatable:
+                self.visit(self.read_before_fault)
+            elif is_source_busy and side == "source":
+                if len(self.load.moments) < last_moment and self.chance.random() < 0.3:
+                    self.visit(self.write_to_source)
+            elif self.chance.random() < rate:
+                self.visit(self.chance.choice(actions))
+
+        if self.take_snapshot in actions and self.chance.random() < 0.05:
+            self.visit(self.take_snapshot)
+        attempts.at_request = at_request
+        try:
+            yield
+        finally:
+            attempts.at_request = None
+            self.leave()
+        self.has_crash = False
+        self.pry()
+        self.read()
 
 
 def restamped(rows: Rows, stamp: int) -> Rows:

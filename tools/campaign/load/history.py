@@ -62,6 +62,9 @@ class History:
                 self.target.create(table.in_target(), Design(has_key, self.is_partitioned))
             self.scenario.note(f"{table}")
 
+    def read_target(self) -> Content:
+        return {table: self.target.read(table) for table in self.tables}
+
     # Rows.
 
     def source_values(self, column: Column, fit: bool) -> list[str]:

@@ -80,5 +80,10 @@ class Load:
         """All that the table can be between publishes, in their order."""
         return [self.old[table], *self.outcomes(table)]
 
+    def is_published(self, content: Content) -> bool:
+        return all(
+            (self.without_guests(table, rows) or Rows()) in self.outcomes(table) for table, rows in content.items()
+        )
+
     def without_guests(self, table: Table, rows: Rows | None) -> Rows | None:
         return None if rows is None else rows - self.guests.get(table, Rows())

@@ -21,10 +21,12 @@ def examples(rows: Rows) -> str:
     return f"{rows.total()} rows, such as {shown}" if rows else "no rows"
 
 
-def name_breach(load: Load, table: Table, seen: Rows | None, versions: Sequence[Rows | None]) -> Violation:
+def name_breach(
+    load: Load, table: Table, seen: Rows | None, versions: Sequence[Rows | None], where: str = ""
+) -> Violation:
     """For rows that are none of these versions."""
     if seen is None:
-        return Violation(Promise.ALL_OR_NOTHING, f"{table.name} is missing")
+        return Violation(Promise.ALL_OR_NOTHING, f"{where}{table.name} is missing")
     nearest = min((rows or Rows() for rows in versions), key=lambda rows: ((rows - seen) + (seen - rows)).total())
     lacking, extra = nearest - seen, seen - nearest
     promise = Promise.ALL_OR_NOTHING
@@ -34,7 +36,7 @@ def name_breach(load: Load, table: Table, seen: Rows | None, versions: Sequence[
         promise = Promise.OTHERS_ROWS
     elif len(load.moments) > 1 and all(any(row in rows for rows in load.outcomes(table)) for row in seen):
         promise = Promise.ONE_MOMENT
-    return Violation(promise, f"{table.name} lacks {examples(lacking)}, and wrongly has {examples(extra)}")
+    return Violation(promise, f"{where}{table.name} lacks {examples(lacking)}, and wrongly has {examples(extra)}")
 
 
 def in_part(rows: Rows | None, part: str | None) -> Rows:
@@ -68,8 +70,9 @@ def check_sighting(load: Load, target: Store, sighting: Sighting) -> None:
             continue
         matches = [number for number, version in enumerate(versions) if version == seen]
         if not matches and not is_between(seen or Rows(), versions, step):
-            raise name_breach(load, table, seen, versions)
+            raise name_breach(load, table, seen, versions, "to an old snapshot, " * sighting.is_snapshot)
         if step == Step.ALL_TABLES:
             if max(matches) < earliest:
-                raise Violation(Promise.ALL_OR_NOTHING, f"{table.name} is older than a table that was read before it")
+                promise = Promise.ONE_MOMENT if max(matches) else Promise.ALL_OR_NOTHING
+                raise Violation(promise, f"{table.name} is older than a table that was read before it")
             earliest = min(number for number in matches if number >= earliest)
