@@ -74,7 +74,7 @@ fuzz:
 	@tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 campaign: all
-	@tools/setup dev servers mysql old-clickhouse
+	@tools/setup dev servers graph-server databend mysql minio old-clickhouse
 	$(TOOLS)/python tools/campaign $(CAMPAIGN_ARGS)
 
 bench: python

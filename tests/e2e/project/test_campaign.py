@@ -14,3 +14,11 @@ from campaign.command import main
 )
 def test_change_capture_keeps_its_promises_through_faults(options):
     assert main(options.split()) == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--seed 1 --source sqlite --target postgres", "--seed 2 --source parquet --target delta"],
+)
+def test_loads_keep_their_promises_through_faults(options):
+    assert main(["--kind", "load", "--command", "copy", "--size", "small", *options.split()]) == 0
