@@ -41,7 +41,7 @@ class Clock:
 
 def normalize(rows: Rows) -> Rows:
     """Clients differ in a time's fraction and zone. A column with no values yet may reach the target only with its first."""
-    lines = (re.sub(r"\.0+\b|\+00:00", "", "\t".join(row)) for row in rows)
+    lines = (re.sub(r"\.0+\b|\+00(:00)?", "", "\t".join(row)) for row in rows)
     return [tuple(re.sub(rf"(\t{re.escape(NULL)})+$", "", line).split("\t")) for line in lines]
 
 
