@@ -42,6 +42,8 @@ typedef struct hr_ddl {
     /* A query for all that hangs on a table, which may be missing, and would go with it or keep it from being dropped:
      * its kind, its name, and a statement that gives it to a new table of that name, or NULL. */
     const char *(*find_attached)(hr_arena *arena, const hr_table *table);
+    /* Optional. The name by which that query lists an index or a foreign key that was given this one. */
+    const char *(*listed_name)(hr_arena *arena, const hr_table *table, const char *name, bool is_index);
     /* Required. A query for each column's name, default and comment. A row with no name has the table's comment. */
     const char *(*find_columns)(hr_arena *arena, const hr_table *table);
     /* Optional, where no query gives a default as SQL. The catalog may also garble all of it that is not ASCII. */

@@ -133,6 +133,23 @@ static const char *without_cast(hr_arena *arena, const char *sql, const hr_type 
     return hr_arena_copy(arena, sql, (size_t)(end - sql));
 }
 
+/* Babelfish shows -1.5 as CAST('-1.5' AS numeric), and N'abc' as CAST(('abc') AS nvarchar(3)), counting bytes. */
+static const char *without_literal_cast(hr_arena *arena, const char *sql)
+{
+    static const char national[] = ") AS nvarchar(";
+    if (!hr_text_starts(sql, "CAST('") && !hr_text_starts(sql, "CAST(('"))
+        return sql;
+    const char *start = strchr(sql, '\''), *end = strrchr(sql, '\'') + 1;
+    size_t size = 0;
+    for (const char *at = start + 1; at < end - 1; at += *at == '\'' ? 2 : 1)
+        size++;
+    char *rest = NULL;
+    bool keeps = hr_text_equal(end, " AS int)") || hr_text_equal(end, " AS numeric)") ||
+                 (hr_text_starts(end, national) && size <= strtoul(end + strlen(national), &rest, 10) &&
+                  hr_text_equal(rest, "))"));
+    return keeps ? hr_arena_copy(arena, start, (size_t)(end - start)) : sql;
+}
+
 /* In our own spelling; NULL if the type has no such value. */
 static const char *normalise(hr_arena *arena, const hr_type *type, const char *text)
 {
@@ -153,7 +170,7 @@ const char *hr_sql_translate_default(hr_arena *arena, const hr_dialect *from, co
         "CURRENT_TIMESTAMP", "LOCALTIMESTAMP",    "now", "now64", "clock_timestamp", "getdate",
         "sysdatetime",       "sysdatetimeoffset", NULL};
     static const char *const today[] = {"CURRENT_DATE", "today", "curdate", NULL};
-    sql = without_cast(arena, sql + strspn(sql, "( "), type);
+    sql = without_cast(arena, without_literal_cast(arena, sql + strspn(sql, "( ")), type);
     if (type->kind == HR_TIMESTAMP && is_call_of(sql, now))
         return has_all_digits(sql, from_type) && casts_keep(arena, sql, NULL, from_type) ? ddl->now : NULL;
     if (type->kind == HR_DATE && (is_call_of(sql, now) || is_call_of(sql, today)))

@@ -188,6 +188,13 @@ def tls_relay(ch, tmp_path):
         yield relay
 
 
+def pytest_itemcollected(item):
+    """Marks the tests that use a real SQL Server: by a fixture, or by a parameter that names one."""
+    parameters = item.name.partition("[")[2]
+    if "mssql" in item.fixturenames or "mssql" in parameters or "sqlserver" in parameters:
+        item.add_marker("real_sqlserver")
+
+
 def pytest_collection_modifyitems(items):
     if os.environ.get("HEADRACE_TEST_GREENPLUM"):
         for item in items:

@@ -59,11 +59,23 @@ hr_status hr_ms_design_column(void *handle, const hr_column_spec *spec, hr_field
     return HR_OK;
 }
 
-/* ALTER COLUMN states the collation and NULL anew. Babelfish does not accept an explicit NULL, which is the default. */
+/* There ALTER COLUMN takes only a type. The column keeps its NOT NULL, and gets the database's collation. */
+static const char *find_babelfish_obstacle(const hr_ms_database *database, const hr_column_change *change)
+{
+    const char *collation = hr_ms_column_of(&change->new)->collation;
+    if (change->new.type->nullable != change->old.type->nullable)
+        return "Babelfish cannot make a column allow NULL";
+    if (collation && !hr_same_word(collation, database->collation))
+        return "Babelfish cannot alter a column and keep its collation";
+    return NULL;
+}
+
+/* ALTER COLUMN states the collation and NOT NULL anew. */
 hr_status hr_ms_alter_column(void *handle, const hr_writing *writing, hr_column_change *change, hr_error *err)
 {
     (void)err;
-    hr_arena *arena = hr_ms_of(handle)->arena;
+    const hr_ms_sink *self = handle;
+    hr_arena *arena = self->ms.arena;
     const hr_ms_column *old = hr_ms_column_of(&change->old);
     hr_ms_column column = *hr_ms_column_of(&change->new);
     if (column.base->kind == HR_MS_TEXT || column.base->kind == HR_MS_UNICODE)
@@ -71,12 +83,16 @@ hr_status hr_ms_alter_column(void *handle, const hr_writing *writing, hr_column_
     column.identity = old->identity;
     column.default_value = old->default_value;
     change->new = hr_ms_make_field(arena, change->old.name, &column, change->new.type->nullable);
+    const char *clauses = "";
+    if (self->database.is_babelfish)
+        change->obstacle = find_babelfish_obstacle(&self->database, change);
+    else
+        clauses = hr_format(arena, "%s%s%s", column.collation ? " COLLATE " : "",
+                            column.collation ? column.collation : "", change->new.type->nullable ? "" : " NOT NULL");
     if (hr_texts_contain(&writing->target.table.key, change->old.name))
         change->obstacle = "SQL Server alters no column of a primary key";
-    hr_texts_add(arena, &change->actions, "ALTER COLUMN %s %s%s%s%s",
-                 hr_sql_name(arena, &hr_ms_dialect, change->old.name), change->new.declared,
-                 column.collation ? " COLLATE " : "", column.collation ? column.collation : "",
-                 change->new.type->nullable ? "" : " NOT NULL");
+    hr_texts_add(arena, &change->actions, "ALTER COLUMN %s %s%s", hr_sql_name(arena, &hr_ms_dialect, change->old.name),
+                 change->new.declared, clauses);
     return HR_OK;
 }
 

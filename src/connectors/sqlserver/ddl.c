@@ -1,9 +1,13 @@
 #include "connectors/sqlserver/ddl.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <openssl/evp.h>
 
 #include "connectors/sqlserver/dialect.h"
+#include "connectors/sqlserver/sink.h"
 #include "connectors/sqlserver/types.h"
+#include "core/base/utf8.h"
 
 static const char *literal(hr_arena *arena, const char *text)
 {
@@ -29,15 +33,26 @@ static bool can_refer(const hr_field *child, const hr_field *parent)
     return hr_text_equal(child->declared, parent->declared);
 }
 
+static const char *reseed(hr_arena *arena, const char *name, const hr_column_design *column)
+{
+    return hr_format(arena, "IF ident_current(%s) < %s - 1 DBCC CHECKIDENT (%s, RESEED, %" PRId64 ") WITH NO_INFOMSGS",
+                     name, column->next_number, name, hr_cell_integer(column->next_number) - 1);
+}
+
 /* A new identity starts at its number. Any moves past the loaded values by itself. */
 static void count(hr_arena *arena, const hr_table *table, const hr_column_design *column, bool is_new,
                   hr_texts *statements)
 {
-    const char *name = literal(arena, table->relation);
     if (!is_new)
-        hr_texts_add(arena, statements,
-                     "IF ident_current(%s) < %s - 1 DBCC CHECKIDENT (%s, RESEED, %" PRId64 ") WITH NO_INFOMSGS", name,
-                     column->next_number, name, hr_cell_integer(column->next_number) - 1);
+        *HR_PUSH(arena, statements) = reseed(arena, literal(arena, table->relation), column);
+}
+
+/* Its DBCC takes the N of a literal for a part of the name. */
+static void count_on_babelfish(hr_arena *arena, const hr_table *table, const hr_column_design *column, bool is_new,
+                               hr_texts *statements)
+{
+    if (!is_new)
+        *HR_PUSH(arena, statements) = reseed(arena, hr_sql_quote(arena, "", '\'', false, table->relation), column);
 }
 
 static const char *find_attached(hr_arena *arena, const hr_table *table)
@@ -69,13 +84,49 @@ static const char *find_columns(hr_arena *arena, const hr_table *table)
     return hr_format(arena, query, literal(arena, table->relation));
 }
 
+/* Empty where OpenSSL has no MD5, so that the name matches nothing. */
+static const char *md5_of(hr_arena *arena, const char *text)
+{
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    HR_AUTO(hr_buffer) hex = {0};
+    if (!EVP_Digest(text, strlen(text), digest, &size, EVP_md5(), NULL))
+        return "";
+    for (unsigned i = 0; i < size; i++)
+        hr_buffer_printf(&hex, "%02x", digest[i]);
+    return hr_text_from(arena, &hex);
+}
+
+/* Babelfish stores a name in lower case. One that is too long for PostgreSQL is cut, and ends in its hash. */
+static const char *stored_name(hr_arena *arena, const char *name)
+{
+    enum { LONGEST = 63, KEPT = 31 };
+    size_t size = strlen(name);
+    char *lower = hr_arena_copy(arena, name, size);
+    for (char *at = lower; *at; at++)
+        if (isascii(*at))
+            *at = (char)tolower((unsigned char)*at);
+    if (size <= LONGEST)
+        return lower;
+    return hr_format(arena, "%.*s%s", (int)hr_utf8_prefix(lower, size, KEPT), lower, md5_of(arena, lower));
+}
+
+/* It also lengthens an index's name, which PostgreSQL needs to be unique in the schema. */
+static const char *name_on_babelfish(hr_arena *arena, const hr_table *table, const char *name, bool is_index)
+{
+    name = stored_name(arena, name);
+    if (!is_index)
+        return name;
+    return stored_name(arena, hr_format(arena, "%s%s%s", name, stored_name(arena, table->name), md5_of(arena, name)));
+}
+
 const hr_ddl *hr_ms_ddl(void *sink)
 {
-    (void)sink;
+    hr_ms_sink *self = sink;
     static const hr_ddl ddl = {
         .is_transactional = true,
         .now = "sysdatetimeoffset()",
-        .today = "CONVERT([date],sysdatetime())", /* as the catalog shows it */
+        .today = "sysdatetime()", /* a catalog would show a cast to date in a spelling of its own */
         .booleans_are_numbers = true,
         .comment = comment,
         .longest_name = 128,
@@ -91,5 +142,10 @@ const hr_ddl *hr_ms_ddl(void *sink)
         .find_attached = find_attached,
         .find_columns = find_columns,
     };
-    return &ddl;
+    if (!self->database.is_babelfish)
+        return &ddl;
+    hr_ddl *babelfish = hr_arena_copy(self->ms.arena, &ddl, sizeof ddl);
+    babelfish->count = count_on_babelfish;
+    babelfish->listed_name = name_on_babelfish;
+    return babelfish;
 }

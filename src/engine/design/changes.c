@@ -79,6 +79,17 @@ static bool has_only_gained_columns(const hr_carrier *self, const hr_mirrored *t
     return before < fields->count && hr_text_equal(hash_definition(self, table, before), table->old->definition);
 }
 
+static bool is_among(const hr_carrier *self, const hr_table *target, const hr_texts *made, bool are_indexes,
+                     const char *listed)
+{
+    const hr_ddl *ddl = self->ddl;
+    HR_EACH (name, made)
+        if (hr_text_equal(listed,
+                          ddl->listed_name ? ddl->listed_name(&self->run->arena, target, *name, are_indexes) : *name))
+            return true;
+    return false;
+}
+
 /* Adds what the mirror did not make to `others`, or to `restored` if a statement can give it to a new table. */
 static hr_status find_attached(const hr_carrier *self, const hr_table *target, const hr_design_record *old,
                                hr_texts *others, hr_texts *restored, hr_error *err)
@@ -91,8 +102,8 @@ static hr_status find_attached(const hr_carrier *self, const hr_table *target, c
     HR_EACH_ROW (row, &rows) {
         if (row[STATEMENT])
             *HR_PUSH(arena, restored) = row[STATEMENT];
-        else if (!old ||
-                 !(hr_texts_contain(&old->indexes, row[NAME]) || hr_texts_contain(&old->foreign_keys, row[NAME])))
+        else if (!old || !(is_among(self, target, &old->indexes, true, row[NAME]) ||
+                           is_among(self, target, &old->foreign_keys, false, row[NAME])))
             hr_texts_add(arena, others, "the %s %s", row[KIND], row[NAME]);
     }
     return HR_OK;

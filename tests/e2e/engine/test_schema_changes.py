@@ -41,11 +41,24 @@ def test_a_table_of_ours_is_widened(request, pg, fixture, options):
     pg.sql(NARROW.replace("(5,2)", "(5,2)" if fixture in ("pg2", "ch") else "(7,3)"))
     copy(pg, target, *T)
     pg.sql(GROW if fixture in ("pg2", "ch") else GROW.replace("(45,20)", "(14,3)"))
+    if fixture == "mssql" and target.is_babelfish:
+        assert "Babelfish cannot make a column allow NULL" in refusal(pg, target, *REPLACE)
+        return
     (table,) = copy(pg, target, *T, *options.split())["tables"]
     assert {"name", "price"} <= {column["column"] for column in table["widened"]} or fixture == "bend"
     assert target.rows(SELECT) == GROWN
     assert target.sql("SELECT id FROM t WHERE price * 8 = 9876537") == "2"
     assert copy(pg, target, *REPLACE)["tables"][0]["widened"] == []
+
+
+def test_a_column_of_sql_server_keeps_its_not_null(pg, mssql):
+    pg.sql(NARROW)
+    copy(pg, mssql, *T)
+    pg.sql("""ALTER TABLE t ALTER n TYPE bigint, ALTER name TYPE varchar(30);
+              INSERT INTO t VALUES (2, 5000000000, 'a much longer name', 1)""")
+    copy(pg, mssql, *REPLACE)
+    assert mssql.rows(SELECT) == GROWN[:2]
+    assert mssql.values("SELECT name FROM sys.columns WHERE object_id = object_id('t') AND is_nullable = 1") == []
 
 
 @pytest.mark.parametrize("fixture", ["pg2", "ch", "lite"])

@@ -43,6 +43,15 @@ def test_queries(mssql):
     assert mssql.values("SELECT count(*) FROM t") == [(2,)]
 
 
+def test_a_view_and_a_query_over_it(mssql):
+    mssql.sql(
+        "CREATE TABLE t (id int, note nvarchar(9)); INSERT INTO t VALUES (1, 'a'), (2, 'b')",
+        "CREATE VIEW v AS SELECT id, upper(note) AS loud FROM t WHERE id = 2",
+    )
+    assert as_csv(mssql, "--table", "v") == ["id,loud", "2,B"]
+    assert as_csv(mssql, "--query", "SELECT note, loud FROM t JOIN v ON v.id = t.id") == ["note,loud", "b,B"]
+
+
 def test_an_error_after_many_rows_publishes_nothing(pg, mssql):
     digits = "(VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9))"
     tables = ", ".join(f"{digits} AS {name} (n)" for name in "abcd")
@@ -100,4 +109,5 @@ def test_a_change_within_the_lookback_is_seen_and_the_state_is_in_the_target(mss
     assert mssql.values("SELECT note FROM Mirror ORDER BY id") == [("a",), ("b",), ("C",)]
     assert "2024-01-03" in headrace("state", "show", mssql).stdout
     headrace("state", "reset", mssql, "--into", "Mirror")
-    assert mssql.values("SELECT * FROM _headrace_state") == []
+    # The record of the columns is no bookmark: it stays with the table.
+    assert mssql.values("SELECT DISTINCT kind FROM _headrace_state") == [("columns",)]
