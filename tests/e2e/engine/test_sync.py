@@ -153,6 +153,19 @@ def test_keys_that_the_target_takes_for_one(request, lite, fixture, key):
     assert rows(target) == "a:1"
 
 
+def test_only_the_rows_that_stay_must_meet_clickhouses_constraints(lite, ch):
+    constraints = "CONSTRAINT given CHECK v > 0, CONSTRAINT `it's \\`late\\`` CHECK w > id"
+    ch.sql(f"CREATE TABLE t (id Int64, v Nullable(Int64), w Int64, {constraints}) ENGINE = MergeTree ORDER BY id")
+    ch.sql("INSERT INTO t VALUES (1, 1, 2), (7, 1, 8)")
+    lite.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER, w INTEGER); INSERT INTO t VALUES (1, 0, 2)")
+    assert "given" in refusal(lite, ch, *SYNC)
+    assert rows(ch) == "1:1:2 7:1:8"
+    lite.sql("UPDATE t SET v = 5")
+    assert counts(copy(lite, ch, *SYNC)) == (0, 1, 1, 0)
+    assert rows(ch) == "1:5:2"
+    assert ch.sql("SHOW CREATE TABLE t").count("CONSTRAINT") == 2
+
+
 def test_long_text_that_the_target_takes_for_one_key(lite, maria2):
     maria2.sql("CREATE TABLE t (k longtext COLLATE utf8mb4_general_ci, v int); INSERT INTO t VALUES ('a', 1), ('A', 2)")
     lite.sql("CREATE TABLE t (k TEXT NOT NULL PRIMARY KEY, v INTEGER); INSERT INTO t VALUES ('a', 3), ('A', 4)")

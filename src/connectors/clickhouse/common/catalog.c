@@ -33,12 +33,14 @@ static hr_status list_tables(hr_ch_client *client, const char *condition, const 
                              hr_error *err)
 {
     enum { DATABASE, NAME, ROWS, BYTES, ENGINE, FULL, SORTING_KEY, PARTITION_KEY, VIEWS, HAS_TTL, UUID, DEFINITION };
-    enum { HAS_PROJECTIONS = DEFINITION + 1, LAST_BLOCK };
+    enum { HAS_PROJECTIONS = DEFINITION + 1, CONSTRAINTS, LAST_BLOCK };
     const char *sql = hr_format(
         client->arena,
         "SELECT database, name, total_rows, coalesce(%s, total_bytes), engine, engine_full, sorting_key, "
         "partition_key, arrayStringConcat(dependencies_table, ', '), position(engine_full, ' TTL ') > 0, uuid, "
-        "cityHash64(create_table_query), position(create_table_query, ', PROJECTION ') > 0, %s "
+        "cityHash64(create_table_query), position(create_table_query, ', PROJECTION ') > 0, "
+        "arrayStringConcat(arrayMap(found -> 'DROP CONSTRAINT IF EXISTS ' || found, extractAll(create_table_query, "
+        "', CONSTRAINT ([[:word:]]+|`(?:[^`\\\\\\\\]|\\\\\\\\.)*`) CHECK ')), ', '), %s "
         "FROM system.tables WHERE %s ORDER BY database, name",
         hr_ch_is_at_least(client, 24, 1) ? "total_bytes_uncompressed" : "NULL", last_block ? last_block : "0",
         condition);
@@ -50,6 +52,7 @@ static hr_status list_tables(hr_ch_client *client, const char *condition, const 
             (hr_ch_table){row[ENGINE], row[FULL], row[SORTING_KEY], row[PARTITION_KEY], row[VIEWS], row[DEFINITION]};
         classify_engine(detail, hr_cell_true(row[HAS_TTL]));
         detail->has_projections = hr_cell_true(row[HAS_PROJECTIONS]);
+        detail->drop_constraints = row[CONSTRAINTS];
         detail->last_block = last_block ? row[LAST_BLOCK] : NULL;
         hr_table *table = HR_PUSH(client->arena, tables);
         *table = (hr_table){.kind = row[ENGINE],

@@ -11,6 +11,8 @@ typedef struct hr_ch_table {
     const char *definition; /* a hash of its CREATE statement */
     const char *last_block; /* the highest number in its parts, or 0; NULL where that was not looked up */
 
+    const char *drop_constraints; /* the clauses of an ALTER; "" when it has none */
+
     bool is_merge_tree, is_replicated, is_distributed, is_partitioned;
     bool holds_rows;    /* its rows are its own, and not those of other tables or systems */
     bool collapses;     /* merges leave fewer rows than were inserted */
@@ -30,7 +32,7 @@ typedef struct hr_ch_table {
 /* A query or a missing table has one in which all is empty or false. */
 static inline const hr_ch_table *hr_ch_table_of(const hr_table *table)
 {
-    static const hr_ch_table none = {"", "", "", "", "", ""};
+    static const hr_ch_table none = {"", "", "", "", "", "", .drop_constraints = ""};
     return table->detail ? table->detail : &none;
 }
 

@@ -61,6 +61,10 @@ static void add_stage(hr_ch_script *script, const hr_writing *writing)
         hr_ch_add_table_like(script, target, stage);
         hr_ch_add_widening(script, writing, stage);
         hr_ch_add_columns(script, stage, &more);
+        /* A row that deletes its key need not meet the constraints. The others meet them in the rows table. */
+        const char *drop_constraints = hr_ch_table_of(target)->drop_constraints;
+        if (*drop_constraints && writing->spec.deleted && hr_ch_needs_rows_table(client->arena, writing))
+            HR_CH_ADD(script, "ALTER TABLE %s %s", stage, drop_constraints);
     } else {
         hr_ch_add_create(script, stage, hr_ch_new_table(client, writing, true));
     }
