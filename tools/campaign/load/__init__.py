@@ -1,7 +1,5 @@
 """Plain loads by copy and mirror, between any two connectors and in every mode."""
 
-import itertools
-
 from campaign.load import memory, series
 from campaign.load.attempts import Attempts
 from campaign.load.history import History
@@ -19,23 +17,30 @@ CHOICES = {
     "mode": MODES,
     "size": (*["small"] * 59, "large"),
 }
+MOST_DRAWS = 10_000
 
 
-def can_play(scenario: Scenario, source: str, target: str, command: str) -> bool:
+def can_play(scenario: Scenario, source: str, target: str, command: str, size: str) -> bool:
+    if size == "large" and "databend" in (source, target):
+        return False  # all its rows pass through a front in Python
     if command == "mirror":
-        is_plain = "mode" not in scenario.filters and scenario.chosen["size"] == "small"
+        is_plain = "mode" not in scenario.filters and size == "small"
         return is_plain and STORES[source].has_sql and STORES[target].has_sql
     has_two_buckets = source.startswith("s3-") and target.startswith("s3-")  # the variables lead to only one server
     return not has_two_buckets and bool(scenario.allowed("mode", STORES[target].modes))
 
 
 def choose(scenario: Scenario) -> None:
-    scenario.choose("size", CHOICES["size"] if scenario.allowed("command", ["copy"]) else ["small"])
-    names = ("source", "target", "command")
-    routes = itertools.product(*(scenario.allowed(name, CHOICES[name]) for name in names))
-    if not (playable := [route for route in routes if can_play(scenario, *route)]):
-        raise SystemExit("No load passes all of these filters.")
-    scenario.chosen.update(zip(names, scenario.random("route").choice(playable), strict=True))
+    chance = scenario.random("route")
+    for _ in range(MOST_DRAWS):
+        route = {
+            name: chance.choice(scenario.allowed(name, CHOICES[name]))
+            for name in ("source", "target", "command", "size")
+        }
+        if can_play(scenario, **route):
+            scenario.chosen.update(route)
+            return
+    raise SystemExit("No load passes all of these filters.")
 
 
 def play(scenario: Scenario) -> None:

@@ -74,7 +74,9 @@ class Delivery:
             results.check_refusal_of_value(load, outcome, self.content)
             return True
         # The run cannot tell whether it would repeat one that was killed.
-        return not load.is_repeatable and self.runs > 1 and "--run-id" in outcome.error
+        if load.mode != "append" or self.runs == 1 or "--run-id" not in outcome.error:
+            return False
+        return not load.is_repeatable or (bool(load.guests) and self.history.target.loses_track_of_appends)
 
     def has_filled_target(self, outcome: Outcome) -> bool:
         """Whether a copy with no mode is refused since an earlier run of it has published."""

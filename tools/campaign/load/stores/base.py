@@ -35,6 +35,7 @@ class Store:
     can_widen = True
     has_indexes = False  # and with them, primary keys
     folds_text = False  # in a column that headrace creates, unless it knows that for a key
+    loses_track_of_appends = False  # of one that was killed as it published, if others write too
     shows_new_table_empty = False
 
     def __init__(self, database: Database) -> None:

@@ -30,7 +30,7 @@ class ClickHouseStore(SqlStore):
         "timestamp": "DateTime64(6, 'UTC')",
         "uuid": "UUID",
     }
-    takes_partition_by = True
+    takes_partition_by = loses_track_of_appends = True
     commits_tables_together = False
 
     def step(self, mode: str, is_new: bool) -> Step:
