@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 from logs import capture
-from support import Database
+from support import GREENPLUM, Database
 
 WITH_CONSTRAINTS = ["pg2", "my", "maria", "lite", "mssql"]
 ENGINES = {"ch": " ENGINE = MergeTree ORDER BY id"}
@@ -84,6 +84,8 @@ def test_a_row_that_a_transform_now_drops_is_deleted(pair):
 def test_unique_values_change_hands(pair, has_own_column):
     if pair.kind == "mssql" and pair.target.is_babelfish:
         pytest.skip("unlike SQL Server, Babelfish checks a unique index after each row")
+    if pair.kind == "pg2" and GREENPLUM:
+        pytest.skip("Greenplum has no two unique keys that share no column")
     pair.define(
         "CREATE TABLE t (id int PRIMARY KEY, name varchar(9) NOT NULL UNIQUE)",
         "CREATE TABLE child (id int PRIMARY KEY, t int, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE)",

@@ -223,15 +223,15 @@ def test_a_repeat_does_not_part_shared_statements_from_a_dead_runs_table(lite, l
 @pytest.mark.parametrize("grown", ["a", "b"])
 def test_a_run_id_runs_shared_statements_once_when_the_tables_change_their_order(pg, pg2, grown):
     pg.sql("CREATE TABLE a AS SELECT generate_series(1, 1000) AS id; CREATE TABLE b AS SELECT 1 AS id")
-    pg2.sql("""CREATE TABLE a (id int); CREATE TABLE log (n int);
+    pg2.sql("""CREATE TABLE a (id int); CREATE TABLE runs (n int);
                CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE b (id int REFERENCES parent)""")
     job = (pg, pg2, "--table", "*", *APPEND, "--run-id", "r", "--tables-per-publish", 1)
-    job += ("--pre-sql", "DELETE FROM a; DELETE FROM b", "--post-sql", "INSERT INTO log VALUES (1)")
+    job += ("--pre-sql", "DELETE FROM a; DELETE FROM b", "--post-sql", "INSERT INTO runs VALUES (1)")
     assert "had been published" in refusal(*job, status=1)
     pg2.sql("DROP TABLE parent CASCADE")
     pg.sql(f"INSERT INTO {grown} SELECT generate_series(1, 5000)")
     copy(*job)
-    assert [pg2.sql(f"SELECT count(*) FROM {table}") for table in ("a", "log")] == ["1000", "1"]
+    assert [pg2.sql(f"SELECT count(*) FROM {table}") for table in ("a", "runs")] == ["1000", "1"]
 
 
 def test_an_archive_of_changes_goes_by_its_position_and_not_by_a_dead_runs_record(logged, killer, tmp_path):

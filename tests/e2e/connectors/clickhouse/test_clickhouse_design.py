@@ -71,6 +71,7 @@ def test_a_column_that_we_did_not_create_for_a_char_keeps_getting_its_padding(pg
         ("timestamp", "2025-01-01", "toYear"),
     ],
 )
+@pytest.mark.postgres_only
 def test_time_partitions_are_carried(pg, ch, ch2, kind, bound, function):
     pg.sql(f"""CREATE TABLE t (id int, at {kind}) PARTITION BY RANGE (at); CREATE TABLE rest PARTITION OF t DEFAULT;
                CREATE TABLE old PARTITION OF t FOR VALUES FROM (MINVALUE) TO ('2024-01-01');

@@ -174,6 +174,7 @@ def paused(events, delta):
     return run
 
 
+@pytest.mark.postgres_only
 def test_another_writer_s_rows_stay(paused, delta, load_delta):
     def append(number, day="a"):
         return lambda: delta.write({"id": [number], "day": [day]}, mode="append")
@@ -194,6 +195,7 @@ def test_another_writer_s_rows_stay(paused, delta, load_delta):
     assert delta.ids() == [1, 2]
 
 
+@pytest.mark.postgres_only
 def test_what_the_plan_found_must_still_hold(paused, delta):
     assert "has gained rows" in paused(lambda: delta.write({"id": [3], "day": ["a"]}), status=2)
     constrain = partial(delta.open().alter.add_constraint, {"large": "id > 2"})

@@ -127,6 +127,7 @@ def test_rough_statistics_hide_no_key(delta, tmp_path, keys):
 
 
 @pytest.mark.parametrize("mode", ["upsert", "append", "replace-partitions"])
+@pytest.mark.postgres_only
 def test_columns_grow_with_the_source_s(pg, delta, mode):
     pg.sql(
         "CREATE TABLE t (id int PRIMARY KEY, part smallint, n int, price numeric(4,1), r real, list smallint[]);"

@@ -183,6 +183,7 @@ def test_a_dictionary_is_kept_while_it_pays(tmp_path):
     assert [group.column(i).has_dictionary_page for i in range(3)] == [False, True, True]
 
 
+@pytest.mark.postgres_only
 def test_types_that_only_others_write(tmp_path, pg):
     file, key = tmp_path / "t.parquet", uuid.UUID(int=2**127 + 5)
     columns = {

@@ -32,7 +32,7 @@ def sent_marks(source, target, *options, env=None):
     ("key", "columns"),
     [
         (f"{SCATTERED} - 50000 AS a", "a"),
-        ("gen_random_uuid() AS a", "a"),
+        ("md5(n::text)::uuid AS a", "a"),
         (f"repeat('k', n % 3) AS a, date '1969-01-01' + {SCATTERED} AS b", "a, b"),
     ],
 )
@@ -44,6 +44,7 @@ def test_rows_are_sent_in_the_servers_order(pg, any_my, key, columns, local_infi
     assert len(sent) == ROWS
 
 
+@pytest.mark.postgres_only
 def test_rows_go_as_they_come_where_that_matters(pg, maria):
     fill(pg, f"{SCATTERED} AS a")
     as_read = [f"<{n + 1}>" for n in range(ROWS)]

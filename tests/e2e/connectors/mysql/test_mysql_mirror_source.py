@@ -23,6 +23,7 @@ def left_out(result):
     return {(each["kind"], each["name"]) for each in result["not_carried"]}
 
 
+@pytest.mark.postgres_only
 def test_postgres_gets_the_design(any_my, pg):
     any_my.sql(SHOP)
     assert left_out(report("mirror", any_my, pg)) == {
@@ -59,6 +60,7 @@ def test_a_counter_beyond_bigint_keeps_its_values(my, pg):
     assert pg.sql("SELECT id FROM t") == "9223372036854775808"
 
 
+@pytest.mark.postgres_only
 def test_a_foreign_key_that_holds_only_by_its_collation_is_left_out(any_my, pg):
     any_my.sql("""CREATE TABLE land (code varchar(2) PRIMARY KEY);
                   CREATE TABLE town (land varchar(2), CONSTRAINT lies_in FOREIGN KEY (land) REFERENCES land (code));
@@ -99,6 +101,7 @@ def test_clickhouse_gets_time_partitions(any_my, ch, by, bounds, function):
     assert f"PARTITION BY {function}(day)" in ch.sql("SHOW CREATE TABLE t")
 
 
+@pytest.mark.postgres_only
 def test_a_reader_with_only_select_mirrors_zero_dates_as_null(any_my, pg):
     any_my.sql("CREATE TABLE t (id serial PRIMARY KEY, day date NOT NULL); INSERT INTO t VALUES (1, '0000-00-00')")
     with any_my.user("SELECT ON {}.*") as url:

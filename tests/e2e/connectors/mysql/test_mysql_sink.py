@@ -428,6 +428,7 @@ def test_a_scope_sees_the_defaults_of_unloaded_columns(any_my, source):
     assert rows(any_my) == NEW
 
 
+@pytest.mark.postgres_only
 def test_a_column_is_widened_with_all_its_attributes(any_my, pg):
     pg.sql("CREATE TABLE t (id int PRIMARY KEY, v varchar(3)); INSERT INTO t VALUES (1, 'old')")
     copy(pg, any_my, *T)
@@ -472,6 +473,7 @@ SHOP = """CREATE TABLE a (id serial PRIMARY KEY, code varchar(9) UNIQUE, note te
     CREATE TABLE b (id int REFERENCES a); INSERT INTO b VALUES (1)"""
 
 
+@pytest.mark.postgres_only
 def test_a_mirror_carries_the_design_and_follows_its_changes(any_my, pg):
     pg.sql(SHOP)
     any_my.sql("CREATE TABLE b (id int); INSERT INTO b VALUES (7)")
@@ -491,6 +493,7 @@ def test_a_mirror_carries_the_design_and_follows_its_changes(any_my, pg):
     assert ("`ok`" not in any_my.sql("SHOW CREATE TABLE a"), any_my.tables()) == (True, ["a"])
 
 
+@pytest.mark.postgres_only
 def test_a_mirror_is_refreshed_by_rows_for_a_user_of_one_database(maria, pg):
     pg.sql(SHOP)
     with maria.user("ALL ON {}.*") as url:

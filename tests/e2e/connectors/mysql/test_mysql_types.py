@@ -72,6 +72,7 @@ def stored(database):
 
 
 @pytest.mark.parametrize("reading", [T, ("--query", "SELECT * FROM t", "--into", "t")], ids=["table", "query"])
+@pytest.mark.postgres_only
 def test_each_type_reaches_postgres(any_my, pg, reading):
     fill(any_my)
     copy(any_my, pg, *reading, "--verify")
@@ -128,12 +129,12 @@ def test_dates_that_no_calendar_has(any_my, pg, maria2, tmp_path):
 
 def test_a_time_beyond_a_day(any_my, pg):
     any_my.sql("CREATE TABLE t (v time(1)); INSERT INTO t VALUES ('838:59:59'), ('-00:00:00.5')")
-    before = any_my.sql("SELECT * FROM t")
+    before = any_my.sql("SELECT * FROM t ORDER BY v")
     assert "838:59:59" in refusal(any_my, pg, *T)
     copy(any_my, pg, *T, "--type", "v=interval")
-    assert pg.sql("SELECT * FROM t").split() == ["838:59:59", "-00:00:00.5"]
+    assert pg.sql("SELECT * FROM t ORDER BY v DESC").split() == ["838:59:59", "-00:00:00.5"]
     copy(pg, any_my, *T, "--mode", "replace")
-    assert any_my.sql("SELECT * FROM t") == before
+    assert any_my.sql("SELECT * FROM t ORDER BY v") == before
 
 
 def test_bytes_that_are_no_text_in_their_character_set(any_my, pg):
@@ -225,7 +226,7 @@ def test_mariadb_has_no_negative_zero(maria, pg):
 def test_postgres_types_get_fitting_columns(any_my, pg):
     wide = ", ".join(f"w{i} varchar(4000)" for i in range(5))
     pg.sql(f"""CREATE TABLE t (k text PRIMARY KEY, z timestamptz, u uuid, j jsonb, a int[], c char(3), {wide});
-        INSERT INTO t VALUES ('a', '2100-01-01 12:00+02', gen_random_uuid(), '{{"b":1,"aa":2}}', '{{7,NULL}}', 'x'),
+        INSERT INTO t VALUES ('a', '2100-01-01 12:00+02', md5('')::uuid, '{{"b":1,"aa":2}}', '{{7,NULL}}', 'x'),
                              ('A', NULL, NULL, NULL, NULL, NULL), ('a ', NULL, NULL, NULL, NULL, NULL)""")
     copy(pg, any_my, *T, "--verify")
     assert any_my.rows("SELECT z, json_extract(j, '$.aa'), json_length(a) FROM t WHERE k = 'a'") == [
