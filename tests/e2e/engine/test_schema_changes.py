@@ -100,6 +100,7 @@ def test_any_other_change_is_refused_with_its_statement(request, pg, fixture, ch
     copy(pg, target, *REPLACE, "--verify")
 
 
+@pytest.mark.postgres_only
 def test_a_target_that_was_always_different_stays(pg, pg2):
     pg.sql("CREATE TABLE t (id bigint, name text, day text, n int); INSERT INTO t VALUES (1, 'a', '2024-01-01', 1)")
     pg2.sql("CREATE TABLE t (id smallint NOT NULL, name varchar(3), day date, n text)")
@@ -111,6 +112,7 @@ def test_a_target_that_was_always_different_stays(pg, pg2):
     assert "too long" in refusal(pg, pg2, *REPLACE, "--add-columns")
 
 
+@pytest.mark.postgres_only
 def test_a_change_can_be_declined(pg, pg2):
     pg.sql(NARROW)
     copy(pg, pg2, *T)
@@ -167,6 +169,7 @@ def test_an_enum_gains_labels_in_their_order(request, pg, fixture, mode):
     assert target.sql("SELECT all_m[1] FROM t WHERE id = 2") == "wild"
 
 
+@pytest.mark.postgres_only
 def test_the_key_of_clickhouse_widens_in_a_replace(pg, ch):
     pg.sql(NARROW)
     copy(pg, ch, *T)

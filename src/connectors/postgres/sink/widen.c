@@ -74,6 +74,23 @@ static void change_type(hr_pg *pg, const hr_writing *writing, hr_column_change *
                  collation_clause(writing, change), conversion);
 }
 
+/* Its own refusal would come only after the load. */
+static hr_status find_greenplum6_obstacle(hr_pg *pg, const hr_writing *writing, hr_column_change *change, hr_error *err)
+{
+    static const char index_query[] =
+        "SELECT 1 FROM pg_attribute JOIN pg_index ON indrelid = attrelid WHERE attrelid = {table} AND attname = {name} "
+        "AND (attnum = ANY (indkey) OR indexrelid IN (SELECT objid FROM pg_depend "
+        "WHERE classid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum))";
+    const hr_pg_target *target = &hr_pg_load_of(writing)->target;
+    hr_rows indexes;
+    HR_TRY(hr_pg_query(pg,
+                       HR_PG_SQL(pg, index_query, "table", target->oid, "name", hr_pg_literal(pg, change->old.name)),
+                       &indexes, err));
+    if (indexes.count || hr_texts_contain(&target->greenplum.partition_key, change->old.name))
+        change->obstacle = "Greenplum 6 alters no type in a key, an index or a partition key";
+    return HR_OK;
+}
+
 hr_status hr_pg_alter_column(void *handle, const hr_writing *writing, hr_column_change *change, hr_error *err)
 {
     hr_pg *pg = hr_pg_of(handle);
@@ -84,6 +101,8 @@ hr_status hr_pg_alter_column(void *handle, const hr_writing *writing, hr_column_
     } else if (!change->keeps_type) {
         HR_TRY(keep_length(pg, change, err));
         change_type(pg, writing, change);
+        if (hr_pg_is_greenplum6(pg))
+            HR_TRY(find_greenplum6_obstacle(pg, writing, change, err));
     }
     if (change->old.type->nullable || !change->new.type->nullable)
         return HR_OK;

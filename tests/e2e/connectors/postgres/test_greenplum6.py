@@ -157,6 +157,19 @@ def test_a_query_keeps_its_order(gp, tmp_path, query, ids):
     assert (tmp_path / "t.csv").read_text().split() == ["id", *map(str, ids)]
 
 
+def test_only_a_column_outside_every_index_is_widened(gp):
+    gp.sql("CREATE TABLE s (id int NOT NULL, n int, free int); INSERT INTO s VALUES (1, 1, 1)")
+    job = (gp, gp, "--table", "s", "--into", "t", "--mode", "upsert", "--key", "id")
+    copy(*job)
+    gp.sql("CREATE INDEX ON t ((n + 1)); ALTER TABLE s ALTER free TYPE bigint; UPDATE s SET free = 5000000000")
+    copy(*job)
+    for column in "id", "n":
+        gp.sql(f"ALTER TABLE s ALTER {column} TYPE bigint")
+        assert "Greenplum 6 alters no type in a key" in refusal(*job)
+        gp.sql(f"ALTER TABLE s ALTER {column} TYPE int")
+    assert rows(gp) == ["1 1 5000000000"]
+
+
 def test_a_primary_key_does_not_cover_a_table_that_inherits(gp):
     gp.sql("""CREATE TABLE s (id int PRIMARY KEY, v text); CREATE TABLE heir () INHERITS (s);
               INSERT INTO s VALUES (1, 'a'); INSERT INTO heir VALUES (1, 'b')""")

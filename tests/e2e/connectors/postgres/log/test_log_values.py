@@ -44,6 +44,7 @@ def log_every_type(source, target, in_binary, follow):
 
 
 @pytest.mark.parametrize("in_binary", [True, False])
+@pytest.mark.postgres_only
 def test_every_type_into_postgres(logged, pg, in_binary):
     pg.sql(EXTENSIONS + USER_TYPES)
     columns = log_every_type(logged, pg, in_binary, lambda: capture(logged, pg))
@@ -51,6 +52,7 @@ def test_every_type_into_postgres(logged, pg, in_binary):
 
 
 @pytest.mark.parametrize("in_binary", [True, False])
+@pytest.mark.postgres_only
 def test_every_type_as_text(logged, pg, in_binary):
     pg.sql(EXTENSIONS + USER_TYPES)
 

@@ -4,6 +4,8 @@ import pytest
 from mirrors import assert_equal, mirror, refused, schemas
 from support import headrace, unique_name
 
+pytestmark = pytest.mark.postgres_only
+
 DOCUMENTS = """
     CREATE TABLE documents (id int PRIMARY KEY, body oid);
     INSERT INTO documents VALUES (1, lo_from_bytea(101, 'small')), (2, lo_create(102)), (3, lo_from_bytea(103, 'to go')),
