@@ -407,8 +407,10 @@ static uint64_t count_arrivals(const increment *self)
 /* Only a row that the last run saw can have been changed since. */
 static bool rereads_seen_rows(const increment *self)
 {
-    HR_EACH (range, &self->late.comparison.ranges)
-        if (self->rereading.behind && range->change >= HR_SHRUNK && range->then.rows)
+    const hr_range_comparison *comparison = &self->late.comparison;
+    HR_EACH (range, &comparison->ranges)
+        if (self->rereading.behind && range->then.rows &&
+            (range->change >= HR_EDITED || hr_difference_is_doubtful(range->change, comparison->trust)))
             return true;
     return self->rereading.takes_boundary && self->old.boundary.rows;
 }

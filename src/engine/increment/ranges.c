@@ -25,6 +25,11 @@ hr_difference hr_summary_compare(const hr_summary *then, const hr_summary *now, 
     return was_written ? HR_EDITED : HR_SAME_COUNT;
 }
 
+bool hr_difference_is_doubtful(hr_difference change, hr_trust trust)
+{
+    return change == HR_SHRUNK || (change == HR_SAME_COUNT && !trust.hashes);
+}
+
 void hr_summary_keep(const hr_summary *then, hr_summary *now, hr_trust trust)
 {
     if (trust.writes && now->last_write < then->horizon)

@@ -21,6 +21,9 @@ typedef struct hr_trust {
 
 hr_difference hr_summary_compare(const hr_summary *then, const hr_summary *now, hr_trust trust);
 
+/* Whether a new row may hide among these: they are fewer, or as many with hashes that are of other columns. */
+bool hr_difference_is_doubtful(hr_difference change, hr_trust trust);
+
 /* Keeps the stored horizon if no row was written since, so that a run with nothing new writes no state. */
 void hr_summary_keep(const hr_summary *then, hr_summary *now, hr_trust trust);
 

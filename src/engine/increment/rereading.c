@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-/* A range that has lost rows may also have gained one. Such ranges are read again, up to this many rows. */
+/* Ranges in which a new row may hide are read again, up to this many rows. */
 enum { MOST_DOUBTFUL_ROWS = 50000 };
 
 bool hr_may_have_versions(const hr_table *source, const hr_texts *key)
@@ -109,7 +109,8 @@ static bool *choose_ranges(const hr_late_rows *late, const hr_watermark *old, co
         loaded += range->then.rows;
         bool is_purged = old->target.has_shrunk && loaded > old->target.size;
         bool takes_doubtful = repeats != HR_REPEATS_REPLACE && !is_purged;
-        bool is_doubtful = range->change == HR_SHRUNK && takes_doubtful && cost <= MOST_DOUBTFUL_ROWS;
+        bool is_doubtful =
+            hr_difference_is_doubtful(range->change, comparison->trust) && takes_doubtful && cost <= MOST_DOUBTFUL_ROWS;
         doubtful = is_doubtful ? cost : doubtful;
         is_read[i] = is_doubtful || range->change >= (late->has_started_over ? HR_SHRUNK : HR_EDITED);
         for (; is_read[i] && takes_newer && unread_end > i; unread_end--)
@@ -163,6 +164,7 @@ hr_status hr_rereading_choose(const hr_late_rows *late, const hr_watermark *old,
     choose_rows_behind(late, old, repeats, transfer, rereading);
     /* A boundary with an unchanged count and no digest is read again only where repeated rows do no harm. */
     rereading->takes_boundary = late->boundary_change >= (repeats == HR_REPEATS_ABSORBED ? HR_SAME_COUNT : HR_SHRUNK) ||
+                                hr_difference_is_doubtful(late->boundary_change, late->comparison.trust) ||
                                 (rereading->behind && needs_newer_rows(transfer, repeats));
     if (late->boundary_change == HR_EDITED && repeats == HR_REPEATS_DISCARDED && has_key(transfer) &&
         !late->has_started_over)

@@ -213,6 +213,19 @@ def test_a_column_that_is_loaded_later(route):
     assert route.target.rows("SELECT v FROM keyed") == [["old"]] * 3
 
 
+@pytest.mark.parametrize("route", ["pg-ch", "ch-lite", "lite-pg", "my-maria"], indirect=True)
+def test_a_new_column_hides_no_late_row(route):
+    create(route.source, "t", COLUMNS, *numbered(1, 9))
+    sync(route)
+    sync(route, *KEYED, "--into", "keyed")
+    route.source.sql("ALTER TABLE t ADD COLUMN more " + ("Nullable(Int32)" if is_clickhouse(route.source) else "int"))
+    route.source.sql("DELETE FROM t WHERE id IN (2, 9)")
+    add(route.source, "10, 20, 'late', NULL", "11, 90, 'tie', NULL")
+    sync(route, *KEYED, "--into", "keyed", "--add-columns")
+    assert route.target.sql("SELECT count(*) FROM keyed") == "11"
+    assert "whether they are new or changed" in refused(route, "--add-columns")
+
+
 @every_database
 def test_rows_that_another_load_has_added_are_not_appended_again(route):
     create(route.source, "t", COLUMNS, *numbered(1, 2))
