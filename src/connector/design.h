@@ -51,6 +51,7 @@ typedef struct hr_design {
 typedef struct hr_other_object {
     const char *kind, *name; /* "trigger", "view" */
     const hr_table *table;   /* on which it hangs; or NULL */
+    const char *reason;      /* why it is not carried, if not for its SQL */
 } hr_other_object;
 
 /* Each part is read by one catalog query for all tables. Its rows start with a table's schema and name, and go on as

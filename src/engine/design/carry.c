@@ -152,7 +152,8 @@ hr_status hr_carry_plan(hr_carrier *self, hr_error *err)
             note_record(self, table);
     }
     HR_EACH (other, &self->designs->others)
-        hr_carrier_omit(self, other->table, other->kind, other->name, "it is in the source's own SQL");
+        hr_carrier_omit(self, other->table, other->kind, other->name,
+                        other->reason ? other->reason : "it is in the source's own SQL");
     HR_TRY(hr_changes_drop_gone(self, err));
     HR_EACH (transfer, &self->plan->transfers)
         HR_EACH (row, &transfer->design_records)

@@ -91,7 +91,12 @@ static hr_status find_cause_for_tables(hr_run *run, const hr_source *source, con
                        "functions and sequences would fall behind; mirror into an empty database, or leave such tables "
                        "out with --exclude and load them with copy",
                        *cause);
-    if (!*cause && !has_whole && !run->request->take_over && were_mirrored_by_tables(run, source, sink, tables))
+    if (*cause || has_whole || run->request->take_over || !were_mirrored_by_tables(run, source, sink, tables))
+        return HR_OK;
+    /* Between some servers --take-over would change nothing. */
+    bool could_be_whole;
+    if (sink->connector->mirror->accepts(source->handle, sink->handle, &could_be_whole, &(hr_error){0}) != HR_OK ||
+        could_be_whole)
         *cause = "the last mirror, until --take-over replaces it";
     return HR_OK;
 }

@@ -52,6 +52,7 @@ def test_a_plan_says_how_each_table_begins(logged, target):
     assert (states(target), logged.sql("SELECT confirmed_flush_lsn FROM pg_replication_slots")) == before
 
 
+@pytest.mark.postgres_only
 def test_a_plan_fails_with_all_that_the_source_lacks(pg, lite):
     pg.sql("CREATE TABLE t (id int); CREATE UNLOGGED TABLE u (id int PRIMARY KEY)")
     statements = ("SET wal_level = logical", "REPLICA IDENTITY FULL", "SET LOGGED")

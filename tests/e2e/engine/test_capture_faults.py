@@ -3,6 +3,7 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from deltas import Delta
 from logs import capture
 from postgres_support import digest, fill, sessions_waiting
@@ -38,6 +39,7 @@ def test_ddl_that_waits_for_a_load_does_not_block_the_fetch_of_large_values(logg
     assert digest(pg) == digest(logged)
 
 
+@pytest.mark.postgres_only
 def test_ddl_that_waits_for_a_mirror_does_not_block_its_dump(logged, pg):
     fill(logged, rows=5)
     with altered_before(b"x.extcondition", logged) as source:

@@ -59,6 +59,7 @@ def shop(logged):
     return logged
 
 
+@pytest.mark.postgres_only
 def test_the_log_keeps_a_whole_mirror_equal(shop, pg):
     assert mirror(shop, pg, "--cdc")
     assert pg.sql("SELECT count(*) FROM pg_publication") == "0"
@@ -68,6 +69,7 @@ def test_the_log_keeps_a_whole_mirror_equal(shop, pg):
     assert mirror(shop, pg)
 
 
+@pytest.mark.postgres_only
 def test_a_new_definition_refreshes_it(shop, pg):
     mirror(shop, pg, "--cdc")
     for statements in (
@@ -105,6 +107,7 @@ def test_a_source_that_may_be_another_empties_no_table(request, logged, target, 
     assert target.rows("SELECT note FROM u") == []
 
 
+@pytest.mark.postgres_only
 def test_it_goes_on_from_a_plain_mirror_and_applies_nothing_twice(shop, pg):
     mirror(shop, pg)
     mirror(shop, pg, "--cdc")
@@ -128,6 +131,7 @@ def test_it_follows_into_a_database_of_the_same_server(shop, logging_postgres):
             process.kill()
 
 
+@pytest.mark.postgres_only
 def test_a_plan_changes_nothing(shop, pg):
     empty = dump(pg)
     assert "pg_dump" in headrace("plan", shop, pg, "--mirror", "--cdc").stdout
@@ -141,6 +145,7 @@ def test_a_rule_makes_it_go_by_tables(shop, pg):
     assert re.search("by tables.*rules of public.audit", headrace("mirror", shop, pg, "--cdc").stderr)
 
 
+@pytest.mark.postgres_only
 def test_large_objects_are_not_silently_left_behind(logged, pg):
     logged.sql("CREATE TABLE documents (id int PRIMARY KEY, body oid)")
     headrace("mirror", logged, pg, "--cdc")

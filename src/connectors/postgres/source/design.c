@@ -101,6 +101,17 @@ static hr_status query(void *pg, const char *sql, hr_rows *rows, hr_error *err)
     return hr_pg_query(pg, sql, rows, err);
 }
 
+static hr_status find_large_objects(hr_pg *pg, hr_designs *designs, hr_error *err)
+{
+    const char *count;
+    HR_TRY(hr_pg_query_value(pg, "SELECT count(*) FROM pg_largeobject_metadata", &count, err));
+    if (hr_cell_count(count))
+        *HR_PUSH(designs->arena, &designs->others) =
+            (hr_other_object){"large objects", hr_format(designs->arena, "all %s", count),
+                              .reason = "the tables have only their OIDs; read them with lo_get() in a --query"};
+    return HR_OK;
+}
+
 hr_status hr_pg_find_design(void *handle, hr_designs *designs, hr_error *err)
 {
     hr_pg *pg = &((hr_pg_source *)handle)->pg;
@@ -123,5 +134,8 @@ hr_status hr_pg_find_design(void *handle, hr_designs *designs, hr_error *err)
         if (queries[part])
             queries[part] = HR_PG_SQL(pg, queries[part], "tables", all_list, "whole", whole_list, "owners",
                                       takes_partitions ? keys_of_partitions : own_keys);
-    return all.count ? hr_designs_read(designs, queries, query, pg, err) : HR_OK;
+    if (!all.count)
+        return HR_OK;
+    HR_TRY(hr_designs_read(designs, queries, query, pg, err));
+    return designs->parts & 1U << HR_DESIGN_OTHERS ? find_large_objects(pg, designs, err) : HR_OK;
 }

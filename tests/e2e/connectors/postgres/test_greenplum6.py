@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from postgres_support import digest, fill, open_transaction, snapshot
-from support import GREENPLUM, copy, postgres_database, refusal, report, wait_until
+from support import GREENPLUM, copy, headrace, postgres_database, refusal, report, wait_until
 
 from testbed.greenplum import RELEASES, DressedPostgres, RecordingProxy, to_postgres
 
@@ -168,6 +168,16 @@ def test_only_a_column_outside_every_index_is_widened(gp):
         assert "Greenplum 6 alters no type in a key" in refusal(*job)
         gp.sql(f"ALTER TABLE s ALTER {column} TYPE int")
     assert rows(gp) == ["1 1 5000000000"]
+
+
+def test_a_mirror_into_it_lists_large_objects_and_offers_no_other_kind(postgres, gp):
+    with postgres_database(postgres.url()) as source:
+        source.sql("CREATE TABLE t AS SELECT 1 AS id, lo_from_bytea(101, 'body') AS body")
+        for _ in range(2):
+            said = headrace("mirror", source, gp).stderr
+            assert "large objects (the tables have only their OIDs" in said
+            assert "--take-over" not in said
+    assert rows(gp) == ["1 101"]
 
 
 def test_a_primary_key_does_not_cover_a_table_that_inherits(gp):
