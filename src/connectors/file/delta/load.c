@@ -114,7 +114,7 @@ void hr_delta_keep_stage(hr_delta_load *self, hr_delta_changes *changes)
         *HR_PUSH(&self->table.arena, &changes->added) = *file;
 }
 
-static void drop_stage(hr_delta_load *self, hr_dataset_stage *stage, const hr_context *context)
+static void remove_uncommitted(hr_delta_load *self, const hr_dataset_stage *stage, const hr_context *context)
 {
     hr_delta_table *table = &self->table;
     HR_EACH (file, &stage->files) {
@@ -126,6 +126,10 @@ static void drop_stage(hr_delta_load *self, hr_dataset_stage *stage, const hr_co
         if (table->storage->remove(path, context, &(hr_error){0}) != HR_OK)
             break;
     }
+}
+
+static void free_stage(hr_dataset_stage *stage)
+{
     hr_partitions_free(stage->partitions);
     hr_dataset_stage_cleanup(stage);
 }
@@ -133,8 +137,11 @@ static void drop_stage(hr_delta_load *self, hr_dataset_stage *stage, const hr_co
 void hr_delta_load_cleanup(hr_delta_load *self)
 {
     hr_context context = hr_context_for_cleanup(self->table.endpoint->context);
-    drop_stage(self, &self->stage, &context);
-    drop_stage(self, &self->rewritten, &context);
+    /* The committed names are in both stages' memory, so neither is freed before this is done. */
+    remove_uncommitted(self, &self->stage, &context);
+    remove_uncommitted(self, &self->rewritten, &context);
+    free_stage(&self->stage);
+    free_stage(&self->rewritten);
     hr_delta_condition_cleanup(&self->scope);
     hr_delta_table_cleanup(&self->table);
 }
