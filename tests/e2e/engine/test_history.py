@@ -127,6 +127,7 @@ def test_an_idle_daemon_prints_nothing(pg, ch, folder):
 
 
 @pytest.mark.parametrize("runs_again", [False, True])
+@pytest.mark.postgres_only
 def test_a_killed_run_is_listed_and_a_running_one_is_not(pg, lite, folder, runs_again):
     pg.sql(TEN)
     with closed_gate(pg):

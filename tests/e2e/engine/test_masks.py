@@ -46,6 +46,7 @@ def test_null_makes_a_new_column_nullable(ch, ch2):
     assert ch2.rows("SELECT * FROM t") == [["1", r"\N"]]
 
 
+@pytest.mark.postgres_only
 def test_joins_and_keys_hold_across_types(pg, pg2):
     values = "SELECT i, 'c' || i, md5(i::text)::uuid FROM generate_series(-300, 3000) i"
     pg.sql(
@@ -116,6 +117,7 @@ def test_refusals(people, pg2, options, message):
 
 
 @pytest.mark.parametrize("rules", [["email=scramble"], ["email=scramble", "id=hash"]])
+@pytest.mark.postgres_only
 def test_verify_compares_the_other_columns(people, pg2, rules):
     job = ("--table", "people", *masks(*rules), "--verify", "--mode", "replace")
     copy(people, pg2, *job, env=ENV)
@@ -148,12 +150,14 @@ def test_a_hash_is_not_cut(people, pg2):
     assert "NOT NULL" in refusal(people, pg2, "--table", "people", "--mask", "born=null", status=2)
 
 
+@pytest.mark.postgres_only
 def test_a_column_that_is_computed_from_a_masked_one(people, pg2):
     people.sql("ALTER TABLE people ADD loud text GENERATED ALWAYS AS (upper(email)) STORED")
     assert '"loud"' in refusal(people, pg2, "--table", "people", "--mask", "email=null", status=2)
     copy(people, pg2, "--table", "people", "--mask", "born=null")
 
 
+@pytest.mark.postgres_only
 def test_a_mirror_keeps_its_keys_and_moves_its_sequences(pg, pg2):
     pg.sql(
         "CREATE TABLE p (id serial PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY, mail text UNIQUE);"
@@ -278,6 +282,7 @@ def test_the_foreign_key_of_a_partition_counts(people, pg2):
     assert '"buyer" of public.orders' in refusal(people, pg2, "--table", "*", "--mask", "id=hash", status=2, env=ENV)
 
 
+@pytest.mark.postgres_only
 def test_a_masked_column_is_widened(people, pg2):
     job = ("--table", "people", "--mode", "replace", *masks("id=hash", "email=scramble"))
     copy(people, pg2, *job, env=ENV)

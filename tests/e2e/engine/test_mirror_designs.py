@@ -64,6 +64,7 @@ def target(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.mark.postgres_only
 def test_every_table_arrives_with_its_defaults_and_the_rest_is_listed(pg, target):
     pg.sql(SHOP)
     result = mirror(pg, target)
@@ -80,6 +81,7 @@ def test_every_table_arrives_with_its_defaults_and_the_rest_is_listed(pg, target
     assert "  view (it is in the source's own SQL): managers\n" in headrace("mirror", pg, target).stderr
 
 
+@pytest.mark.postgres_only
 def test_a_refresh_follows_a_changed_schema(pg, target):
     pg.sql(SHOP)
     mirror(pg, target)
@@ -99,6 +101,7 @@ def test_a_refresh_follows_a_changed_schema(pg, target):
     assert (set(actions(again).values()), again["dropped"]) == ({"replace"}, [])
 
 
+@pytest.mark.postgres_only
 def test_comments_arrive_and_come_back(pg, ch, bend, pg2):
     pg.sql(SHOP)
     for middle in ch, bend:
@@ -109,6 +112,7 @@ def test_comments_arrive_and_come_back(pg, ch, bend, pg2):
         pg2.sql("DROP TABLE store, staff")
 
 
+@pytest.mark.postgres_only
 def test_sqlite_gets_indexes_foreign_keys_and_counters(pg, lite):
     pg.sql(SHOP)
     for next_id in 41, 71:
@@ -122,6 +126,7 @@ def test_sqlite_gets_indexes_foreign_keys_and_counters(pg, lite):
 
 
 @pytest.mark.parametrize("more_rows", [0, 12000])
+@pytest.mark.postgres_only
 def test_postgres_gets_them_and_keeps_them_through_refreshes(lite, pg, more_rows):
     lite.sql(
         f"{LITE_SHOP} INSERT INTO staff (store, mail) SELECT 1, value FROM generate_series(1, {more_rows}) WHERE {more_rows}"
@@ -147,6 +152,7 @@ def test_postgres_gets_them_and_keeps_them_through_refreshes(lite, pg, more_rows
         assert pg.sql("INSERT INTO staff (store) VALUES (1) RETURNING pay") == "7"
 
 
+@pytest.mark.postgres_only
 def test_a_foreign_key_that_the_rows_may_break_is_left_out_until_they_meet_it(lite, pg):
     lite.sql(LITE_SHOP)
     mirror(lite, pg)
@@ -160,6 +166,7 @@ def test_a_foreign_key_that_the_rows_may_break_is_left_out_until_they_meet_it(li
     assert pg.rows(KEYS) == []
 
 
+@pytest.mark.postgres_only
 def test_a_unique_index_that_no_longer_ignores_case_is_listed(lite, lite2, pg):
     lite.sql("""CREATE TABLE t (mail TEXT COLLATE nocase, code TEXT); CREATE UNIQUE INDEX by_mail ON t (mail);
                 CREATE UNIQUE INDEX by_code ON t (code); CREATE INDEX by_both ON t (code, mail)""")
@@ -168,6 +175,7 @@ def test_a_unique_index_that_no_longer_ignores_case_is_listed(lite, lite2, pg):
     assert list(left_out(mirror(pg, lite2), "index collation")) == ["users_pkey"]
 
 
+@pytest.mark.postgres_only
 def test_a_rebuild_keeps_grants_and_never_drops_what_others_made(lite, pg):
     lite.sql(LITE_SHOP)
     mirror(lite, pg)
@@ -183,6 +191,7 @@ def test_a_rebuild_keeps_grants_and_never_drops_what_others_made(lite, pg):
     assert pg.sql(f"SELECT {may('SELECT')}, {may('INSERT')}") == "t\tf"
 
 
+@pytest.mark.postgres_only
 def test_masked_keys_keep_their_indexes_and_foreign_keys(pg, lite):
     pg.sql("""CREATE TABLE a (mail text PRIMARY KEY, tax text UNIQUE DEFAULT 'secret'); CREATE TABLE b (mail text REFERENCES a);
               INSERT INTO a VALUES ('x', 'x'), ('y', 'y'); INSERT INTO b VALUES ('x')""")
@@ -237,6 +246,7 @@ def test_an_empty_table_of_the_users_is_filled_and_never_dropped(pg, ch):
     assert ch.sql("SELECT id, toTypeName(id) FROM t") == "1\tInt64"
 
 
+@pytest.mark.postgres_only
 def test_a_table_that_is_only_left_out_stays(pg, lite):
     pg.sql(SHOP)
     mirror(pg, lite)

@@ -180,6 +180,14 @@ def test_a_mirror_into_it_lists_large_objects_and_offers_no_other_kind(postgres,
     assert rows(gp) == ["1 101"]
 
 
+def test_a_mirror_from_it_has_the_design(gp, lite):
+    gp.sql("""CREATE TABLE t (id serial PRIMARY KEY, v varchar(9) DEFAULT 'it''s', n int DEFAULT -1);
+              CREATE INDEX by_v ON t (v DESC); CREATE VIEW seen AS TABLE t; INSERT INTO t (v) VALUES ('a')""")
+    assert [each["name"] for each in report("mirror", gp, lite)["not_carried"]] == ["seen"]
+    assert lite.sql("INSERT INTO t DEFAULT VALUES RETURNING id > 1, v, n") == "1\tit's\t-1"
+    assert lite.sql("SELECT sql FROM sqlite_schema WHERE name = 't_by_v'").endswith('("v" DESC)')
+
+
 def test_a_primary_key_does_not_cover_a_table_that_inherits(gp):
     gp.sql("""CREATE TABLE s (id int PRIMARY KEY, v text); CREATE TABLE heir () INHERITS (s);
               INSERT INTO s VALUES (1, 'a'); INSERT INTO heir VALUES (1, 'b')""")

@@ -3,6 +3,8 @@
 import pytest
 from support import headrace, report
 
+pytestmark = pytest.mark.postgres_only
+
 SHOP = r"""
     CREATE TABLE store (id serial PRIMARY KEY, manager int, name varchar(20) NOT NULL DEFAULT 'it''s \ né',
                         opened timestamp NOT NULL DEFAULT now(), is_open boolean DEFAULT true);
