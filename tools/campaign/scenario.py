@@ -32,7 +32,9 @@ class Scenario:
         return [value for value in values if value in self.filters.get(name, values)]
 
     def choose(self, name: str, values: Sequence[str]) -> str:
-        self.chosen[name] = self.random(name).choice(self.allowed(name, values))
+        if not (allowed := self.allowed(name, values)):
+            raise SystemExit(f"With the other filters, --{name} must have one of: {', '.join(values)}")
+        self.chosen[name] = self.random(name).choice(allowed)
         return self.chosen[name]
 
     def note(self, text: str) -> None:

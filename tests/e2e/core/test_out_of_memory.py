@@ -6,11 +6,11 @@ import subprocess
 import sys
 
 import pytest
-from support import HEADRACE, ROOT, finish, start
+from support import IS_SANITIZED, ROOT, finish, start
 
 MEGABYTE = 1 << 20
 
-pytestmark = pytest.mark.skipif(str(ROOT / "build/headrace") != HEADRACE, reason="sanitizers need all addresses")
+pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="sanitizers need all addresses")
 
 VALUES = {
     "numbers": lambda size: "[" + "1," * (size // 2) + "1]",

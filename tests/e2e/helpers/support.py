@@ -16,6 +16,7 @@ from testbed.postgres import psql
 ROOT = Path(__file__).resolve().parents[3]
 DUMPS = Path(__file__).with_name("dumps")
 HEADRACE = os.environ.get("HEADRACE", str(ROOT / "build/headrace"))
+IS_SANITIZED = Path(HEADRACE).parent.name in ("sanitized", "threads")
 # The URL of a cluster, on which the `pg` fixtures then are.
 GREENPLUM = os.environ.get("HEADRACE_TEST_GREENPLUM")
 

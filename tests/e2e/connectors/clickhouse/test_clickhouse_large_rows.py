@@ -1,15 +1,16 @@
 """ClickHouse sizes its blocks by rows. Our memory must follow the largest row all the same."""
 
+import math
 import subprocess
 import sys
 
 import pytest
 from relay import Cut, Relay
-from support import HEADRACE, copy, refusal
+from support import HEADRACE, IS_SANITIZED, copy, refusal
 
 from testbed.clickhouse import READ_ONLY_USER
 
-MOST_MEGABYTES = 100
+MOST_MEGABYTES = math.inf if IS_SANITIZED else 100  # a sanitizer holds on to what is freed
 # A child starts with the peak of its parent, so the parent must be small.
 MEASURE = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import struct
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
@@ -43,7 +44,8 @@ class ClickHouseStore(SqlStore):
 
     def literal(self, type: str, cell: str) -> str:
         if type == "double precision":
-            return f"toFloat64({cell})"  # the quick parser of VALUES can miss the last digit
+            # The parsers of VALUES can miss the last digit, or refuse the smallest numbers.
+            return f"reinterpretAsFloat64(unhex('{struct.pack('<d', float(cell)).hex()}'))"
         if self.spellings.get(type) == "String":
             content = bytes.fromhex(cell) if type == "bytea" else cell.encode()
             return "'" + "".join(f"\\x{byte:02x}" for byte in content) + "'"
