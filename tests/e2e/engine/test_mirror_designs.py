@@ -407,6 +407,7 @@ def test_a_rebuild_drops_no_codec_check_or_on_update_clause(pg, ch, any_my):
     assert "make: the ON UPDATE clause of at, the constraint positive;" in refusal(pg, any_my)
 
 
+@pytest.mark.postgres_only
 def test_a_rebuild_in_postgres_keeps_the_owner_and_the_settings(pg, pg2):
     pg.sql("CREATE TABLE t (id serial PRIMARY KEY, word text UNIQUE, x int)")
     mirror(pg, pg2, "--into", "*")
@@ -421,7 +422,7 @@ def test_a_rebuild_in_postgres_keeps_the_owner_and_the_settings(pg, pg2):
     assert pg2.sql(shown) == before
 
 
-@pytest.mark.parametrize("kind", ["pg2", "my", "lite"])
+@pytest.mark.parametrize("kind", [pytest.param("pg2", marks=pytest.mark.postgres_only), "my", "lite"])
 @pytest.mark.parametrize("rows", [2, 100_000])
 def test_a_table_with_a_counter_is_made_anew(pg, kind, rows, request):
     target = request.getfixturevalue(kind)
