@@ -39,6 +39,7 @@ def test_equal_rows_are_not_touched_and_the_report_counts_all(tables):
     assert rows(target, "id, xmin::text", "t WHERE id IN (3, 4)") == versions
 
 
+@pytest.mark.postgres_only
 def test_a_missing_target_is_made_and_a_new_column_is_filled(pg, pg2):
     pg.sql("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1), (2, 2)")
     assert counts(copy(pg, pg2, *SYNC)) == (2, 0, 0, 0)
