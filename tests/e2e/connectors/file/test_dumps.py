@@ -229,14 +229,15 @@ def test_a_damaged_dump_is_refused(lite, tmp_path, name):
     file, chance = tmp_path / name, random.Random(name)
     copy(DUMPS / "people-none.native", file)
     whole, rows = file.read_bytes(), records(file)
-    lite.sql("CREATE TABLE other (x)")
+    wide_ids = "--type", "id=DECIMAL_TEXT"
+    copy(file, lite, "--into", "other", *wide_ids)
     for size in {len(whole) - 1, len(whole) - 2, *chance.sample(range(40, len(whole)), 12)}:
-        assert name in refusal(save(file, whole[:size]), lite)
+        assert name in refusal(save(file, whole[:size]), lite, *wide_ids)
     # Plain Native has no checksum. Elsewhere a changed bit is refused, unless it is one that nothing depends on.
     for place in chance.sample(range(10, len(whole)), 25 * (name != "t.native")):
         save(file, whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
         try:
-            refusal(file, lite)
+            refusal(file, lite, *wide_ids)
         except AssertionError:
             assert records(file) == rows
             lite.sql("DROP TABLE t")
