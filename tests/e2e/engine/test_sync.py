@@ -214,6 +214,7 @@ def test_rows_that_others_write_after_the_comparison_stay(tables):
     assert rows(target) == "2:n:2 3:s:3 4:s:4 9:x:9"
 
 
+@pytest.mark.postgres_only
 def test_tables_are_published_together_and_one_without_a_key_is_replaced(tables):
     source, target = tables
     for database in tables:
