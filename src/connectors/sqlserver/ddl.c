@@ -1,9 +1,9 @@
-#include "connectors/sqlserver/ddl.h"
-
+/* What a mirror of another database can have here. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
 
+#include "connector/ddl.h"
 #include "connectors/sqlserver/dialect.h"
 #include "connectors/sqlserver/sink.h"
 #include "connectors/sqlserver/types.h"

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "connectors/sqlserver/ddl.h"
 #include "connectors/sqlserver/source.h"
 #include "connectors/sqlserver/sqlserver.h"
 #include "sql/catalog.h"

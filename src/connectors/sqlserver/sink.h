@@ -43,7 +43,8 @@ extern const hr_dml hr_ms_dml;
 extern const hr_trigger_ops hr_ms_trigger_ops;
 extern const hr_lock_ops hr_ms_lock_ops;
 
-/* A function of hr_sink_ops. */
+/* Functions of hr_sink_ops. */
+const struct hr_ddl *hr_ms_ddl(void *sink);
 hr_status hr_ms_find_type(void *handle, hr_column_spec *spec, hr_error *err);
 hr_status hr_ms_alter_column(void *handle, const hr_writing *writing, hr_column_change *change, hr_error *err);
 hr_status hr_ms_design_column(void *handle, const hr_column_spec *spec, hr_field *field, hr_remarks *remarks,
