@@ -154,6 +154,17 @@ void hr_drop_spare_columns(hr_run *run, hr_table *table, const hr_fields *known)
         table->fields = kept;
 }
 
+/* A mode that needs no key accepts any --key, so the option alone shows nothing. */
+static bool has_key_column(const hr_table *table)
+{
+    HR_AUTO(hr_arena) arena = {0};
+    hr_texts words = table->options->key ? hr_split(&arena, table->options->key, ',') : (hr_texts){0};
+    HR_EACH (word, &words)
+        if (hr_fields_match(&table->fields, hr_unquote(&arena, *word)))
+            return true;
+    return false;
+}
+
 /* Whether a header's names are those of the target, or the user has picked a column by one. */
 static bool has_known_name(const hr_table *table, const hr_fields *known)
 {
@@ -163,7 +174,7 @@ static bool has_known_name(const hr_table *table, const hr_fields *known)
             return true;
     if (options && options->columns && !hr_text_equal(options->columns, "*"))
         return true;
-    return options && !known->count && (options->key || options->cursor || options->types.count);
+    return options && !known->count && (has_key_column(table) || options->cursor || options->types.count);
 }
 
 hr_fields hr_find_target_columns(const hr_sink *sink, const hr_writing *writing, const hr_table *table)

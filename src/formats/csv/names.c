@@ -62,6 +62,7 @@ static unsigned traits_of(hr_span text)
     return traits;
 }
 
+/* The text lasts until the next call. */
 static hr_span field_of(hr_csv_records *records, size_t record, size_t field)
 {
     hr_span text = hr_span_of("");
@@ -76,7 +77,7 @@ static sign weigh_column(hr_csv_records *records, const size_t *lines, size_t co
 {
     hr_span first = field_of(records, lines[0], field);
     unsigned own = traits_of(first), in_all = ALL_TRAITS, in_any = 0;
-    bool has_word = has_column_word(first);
+    bool has_word = has_column_word(first), is_letter = first.size == 1 && isalpha(*first.data);
     size_t values = 0, with_word = 0, shortest = SIZE_MAX, longest = 0;
     for (size_t line = 1; line < count; line++) {
         hr_span value = field_of(records, lines[line], field);
@@ -92,7 +93,7 @@ static sign weigh_column(hr_csv_records *records, const size_t *lines, size_t co
     /* A phrase with such a word may well be a value, as Kansas City is. */
     if (has_word && 2 * with_word <= values)
         return own & HAS_SPACE ? HINT : PLAIN_NAME;
-    if (first.size == 1 && isalpha(*first.data) && shortest > 1)
+    if (is_letter && shortest > 1)
         return HINT;
     bool is_odd =
         (in_all & ~own) || (own & ~in_any & ~(unsigned)HAS_SPACE) || (shortest == longest && first.size != longest);

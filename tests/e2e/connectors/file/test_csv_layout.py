@@ -205,6 +205,17 @@ def test_words_unlike_most_of_their_columns_are_a_header(tmp_path):
     assert "--header no" in refusal(save(tmp_path / "t.csv", "Ann,ZZ\n" + rows), tmp_path / "out.jsonl")
 
 
+def test_single_letters_in_quotes_are_a_header_as_bare_ones_are(tmp_path):
+    long = "5th " + "avenue" * 1000
+    assert records(save(tmp_path / "t.csv", f'"p","q"\n"1st floor","{long}"\n')) == [{"p": "1st floor", "q": long}]
+
+
+def test_a_key_shows_a_header_only_if_it_is_one_of_its_names(tmp_path):
+    file = save(tmp_path / "t.csv", "who,whence\nann,rome\n")
+    assert "--header no" in refusal(file, tmp_path / "out.jsonl", "--key", "id")
+    assert records(file, "--key", '"Who"') == [{"who": "ann", "whence": "rome"}]
+
+
 def test_names_that_are_known_from_elsewhere_show_a_header(lite, tmp_path):
     file = save(tmp_path / "t.csv", "who,whence\nann,rome\n")
     row = {"who": "ann", "whence": "rome"}
