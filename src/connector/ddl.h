@@ -19,6 +19,8 @@ typedef struct hr_ddl {
 
     size_t longest_name; /* of an index or a key, in bytes */
     bool (*can_index)(const hr_field *field);
+    bool
+        has_only_primary_keys; /* of indexes, foreign keys and counters, it gets none but the key that the sink makes */
     bool builds_indexes;       /* the sink builds those of the design itself */
     bool unique_nulls_collide; /* so a unique index must leave out the rows with a NULL */
     bool keeps_own_collations; /* a column from the same kind of database gets the collation that it had */

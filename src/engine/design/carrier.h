@@ -74,5 +74,7 @@ static inline void hr_carrier_omit(const hr_carrier *self, const hr_table *table
 /* The reason for all that the target cannot have. */
 static inline const char *hr_carrier_lack(const hr_carrier *self)
 {
+    if (self->ddl->has_only_primary_keys)
+        return "this target gets only the primary key";
     return hr_format(&self->run->arena, "%s has no such thing", self->sink->connector->name);
 }

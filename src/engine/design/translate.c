@@ -142,8 +142,8 @@ static void translate_index(const hr_carrier *self, hr_mirrored *table, const hr
         hr_carrier_omit(self, table->design->table, "index collation", from->name,
                         "the target's may take 'a' beside 'A'");
     /* The sink makes the primary key, or the sorting key in its place. One that is not unique gets a plain index. */
-    if (from->is_primary && target->key.count &&
-        (self->sink->connector->sink->lays_out_tables || (!obstacle && from->is_unique)))
+    bool can_be_key = from->is_unique && (!obstacle || self->ddl->has_only_primary_keys);
+    if (from->is_primary && target->key.count && (self->sink->connector->sink->lays_out_tables || can_be_key))
         return;
     if (obstacle) {
         hr_carrier_omit(self, table->design->table, from->is_primary ? "primary key" : "index", from->name, obstacle);

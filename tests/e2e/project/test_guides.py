@@ -151,6 +151,7 @@ class Reader:
 
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
+@pytest.mark.postgres_only
 def test_a_guide_shows_what_its_commands_print(request, guide, tmp_path):
     text = guide.read_text()
     assert re.search(STEP, text, re.M)

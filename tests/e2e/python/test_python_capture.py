@@ -38,6 +38,7 @@ def test_a_job_from_its_plan_to_its_reset(logged, pg):
     assert (job.state().logs, made_on_source(logged)) == ([], [])
 
 
+@pytest.mark.postgres_only
 def test_a_plan_raises_what_the_source_lacks(pg, lite):
     pg.sql(TABLE)
     with pytest.raises(headrace.UsageError) as raised:

@@ -1,12 +1,11 @@
 #include "connectors/file/delta/load.h"
 
-#include "connectors/file/delta/partition_zone.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 
 #include "connectors/file/dataset/design.h"
 #include "connectors/file/dataset/partitions.h"
+#include "connectors/file/delta/partition_zone.h"
 #include "core/base/json_writer.h"
 #include "core/base/random.h"
 #include "formats/delta/statistics.h"

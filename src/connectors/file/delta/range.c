@@ -1,10 +1,9 @@
 #include "connectors/file/delta/range.h"
 
-#include "connectors/file/delta/partition_zone.h"
-
 #include <float.h>
 #include <math.h>
 
+#include "connectors/file/delta/partition_zone.h"
 #include "core/text/value_parse.h"
 
 int hr_delta_compare(const hr_type *type, hr_delta_value a, hr_delta_value b)

@@ -1,8 +1,8 @@
 #include "connectors/file/delta/scan.h"
 
-#include "connectors/file/delta/partition_zone.h"
-
 #include <strings.h>
+
+#include "connectors/file/delta/partition_zone.h"
 
 /* The way from what a file stores to a type of the table. */
 typedef struct hr_conversion {

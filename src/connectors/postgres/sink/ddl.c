@@ -101,6 +101,7 @@ const hr_ddl *hr_pg_ddl(void *sink)
         .find_columns = find_columns,
     };
     /* Greenplum checks no foreign key, and its unique indexes must include the distribution key. */
+    ddl->has_only_primary_keys = pg->is_greenplum;
     if (pg->is_greenplum)
         return ddl;
     ddl->can_index = hr_field_has_order;

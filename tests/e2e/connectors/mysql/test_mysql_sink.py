@@ -499,6 +499,7 @@ def test_a_mirror_is_refreshed_by_rows_for_a_user_of_one_database(maria, pg):
     with maria.user("ALL ON {}.*") as url:
         headrace("mirror", pg, url)
         pg.sql("INSERT INTO b VALUES (2); CREATE TABLE c (id serial PRIMARY KEY, v int UNIQUE)")
-        headrace("mirror", pg, url)
+        assert "--allow-orphans" in headrace("mirror", pg, url, status=3).stderr
+        headrace("mirror", pg, url, "--allow-orphans")
     assert maria.sql("SELECT sum(id) FROM b") == "3"
     assert re.search("AUTO_INCREMENT.*UNIQUE KEY", maria.sql("SHOW CREATE TABLE c"), re.S)

@@ -180,6 +180,12 @@ def test_a_mirror_into_it_lists_large_objects_and_offers_no_other_kind(postgres,
     assert rows(gp) == ["1 101"]
 
 
+def test_a_mirror_into_it_has_the_primary_key_and_lists_the_rest(lite, gp):
+    lite.sql("CREATE TABLE t (id integer PRIMARY KEY AUTOINCREMENT, v text); CREATE INDEX by_v ON t (v)")
+    assert sorted(each["name"] for each in report("mirror", lite, gp)["not_carried"]) == ["by_v", "id"]
+    assert gp.sql("SELECT contype FROM pg_constraint WHERE conrelid = 't'::regclass") == "p"
+
+
 def test_a_mirror_from_it_has_the_design(gp, lite):
     gp.sql("""CREATE TABLE t (id serial PRIMARY KEY, v varchar(9) DEFAULT 'it''s', n int DEFAULT -1);
               CREATE INDEX by_v ON t (v DESC); CREATE VIEW seen AS TABLE t; INSERT INTO t (v) VALUES ('a')""")
