@@ -24,6 +24,7 @@ FAULTS = ("kill", "terminate", "cut-source", "cut-target", "crash-source", "cras
 WEIGHTS = dict(zip(FAULTS, (8, 3, 3, 5, 1, 1), strict=True))  # a restart takes seconds
 SIGNALS = {"kill": signal.SIGKILL, "terminate": signal.SIGTERM}
 MILESTONE_SECONDS = 1  # after which any request will do
+SLOW_SECONDS = 10  # after which the very next one will do
 HANG_SECONDS = 30
 
 
@@ -214,6 +215,8 @@ class Runs(contextlib.ExitStack):
                     trap.delay *= 0.7  # so that it falls within a run in the end
                 if time.monotonic() > began + MILESTONE_SECONDS:
                     trap.word = b""
+                if time.monotonic() > began + SLOW_SECONDS:
+                    trap.skip = 0
                 if time.monotonic() > began + HANG_SECONDS:
                     raise Violation(Promise.RECOVERY, f"a run has stopped talking to the {trap.side}")
         finally:

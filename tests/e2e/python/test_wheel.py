@@ -78,6 +78,15 @@ def test_the_wheel_logs_in_to_mysql_with_its_own_plugin(from_wheel, my):
         assert "file=libmariadb.so" not in loaded
 
 
+def test_the_wheel_copies_from_mysql_to_s3_and_mirrors(from_wheel, my, pg, pg2, bucket):
+    command = from_wheel / "bin/headrace"
+    my.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+    run(command, "copy", my.url, pg.url, "--table", "t")
+    run(command, "mirror", pg.url, pg2.url)
+    run(command, "copy", pg2.url, bucket.url("t.parquet"), "--table", "t")
+    assert sorted(bucket.table("t.parquet")["id"].to_pylist()) == [1, 2]
+
+
 def test_package_is_typed(home, tmp_path):
     program = "import headrace; reveal_type(headrace.copy('a', 'b').rows_written)"
     mypy = sys.executable, "-m", "mypy", "--strict", "--python-executable", home / "bin/python"
