@@ -172,7 +172,7 @@ static hr_status survey_and_follow(capture *self, hr_error *err)
         list_in_report(self);
     for (double looked_at = hr_now(); !is_outdated; pin = NULL) {
         double began = hr_now();
-        bool is_at_present;
+        bool is_at_present = false;
         HR_TRY(run_round(self, pin, &is_outdated, &is_at_present, err));
         if (is_outdated || !is_at_present)
             continue;
