@@ -54,7 +54,7 @@ static void add_stage(hr_ch_script *script, const hr_writing *writing)
     const hr_table *target = &writing->target.table;
     const char *name = hr_ch_load_of(writing)->prefix, *stage = hr_ch_beside_target(client, writing, name);
     if (writing->target.exists) {
-        hr_fields staged = hr_ch_as_staged(client->arena, writing).spec.fields, more = {0};
+        hr_fields staged = hr_ch_staged_fields(client->arena, writing), more = {0};
         HR_EACH (field, &staged)
             if (!hr_fields_find(&target->fields, field->name))
                 *HR_PUSH(client->arena, &more) = *field;

@@ -100,12 +100,18 @@ static inline hr_ch_load *hr_ch_load_of(const hr_writing *writing)
     return writing->detail;
 }
 
-/* The load as its stage has it. */
+static inline hr_fields hr_ch_staged_fields(hr_arena *arena, const hr_writing *writing)
+{
+    const hr_load_spec *spec = &writing->spec;
+    return hr_ch_load_of(writing)->deleted_keys ? hr_change_part_fields(arena, spec, HR_NEW_ROWS) : spec->fields;
+}
+
+/* The load as its stage has it. Not for workers, since they change its result. */
 static inline hr_writing hr_ch_as_staged(hr_arena *arena, const hr_writing *writing)
 {
     hr_writing staged = *writing;
     if (hr_ch_load_of(writing)->deleted_keys) {
-        staged.spec.fields = hr_change_part_fields(arena, &writing->spec, HR_NEW_ROWS);
+        staged.spec.fields = hr_ch_staged_fields(arena, writing);
         staged.spec.deleted = NULL;
         staged.result = (hr_load_result){.rows = hr_writing_new_rows(writing)};
     }

@@ -205,7 +205,7 @@ static hr_status write_rows(writer *self, const hr_batch *batch, hr_error *err)
         HR_TRY(create_slice_table(self, err));
     if (!self->rows) {
         hr_arena_cleanup(&self->arena);
-        begin_insert(self, hr_buffer_text(&self->table), hr_ch_as_staged(&self->arena, self->writing).spec.fields);
+        begin_insert(self, hr_buffer_text(&self->table), hr_ch_staged_fields(&self->arena, self->writing));
     }
     self->rows += batch->rows;
     hr_native_encode(&self->layout, batch, &self->bytes);
