@@ -36,6 +36,13 @@ const char *hr_sql_names(hr_arena *arena, const hr_dialect *dialect, const hr_te
     return hr_join(arena, &list, ", ");
 }
 
+const char *hr_sql_partition_term(hr_arena *arena, const hr_dialect *dialect, const hr_field *field, const char *value)
+{
+    const char *hash =
+        dialect->group_hash ? dialect->group_hash(arena, field, hr_sql_name(arena, dialect, field->name)) : NULL;
+    return hash ? hash : value;
+}
+
 const char *hr_sql_grouping(hr_arena *arena, const hr_dialect *dialect, const hr_fields *fields, const hr_texts *names,
                             const char *list)
 {

@@ -54,7 +54,7 @@ typedef struct hr_dialect {
     /* Expressions over a column, given its field as described and its quoted name. Where one is NULL, the name will do.
      */
     const char *(*groupable)(hr_arena *arena, const hr_field *field, const char *name); /* for GROUP BY, of any type */
-    /* A hash that leads the column in a GROUP BY or PARTITION BY, if the server would compare only the start of its
+    /* A hash for a GROUP BY or PARTITION BY of the column, if the server would compare only the start of its
      * values there. Gives NULL for a column that needs none. */
     const char *(*group_hash)(hr_arena *arena, const hr_field *field, const char *name);
     const char *(*summable)(hr_arena *arena, const hr_field *field, const char *name); /* so wide that no sum wraps */
@@ -104,7 +104,11 @@ hr_status hr_sql_fail_no_table(hr_arena *arena, const char *role, const char *te
 /* The user's query in brackets, for a FROM clause. */
 const char *hr_sql_subquery(hr_arena *arena, const char *query);
 
-/* `list` is for GROUP BY or PARTITION BY, and has these columns among `fields`. Puts their group_hash before it. */
+/* What stands for a column in PARTITION BY: its group_hash alone if it has one, or else `value`. MariaDB 10.11.18
+ * can give each long value a partition of its own. */
+const char *hr_sql_partition_term(hr_arena *arena, const hr_dialect *dialect, const hr_field *field, const char *value);
+
+/* `list` is for GROUP BY, and has these columns among `fields`. Puts their group_hash before it. */
 const char *hr_sql_grouping(hr_arena *arena, const hr_dialect *dialect, const hr_fields *fields, const hr_texts *names,
                             const char *list);
 

@@ -6,6 +6,15 @@ const char *hr_sql_key_grouping(hr_arena *arena, const hr_dialect *dialect, cons
     return hr_sql_grouping(arena, dialect, &writing->spec.fields, key, hr_sql_names(arena, dialect, key));
 }
 
+const char *hr_sql_key_partitioning(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)
+{
+    hr_texts parts = {0};
+    HR_EACH (name, hr_writing_row_key(writing))
+        *HR_PUSH(arena, &parts) = hr_sql_partition_term(arena, dialect, hr_fields_find(&writing->spec.fields, *name),
+                                                        hr_sql_name(arena, dialect, *name));
+    return hr_join(arena, &parts, ", ");
+}
+
 static const char *ranking(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing)
 {
     const char *key = hr_sql_names(arena, dialect, hr_writing_row_key(writing));
@@ -16,7 +25,8 @@ static const char *ranking(hr_arena *arena, const hr_dialect *dialect, const hr_
         hr_texts_add(arena, &order, "%s DESC%s", hr_sql_name(arena, dialect, writing->spec.order),
                      dialect->nulls_are_lowest ? "" : " NULLS LAST");
     return hr_format(arena, "row_number() OVER (PARTITION BY %s ORDER BY %s)",
-                     hr_sql_key_grouping(arena, dialect, writing), order.count ? hr_join(arena, &order, ", ") : key);
+                     hr_sql_key_partitioning(arena, dialect, writing),
+                     order.count ? hr_join(arena, &order, ", ") : key);
 }
 
 static const char *newest_rows(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing, bool deleted)

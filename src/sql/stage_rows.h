@@ -12,5 +12,6 @@ const char *hr_sql_deleted_rows(hr_arena *arena, const hr_dialect *dialect, cons
 /* What follows FROM, for the target's rows whose keys occur in `keys`. `match` compares `target` with `staged`. */
 const char *hr_sql_rows_with_keys(hr_arena *arena, const hr_writing *writing, const char *keys, const char *match);
 
-/* The load's key, as a list for GROUP BY or PARTITION BY. */
+/* The load's key, as a list for GROUP BY, and for PARTITION BY. */
 const char *hr_sql_key_grouping(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing);
+const char *hr_sql_key_partitioning(hr_arena *arena, const hr_dialect *dialect, const hr_writing *writing);

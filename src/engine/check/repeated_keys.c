@@ -49,7 +49,8 @@ static hr_status apply_deletes_without_cursor(staged_keys *self, hr_error *err)
         return HR_OK;
     const char *marked = hr_format(
         arena, "(SELECT %s, %s, %s, max(CASE WHEN %s THEN %s END) OVER (PARTITION BY %s) AS %s FROM %s) AS marked",
-        self->key, cursor, order, is_such, order, self->groups, LAST_DELETE, stage);
+        self->key, cursor, order, is_such, order, hr_sql_key_partitioning(arena, self->dialect, self->writing),
+        LAST_DELETE, stage);
     self->contenders =
         hr_format(arena, "(SELECT %s, %s FROM %s WHERE " LAST_DELETE " IS NULL)", self->key, cursor, marked);
     const char *earlier = hr_format(arena, "(SELECT %s FROM %s WHERE %s < " LAST_DELETE ")", order, marked, order);
@@ -143,8 +144,9 @@ static hr_status refuse_ties(const staged_keys *self, const hr_transfer *transfe
         candidates = hr_format(arena,
                                "(SELECT %s, rank() OVER (PARTITION BY %s ORDER BY %s) AS " HR_OWN_PREFIX
                                "rank FROM %s) AS ranked WHERE " HR_OWN_PREFIX "rank = 1",
-                               hr_sql_field_names(arena, self->dialect, &writing->spec.fields), self->groups,
-                               writing->spec.cursor_order, writing->strategy.stage);
+                               hr_sql_field_names(arena, self->dialect, &writing->spec.fields),
+                               hr_sql_key_partitioning(arena, self->dialect, writing), writing->spec.cursor_order,
+                               writing->strategy.stage);
     hr_rows rows;
     const char *sql = hr_format(
         arena, "SELECT %s FROM (SELECT %s FROM %s GROUP BY %s, %s) AS each_version GROUP BY %s HAVING count(*) > 1",

@@ -24,6 +24,18 @@ const char *hr_grouping_columns(hr_arena *arena, const hr_dialect *dialect, cons
                            hr_groupable_columns(arena, dialect, transfer, columns));
 }
 
+const char *hr_partitioning_columns(hr_arena *arena, const hr_dialect *dialect, const hr_transfer *transfer,
+                                    const hr_indexes *columns)
+{
+    hr_texts parts = {0};
+    HR_EACH (index, columns) {
+        const char *value = hr_groupable_columns(arena, dialect, transfer, &(hr_indexes){index, 1});
+        *HR_PUSH(arena, &parts) =
+            hr_sql_partition_term(arena, dialect, &transfer->mappings.items[*index].target, value);
+    }
+    return hr_join(arena, &parts, ", ");
+}
+
 static const char *shorten(hr_arena *arena, const char *cell)
 {
     enum { LONGEST = 40 };

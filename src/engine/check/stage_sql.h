@@ -5,9 +5,13 @@
 
 enum { HR_SAMPLE_ROWS = 3 };
 
-/* A list for GROUP BY or PARTITION BY, which tells any two rows apart that differ in these columns. */
+/* A list for GROUP BY, which tells any two rows apart that differ in these columns. */
 const char *hr_grouping_columns(hr_arena *arena, const hr_dialect *dialect, const hr_transfer *transfer,
                                 const hr_indexes *columns);
+
+/* The same for PARTITION BY. */
+const char *hr_partitioning_columns(hr_arena *arena, const hr_dialect *dialect, const hr_transfer *transfer,
+                                    const hr_indexes *columns);
 
 /* The values that such a group has, one for each column. */
 const char *hr_groupable_columns(hr_arena *arena, const hr_dialect *dialect, const hr_transfer *transfer,

@@ -14,7 +14,7 @@ typedef struct matcher {
     const hr_dialect *dialect;
     hr_transfer *transfer;
     const char *cursor;   /* its quoted name */
-    const char *identity; /* a list for GROUP BY */
+    const char *identity; /* a list for GROUP BY or PARTITION BY */
     const char *both;     /* a FROM clause: the staged rows, and the target's with the same cursors */
 } matcher;
 
@@ -70,7 +70,7 @@ static hr_status build_union(matcher *self, const hr_indexes *columns, hr_error 
                            "AS both_sides",
                            list, writing->strategy.stage, old, self->cursor, writing->strategy.stage, nulls ? old : "",
                            nulls ? " IS NULL" : "");
-    self->identity = hr_grouping_columns(arena, self->dialect, self->transfer, columns);
+    self->identity = hr_partitioning_columns(arena, self->dialect, self->transfer, columns);
     return HR_OK;
 }
 

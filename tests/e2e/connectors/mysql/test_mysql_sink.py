@@ -274,7 +274,9 @@ def test_long_values_differ_by_their_ends(any_my, lite):
     increment = (*T, "--into", "log", "--mode", "append", "--cursor", "at")
     copy(lite, any_my, *increment)
     copy(lite, any_my, *T, "--mode", "upsert", "--key", "id", "--cursor", "at")
-    assert ends("t") == "a3,b2,c3"
+    any_my.sql("CREATE TABLE own (id longtext, at bigint)")
+    copy(lite, any_my, *T, "--into", "own", "--mode", "upsert", "--key", "id", "--cursor", "at")
+    assert ends("t") == ends("own") == "a3,b2,c3"
     add(("b", 3), ("d", 3))
     copy(lite, any_my, *increment)
     assert ends("log") == "a1,a3,b2,b3,c3,d3"
