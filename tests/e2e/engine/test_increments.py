@@ -313,7 +313,7 @@ def test_an_added_column_is_filled_by_an_upsert_and_refused_by_an_append(route):
     route.copy(*KEYED)
     route.copy(*appending)
     route.source.sql("ALTER TABLE t ADD empty int")
-    assert route.copy(*appending)["rows_read"] == 0
+    assert route.copy(*appending)["rows_written"] == 0
     route.source.sql("ALTER TABLE t ADD n int DEFAULT 7")
     route.copy(*KEYED, "--add-columns")
     assert rows_of(route.target, "id, n") == [["1", "7"], ["2", "7"]]
